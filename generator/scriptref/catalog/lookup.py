@@ -1,0 +1,66 @@
+"""From what a user types to the names in a catalog."""
+
+import difflib
+from collections.abc import Iterable
+
+from scriptref.catalog.records import Catalog
+
+ABBREVIATIONS = {"F.": "torch.nn.functional.", "x.": "torch.Tensor.", "torch.ops.aten.": "aten::"}
+"""Prefixes as users write them, and as the catalog does."""
+
+IMPLIED_PREFIXES = (
+    "",
+    "builtins.",
+    "torch.",
+    "torch.nn.",
+    "torch.nn.functional.",
+    "torch.Tensor.",
+    "syntax.",
+)
+"""What users leave off the front of a name, in the order that it is tried."""
+
+
+def resolve(catalog: Catalog, name: str) -> str | None:
+    """The key in `apis` or `operators` that `name` means, given `F.gelu`, `x.view` or `aten::add.Tensor`."""
+    name = _expand(name)
+    if "::" in name:
+        name = name.partition(".")[0]
+        return name if name in catalog.operators else None
+    candidates = [prefix + name for prefix in IMPLIED_PREFIXES]
+    # `scores.view` is a method of some tensor, unless `scores` is a namespace.
+    owner, dot, attribute = name.partition(".")
+    if dot and not any(f".{owner}." in f".{api.namespace}." for api in catalog.apis.values()):
+        candidates.append(f"torch.Tensor.{attribute}")
+    return next((candidate for candidate in candidates if candidate in catalog.apis), None)
+
+
+def suggest(catalog: Catalog, name: str) -> tuple[str, ...]:
+    """The keys nearest to a name that didn't resolve."""
+    name = _expand(name)
+    return near_matches(name, catalog.operators if "::" in name else catalog.apis, count=5)
+
+
+def near_matches(name: str, names: Iterable[str], count: int = 3) -> tuple[str, ...]:
+    """The names whose last part is most like that of `name`. A long shared prefix makes nothing alike."""
+    by_ending: dict[str, list[str]] = {}
+    for candidate in names:
+        by_ending.setdefault(_ending(candidate), []).append(candidate)
+
+    def likeness(candidate: str) -> float:
+        return difflib.SequenceMatcher(None, name, candidate).ratio()
+
+    endings = difflib.get_close_matches(_ending(name), by_ending, n=count, cutoff=0.7)
+    close = sorted(candidate for ending in endings for candidate in by_ending[ending])
+    return tuple(sorted(close, key=likeness, reverse=True)[:count])
+
+
+def _ending(name: str) -> str:
+    return name.rpartition("::")[2].rpartition(".")[2].lower()
+
+
+def _expand(name: str) -> str:
+    name = name.strip().removesuffix("()")
+    for short, full in ABBREVIATIONS.items():
+        if name.startswith(short):
+            return full + name.removeprefix(short)
+    return name

@@ -1,0 +1,29 @@
+"""Options that several commands share."""
+
+import argparse
+from pathlib import Path
+
+from scriptref.cli.terminal import warn
+from scriptref.tables.findings import Finding
+
+
+def add_config(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config",
+        type=Path,
+        metavar="FILE",
+        help="the configuration (default: scriptref.toml, or [tool.scriptref] in pyproject.toml)",
+    )
+
+
+def add_catalog(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--catalog", type=Path, metavar="FILE", help="use this supported-ops.json, not the installed torch"
+    )
+
+
+def report(findings: tuple[Finding, ...]) -> int:
+    """Print what the merge found, and return the exit status for it."""
+    for finding in findings:
+        warn(f"scriptref: {'stale table' if finding.fails else 'note'}: {finding.message}")
+    return int(any(finding.fails for finding in findings))

@@ -1,0 +1,1 @@
+"""TOML tables, their loader, and the merge that turns observations into a catalog."""

@@ -1,0 +1,198 @@
+"""The rows of the tables. A shipped table and a user's have the same form."""
+
+import ast
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from msgspec import Meta, Struct, field, structs
+
+from scriptref.catalog.records import Release
+from scriptref.catalog.versions import release_key
+from scriptref.tables.reading import DATA, convert, read_toml
+
+Text = Annotated[str, Meta(pattern=r"\S")]
+
+
+def _check_python(key: str, source: str, mode: str = "exec") -> None:
+    try:
+        ast.parse(source.strip(), mode=mode)
+    except (SyntaxError, RecursionError) as error:
+        raise ValueError(f"`{key}` is not Python: {error.args[0]}") from error
+
+
+class Row(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Any row can be limited to the releases from `since` to `until`, both included."""
+
+    since: Release | None = None
+    until: Release | None = None
+    origin: str = ""
+    """Where the row stands, for messages. The loader fills it in."""
+
+    def __post_init__(self) -> None:
+        if self.since and self.until and release_key(self.since) > release_key(self.until):
+            raise ValueError(f"`since` ({self.since}) is after `until` ({self.until})")
+
+    def holds_on(self, version: str) -> bool:
+        return (
+            release_key(self.since or version) <= release_key(version) <= release_key(self.until or version)
+        )
+
+
+class CodeRow(Row, frozen=True, kw_only=True):
+    """`code` is an expression or a function body. `inputs` maps `x`, or `x: List[int]`, to an expression."""
+
+    code: Text
+    inputs: dict[str, str] = field(default_factory=dict)
+    setup: str = ""
+    """Definitions that go before the function."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_python("code", self.code)
+        _check_python("setup", self.setup)
+        for name, value in self.inputs.items():
+            _check_python(f"inputs.{name}", f"def f({name}): ...")
+            _check_python(f"inputs.{name}", value, "eval")
+
+
+class FormRow(CodeRow, frozen=True, kw_only=True):
+    """A way to use an API that no schema describes. The compiler says whether it works."""
+
+    api: Text
+    text: str = ""
+    title: str = ""
+
+
+class ConditionRow(CodeRow, frozen=True, kw_only=True):
+    """A limit that holds for as long as `code` runs in Python and doesn't compile."""
+
+    api: Text
+    text: str = ""
+    argument: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.text or self.argument):
+            raise ValueError("a condition needs `text` or `argument`")
+
+
+class DifferenceRow(CodeRow, frozen=True, kw_only=True):
+    """Inputs on which an API was seen to differ from Python. Each build runs them."""
+
+    api: Text
+    note: str = ""
+
+
+class RuleRow(CodeRow, frozen=True, kw_only=True):
+    title: Text
+    text: Text
+
+
+class WorkaroundRow(CodeRow, frozen=True, kw_only=True):
+    """Scripted, `code` must give what `instead_of` gives in Python. With `module`, both build a module."""
+
+    api: Text
+    instead_of: Text
+    note: str = ""
+    module: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_python("instead_of", self.instead_of)
+
+
+class UnsupportedModuleRow(Row, frozen=True, kw_only=True):
+    name: Text
+    reason: Text
+    advice: str = ""
+
+
+class ModuleRow(Row, frozen=True, kw_only=True):
+    """How to build and call a module for which the general rule finds no way.
+
+    `use` is the body of a parent's `forward(self, input)`, for a module that can't be called itself.
+    """
+
+    name: Text
+    build: str = ""
+    inputs: tuple[str, ...] = ()
+    use: str = ""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_python("build", self.build)
+        _check_python("use", self.use)
+        for value in self.inputs:
+            _check_python("inputs", value, "eval")
+
+
+class SampleRow(Row, frozen=True, kw_only=True):
+    """A value for parameters of these names, when a module is built or a function is run."""
+
+    parameters: tuple[str, ...]
+    value: Text
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_python("value", self.value, "eval")
+
+
+class OperatorFormRow(Row, frozen=True, kw_only=True):
+    """How users write a special method: `code` uses `input`, and perhaps `other` and `value`."""
+
+    method: Text
+    code: Text
+
+
+class NodeRow(Row, frozen=True, kw_only=True):
+    """A structural node of the graph."""
+
+    name: Text
+    description: Text
+
+
+class AuditedRow(Row, frozen=True, kw_only=True):
+    """The APIs whose results `scriptref audit` compared."""
+
+    apis: tuple[str, ...]
+
+
+class Tables(Struct, frozen=True, forbid_unknown_fields=True):
+    unsupported_modules: tuple[UnsupportedModuleRow, ...] = ()
+    modules: tuple[ModuleRow, ...] = ()
+    samples: tuple[SampleRow, ...] = ()
+    forms: tuple[FormRow, ...] = ()
+    operator_forms: tuple[OperatorFormRow, ...] = ()
+    conditions: tuple[ConditionRow, ...] = ()
+    differences: tuple[DifferenceRow, ...] = ()
+    rules: tuple[RuleRow, ...] = ()
+    workarounds: tuple[WorkaroundRow, ...] = ()
+    nodes: tuple[NodeRow, ...] = ()
+    audited: tuple[AuditedRow, ...] = ()
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            *(a + b for a, b in zip(structs.astuple(self), structs.astuple(other), strict=True))
+        )
+
+    def on(self, version: str) -> Self:
+        """The rows that hold on one torch version."""
+        return type(self)(*(tuple(r for r in rows if r.holds_on(version)) for rows in structs.astuple(self)))
+
+
+def tables_from(data: dict[str, Any], path: Path, place: str = "") -> Tables:
+    tables = convert(data, Tables, path, place)
+    return Tables(
+        **{
+            key: tuple(structs.replace(row, origin=f"{path}: at {key}[{i}]") for i, row in enumerate(rows))
+            for key, rows in structs.asdict(tables).items()
+        }
+    )
+
+
+def load_tables(path: Path) -> Tables:
+    return tables_from(read_toml(path), path)
+
+
+def shipped_tables() -> Tables:
+    return sum(map(load_tables, sorted(DATA.glob("*.toml"))), Tables())

@@ -1,0 +1,71 @@
+"""The project's tasks. `nox --list` describes them."""
+
+import nox
+
+nox.options.sessions = ["lint", "types", "tests", "docs"]
+nox.options.default_venv_backend = "venv"
+
+TORCH = "torch==2.13.0"
+
+
+def install(session: nox.Session, extras: str = "", *tools: str) -> None:
+    session.install(TORCH, f".[{extras}]" if extras else ".", *tools)
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Build the manual and the reference in docs/_build/html."""
+    install(session)
+    session.run("sphinx-build", "-W", "-n", "-j", "auto", "docs", "docs/_build/html", *session.posargs)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests that need neither a browser nor a download."""
+    install(session, "test,hf")
+    session.run("pytest", *session.posargs)
+
+
+@nox.session
+def browser(session: nox.Session) -> None:
+    """Test the site in the Chromium on PATH."""
+    install(session, "test", "playwright")
+    session.run("pytest", "-m", "browser", *session.posargs)
+
+
+@nox.session
+def hub(session: nox.Session) -> None:
+    """Trace a model from Hugging Face and judge it."""
+    install(session, "test,hf")
+    session.run("pytest", "-m", "hub", *session.posargs)
+
+
+@nox.session
+def audit(session: nox.Session) -> None:
+    """Search for differences from Python that the tables don't record."""
+    install(session, "audit")
+    session.run("scriptref", "audit", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style, formatting and the direction of imports."""
+    session.install("ruff", "import-linter")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("lint-imports", env={"PYTHONPATH": "generator"})
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """Run strict mypy on the source."""
+    install(session, "audit", "mypy", "types-docutils", "types-Pygments")
+    session.run("mypy")
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Measure speed and memory beside the peers. Name `build` or `check` to run only that."""
+    install(session, "", "psutil")
+    for name in session.posargs or ["build", "check"]:
+        session.run("python", f"benchmarks/{name}_speed.py")
