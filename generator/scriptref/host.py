@@ -36,8 +36,16 @@ def no_progress(done: int, total: int) -> None:
     """The `Progress` of a caller that shows none."""
 
 
-def call(function: str, request: object, progress: Progress = no_progress) -> Any:
-    """The result of `function(request, progress)` in a new host. `function` is written `module:name`."""
+def call(
+    function: str,
+    request: object,
+    progress: Progress = no_progress,
+    meanwhile: Callable[[], object] | None = None,
+) -> Any:
+    """The result of `function(request, progress)` in a new host. `function` is written `module:name`.
+
+    `meanwhile` is called here while the host imports torch, which leaves the other cores idle.
+    """
     with (
         tempfile.TemporaryFile() as log,
         subprocess.Popen(
@@ -52,6 +60,8 @@ def call(function: str, request: object, progress: Progress = no_progress) -> An
         try:
             with host.stdin:
                 pickle.dump((sys.path, function, pickle.dumps(request)), host.stdin)
+            if meanwhile:
+                meanwhile()
             return _receive(host.stdout, progress)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             ending = describe_exit(host.wait())

@@ -1,6 +1,7 @@
 """From a configuration to a catalog: ask torch in a host process, merge with the tables, and cache it."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -20,8 +21,13 @@ class Generated(msgspec.Struct, frozen=True):
     sources: dict[str, str]
 
 
-def generate(config: Config, progress: host.Progress = host.no_progress) -> Generated:
-    """The catalog of the installed torch. An unchanged installation and configuration cost no torch import."""
+def generate(
+    config: Config, progress: host.Progress = host.no_progress, meanwhile: Callable[[], object] | None = None
+) -> Generated:
+    """The catalog of the installed torch. An unchanged installation and configuration cost no torch import.
+
+    `meanwhile` is called only if torch has to be asked, while that starts.
+    """
     targets = configured_targets(config)
     settings = config.settings
     search_path = [*(str(config.resolve(folder)) for folder in settings.python_path), *sys.path]
@@ -33,7 +39,7 @@ def generate(config: Config, progress: host.Progress = host.no_progress) -> Gene
     if kept := _kept(entry):
         return kept
     with entry.locked():
-        return _kept(entry) or _generate(config, targets, entry, progress)
+        return _kept(entry) or _generate(config, targets, entry, progress, meanwhile)
 
 
 def _kept(entry: cache.Entry) -> Generated | None:
@@ -44,11 +50,15 @@ def _kept(entry: cache.Entry) -> Generated | None:
 
 
 def _generate(
-    config: Config, targets: dict[str, TargetTable], entry: cache.Entry, progress: host.Progress
+    config: Config,
+    targets: dict[str, TargetTable],
+    entry: cache.Entry,
+    progress: host.Progress,
+    meanwhile: Callable[[], object] | None,
 ) -> Generated:
     from scriptref.tables.merge import merge
 
-    observed = host.call("scriptref.introspect.survey:survey", config, progress)
+    observed = host.call("scriptref.introspect.survey:survey", config, progress, meanwhile)
     catalog, findings = merge(observed, targets)
     generated = Generated(dumps(catalog), findings, observed.sources)
     # A probe that ran out of time may finish on a quieter machine.

@@ -22,7 +22,7 @@ IMPLIED_PREFIXES = (
 
 def resolve(catalog: Catalog, name: str) -> str | None:
     """The key in `apis` or `operators` that `name` means, given `F.gelu`, `x.view` or `aten::add.Tensor`."""
-    name = _expand(name)
+    name = expand(name)
     if "::" in name:
         name = name.partition(".")[0]
         return name if name in catalog.operators else None
@@ -36,7 +36,7 @@ def resolve(catalog: Catalog, name: str) -> str | None:
 
 def suggest(catalog: Catalog, name: str) -> tuple[str, ...]:
     """The keys nearest to a name that didn't resolve."""
-    name = _expand(name)
+    name = expand(name)
     return near_matches(name, catalog.operators if "::" in name else catalog.apis, count=5)
 
 
@@ -58,7 +58,8 @@ def _ending(name: str) -> str:
     return name.rpartition("::")[2].rpartition(".")[2].lower()
 
 
-def _expand(name: str) -> str:
+def expand(name: str) -> str:
+    """`name` with its abbreviation spelled out."""
     name = name.strip().removesuffix("()")
     for short, full in ABBREVIATIONS.items():
         if name.startswith(short):

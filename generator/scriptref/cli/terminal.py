@@ -1,18 +1,11 @@
 """Printing. Text from tables, models and torch never reaches the terminal as control codes."""
 
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from scriptref.host import Progress, no_progress
-
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def inert(text: str) -> str:
-    """`text` with its control characters, other than tab and newline, written as escapes."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+from scriptref.text import inert as inert
 
 
 def say(text: str) -> None:
