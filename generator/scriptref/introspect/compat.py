@@ -1,10 +1,15 @@
 """Every use of torch's private APIs, and every difference between its releases. Tried on 2.0 to 2.16."""
 
 import importlib
-from collections.abc import Callable
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 import torch
+from torch import _jit_internal
+from torch.jit import _builtins, _recursive, _script, _state, annotations
 
 _C: Any = torch._C
 
@@ -42,5 +47,140 @@ def node_kinds(block: Any) -> set[str]:
 
 # Probing
 
+STUBS = {"_VariableFunctions.pyi": "", "_nn.pyi": "", "__init__.pyi": "TensorBase"}
+"""The wheel's stubs in `torch/_C`, and the class in each that holds methods. Up to 2.1 it starts with `_`."""
+
+
+def define(source: str, resolve: Callable[[str], Any]) -> Any:
+    """Compile `f` from a string, many times faster than `script` compiles it from a Python function."""
+    unit = _C.CompilationUnit()
+    unit.define(source, resolve)
+    return unit.find_function("f")
+
+
+def resolver(scope: Mapping[str, object]) -> Callable[[str], Any]:
+    """What tells the compiler the meaning of a global name."""
+    resolve: Callable[[str], Any] = _jit_internal.createResolutionCallbackFromEnv(SimpleNamespace(**scope))
+    return resolve
+
+
+def all_schemas() -> list[Any]:
+    return list(_C._jit_get_all_schemas())
+
+
+def schemas_of(operator: str) -> list[Any]:
+    return sorted(_C._jit_get_schemas_for_operator(operator), key=lambda s: (s.overload_name, str(s)))
+
+
+def custom_class_schemas() -> list[Any]:
+    """The methods of the C++ classes in `torch.classes`."""
+    return list(_C._jit_get_custom_class_schemas())
+
+
+def operator_of(function: object) -> str | None:
+    """The operator that the compiler puts in place of a call to `function`, if any."""
+    if isinstance(function, torch._ops.OpOverloadPacket):
+        return str(function._qualified_op_name)
+    operator: str | None = _builtins._find_builtin(function)
+    return operator
+
+
+def boolean_dispatch(function: Any) -> tuple[str, bool, dict[bool, Any]] | None:
+    """The argument that picks one of two functions, its default, and the function for each value."""
+    entry: Any = inspect.isfunction(function) and _jit_internal.boolean_dispatched.get(function)
+    if not entry:
+        return None
+    return entry["arg_name"], entry["default"], {False: entry["if_false"], True: entry["if_true"]}
+
+
+def scripted_schemas(function: Any) -> list[Any]:
+    """The schemas of a Python function as a caller sees them. Raises what the compiler raises."""
+    if isinstance(function, _C.ScriptFunction):
+        return [function.schema]
+    compiled = _script._get_overloads(function) or [_recursive.try_compile_fn(function, None)]
+    return [each.schema for each in compiled if each is not None]
+
+
+def is_script_class(cls: type) -> bool:
+    """Whether the compiler has accepted this Python class."""
+    return _state._get_script_class(cls) is not None
+
+
+def annotation_type(annotation: object) -> Any:
+    """The compiler's type for a Python annotation, or None."""
+    return annotations.try_ann_to_type(
+        annotation, _C._jit_tree_views.SourceRangeFactory("", None, 0, 0).make_raw_range(0, 0)
+    )
+
+
+def forward_methods(module: Any) -> list[Any]:
+    """The compiled `forward` of a script module: one method, or one for each declared overload."""
+    names = sorted(name for name in module._c._method_names() if re.fullmatch(r"forward(__\d+)?", name))
+    return [module._c._get_method(name) for name in names]
+
+
+def is_native(function: object) -> bool:
+    """Whether calls go through torch's argument parser, which a `TorchFunctionMode` can stop after."""
+    owner = getattr(function, "__objclass__", None)
+    if owner is not None:
+        return owner in torch.Tensor.__mro__[:-1]
+    return inspect.isbuiltin(function) and str(function.__module__).startswith("torch")
+
+
+def warm_up() -> None:
+    """Make the compiler register the operators that it defines on first use, and run graphs as written."""
+    _builtins._get_builtin_table()
+    _C._set_graph_executor_optimize(False)
+    define("def f(x: Tensor):\n    return x.shape, x.size(0)\n", resolver({}))(torch.ones(1))
+
 
 # Reading saved models
+
+
+_borrowed: list[Any] = []
+
+
+def compile_archive(data: bytes, top_class: str) -> tuple[dict[str, Any], list[str]]:
+    """Load an archive. Returns every function that this compiled, by name, and the methods of `top_class`."""
+    unit = _C.CompilationUnit()
+    _C.import_ir_module_from_buffer(unit, data, None, {}, False)
+    top = unit.get_class(top_class)
+    if top is None:
+        raise RuntimeError(f"{top_class} is not a class of the model's code")
+    # Making an object this way runs nothing. Classes have no `method_names` in 2.0.
+    methods = _C._create_object_with_type(top)._method_names()
+    functions = {function.qualified_name: function for function in unit.get_functions()}
+    return functions, [f"{top_class}.{name}" for name in methods]
+
+
+def inlined_copy(graph: Any) -> Any:
+    graph = graph.copy()
+    _C._jit_pass_inline(graph)
+    return graph
+
+
+def fold_scalars(graph: Any) -> None:
+    """Decide the branches that depend only on constant scalars and strings. No tensor is computed."""
+    _C._jit_pass_constant_propagation_immutable_types(graph)
+
+
+def is_registered(operator: str) -> bool:
+    return bool(_C._jit_get_schemas_for_operator(operator))
+
+
+def schema_of(text: str) -> Any:
+    """torch's record for what `Node.schema` returned. None for a node without a schema."""
+    return None if text == "(no schema)" else _C.parse_schema(text)
+
+
+def borrow_overload(operator: str, signature: str) -> bool:
+    """Give this process's compiler an overload with no kernel. False if this torch can't parse `signature`."""
+    namespace, _, name = operator.partition("::")
+    library = _C._dispatch_library("FRAGMENT", namespace, "")
+    # The overload lasts as long as its library. Only FROM_SCHEMA permits alias annotations.
+    _borrowed.append(library)
+    try:
+        library.define(f"{name}.scriptref{len(_borrowed)}{signature}", "FROM_SCHEMA")
+    except RuntimeError:
+        return False
+    return True

@@ -4,14 +4,16 @@ import multiprocessing
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, Generic, TypeVar
 
 from scriptref.host import Progress, describe_exit, no_progress
 
+K = TypeVar("K")
 T = TypeVar("T")
 
 MAX_WORKERS = 4
@@ -24,6 +26,7 @@ class Died:
     message: str
     crashed: bool = False
     """The process ended, rather than running out of time or raising."""
+    timed_out: bool = False
 
 
 @dataclass(slots=True)
@@ -74,12 +77,26 @@ def run_batches(
     return results
 
 
+def run_keyed(
+    groups: Iterable[tuple[Mapping[K, Callable[[], T]], int]],
+    timeout: float,
+    progress: Progress = no_progress,
+) -> dict[K, T | Died]:
+    """The result of every task by its key. A group is some tasks and how many of them make a batch."""
+    batches: list[dict[K, Callable[[], T]]] = []
+    for tasks, size in groups:
+        items = list(tasks.items())
+        batches += [dict(items[start : start + size]) for start in range(0, len(items), size)]
+    results = run_batches([list(batch.values()) for batch in batches], timeout, progress)
+    return dict(zip(chain(*batches), chain(*results), strict=True))
+
+
 def _collect(pipe: Connection, worker: _Worker[T], ready: bool, timeout: float) -> bool:
     """Take the worker's next result, if there is one. False when no more will come."""
     if not ready:
         if time.monotonic() < worker.deadline or pipe.poll():
             return True
-        worker.results.append(Died(f"no answer within {timeout:g} seconds"))
+        worker.results.append(Died(f"no answer within {timeout:g} seconds", timed_out=True))
         return False
     try:
         result, spoiled = pipe.recv()

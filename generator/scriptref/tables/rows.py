@@ -56,24 +56,17 @@ class CodeRow(Row, frozen=True, kw_only=True):
 
 
 class FormRow(CodeRow, frozen=True, kw_only=True):
-    """A way to use an API that no schema describes. The compiler says whether it works."""
+    """A way to use an API that no schema describes.
+
+    If it compiles, it is a signature, shown as `text`. If not, it is a condition, worded as `limit`, or the
+    proof that `argument` is rejected.
+    """
 
     api: Text
     text: str = ""
     title: str = ""
-
-
-class ConditionRow(CodeRow, frozen=True, kw_only=True):
-    """A limit that holds for as long as `code` runs in Python and doesn't compile."""
-
-    api: Text
-    text: str = ""
+    limit: str = ""
     argument: str | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not (self.text or self.argument):
-            raise ValueError("a condition needs `text` or `argument`")
 
 
 class DifferenceRow(CodeRow, frozen=True, kw_only=True):
@@ -127,14 +120,18 @@ class ModuleRow(Row, frozen=True, kw_only=True):
 
 
 class SampleRow(Row, frozen=True, kw_only=True):
-    """A value for parameters of these names, when a module is built or a function is run."""
+    """Values to try for parameters of these names, when a module is built or a function is run.
+
+    An expression may use `shape`, the shape of the other tensors.
+    """
 
     parameters: tuple[str, ...]
-    value: Text
+    values: Annotated[tuple[str, ...], Meta(min_length=1)]
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_python("value", self.value, "eval")
+        for value in self.values:
+            _check_python("values", value, "eval")
 
 
 class OperatorFormRow(Row, frozen=True, kw_only=True):
@@ -163,7 +160,6 @@ class Tables(Struct, frozen=True, forbid_unknown_fields=True):
     samples: tuple[SampleRow, ...] = ()
     forms: tuple[FormRow, ...] = ()
     operator_forms: tuple[OperatorFormRow, ...] = ()
-    conditions: tuple[ConditionRow, ...] = ()
     differences: tuple[DifferenceRow, ...] = ()
     rules: tuple[RuleRow, ...] = ()
     workarounds: tuple[WorkaroundRow, ...] = ()

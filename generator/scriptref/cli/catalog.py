@@ -1,0 +1,27 @@
+"""`scriptref catalog`: supported-ops.json alone."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from scriptref import pipeline
+from scriptref.cli import options
+from scriptref.cli.terminal import progress_bar
+from scriptref.files import write_file
+from scriptref.tables.config import load_config
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, metavar="FILE", help="where to write (default: standard output)")
+    options.add_config(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    config = load_config(arguments.config)
+    with progress_bar("Asking torch") as progress:
+        generated = pipeline.generate(config, progress)
+    if arguments.out:
+        write_file(arguments.out, generated.data)
+    else:
+        sys.stdout.buffer.write(generated.data)
+    return options.report(generated.findings)

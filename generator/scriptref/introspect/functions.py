@@ -1,0 +1,138 @@
+"""Probe one function, method, property or class."""
+
+import inspect
+from collections.abc import Iterable
+
+import torch
+
+from scriptref.introspect import arguments, candidates, compat, eager, workers
+from scriptref.introspect.calls import Call
+from scriptref.introspect.compiler import Compiled, Compiler
+from scriptref.introspect.names import PYTHON_NAMESPACES, Subject
+from scriptref.introspect.types import declared_type
+from scriptref.tables.observations import Observation, Rejected
+
+Trial = tuple[Call, Compiled | Rejected]
+
+
+def observe(subject: Subject, compiler: Compiler, guess: bool = True) -> tuple[Observation, list[Call]]:
+    """What compiles of an API, and the calls behind its signatures. `guess` tries calls that no schema gives."""
+    trials = _trials(subject, compiler, guess)
+    proven = [(call, result) for call, result in trials if isinstance(result, Compiled)]
+    if not proven:
+        return _failure(trials), []
+    if all(_always_raises(call, compiled) for call, compiled in proven):
+        return Observation(
+            rejected=Rejected(proven[0][1].source, "Compiles, but every call of it raises.")
+        ), []
+    calls = [call for call, _ in proven]
+    checked = subject.kind != "property" and subject.value is not None and calls[0].statement != "raise"
+    conditions = tuple(arguments.gaps(calls, compiler)) if checked else ()
+    return Observation(tuple(call.signature(compiled) for call, compiled in proven), conditions), calls
+
+
+def _trials(subject: Subject, compiler: Compiler, guess: bool) -> list[Trial]:
+    def attempt(calls: Iterable[Call]) -> list[Trial]:
+        return [(call, compiler.compile(call.probe())) for call in calls]
+
+    if subject.kind == "property":
+        return attempt([Call(subject, receiver=subject.receiver)])
+    if subject.schemas:
+        return attempt(candidates.from_class_schemas(subject))
+    if _is_scripted_from_source(subject):
+        try:
+            calls = candidates.from_source(subject)
+        except Exception:
+            # A call compiles the function first, so any probe shows what the compiler has against it.
+            return attempt([Call(subject)])
+        if calls:
+            return attempt(calls)
+    trials = attempt(_distinct(_valid_python(subject)))
+    if guess and not any(isinstance(result, Compiled) for _, result in trials):
+        trials += _guess(subject, compiler)
+    return trials
+
+
+def _is_scripted_from_source(subject: Subject) -> bool:
+    written = inspect.isfunction(subject.value) or isinstance(subject.value, torch.jit.ScriptFunction)
+    return written and not subject.receiver and not compat.operator_of(subject.value)
+
+
+def _valid_python(subject: Subject) -> list[Call]:
+    """The operator's overloads that Python takes too, each followed by its variadic form."""
+    calls = candidates.from_operators(subject)
+    if subject.namespace.startswith("torch.ops."):
+        return calls
+    variadic = bool(calls) and any(each.variadic for each in eager.signatures_of(subject))
+    valid = []
+    for call in filter(None, map(eager.fit, calls)):
+        spread = arguments.unpacked(call) if variadic else None
+        valid += [call, spread] if spread and eager.accepts(spread) else [call]
+    return valid
+
+
+def _distinct(calls: list[Call]) -> list[Call]:
+    """One of each set of calls that differ only in names that can't be written."""
+    distinct: dict[object, Call] = {}
+    for call in calls:
+        parameters = [
+            (each.name if each.name in call.keywords else each.kind, declared_type(each.type))
+            for each in call.parameters
+        ]
+        distinct.setdefault((call.receiver and declared_type(call.receiver), *parameters), call)
+    return list(distinct.values())
+
+
+def _guess(subject: Subject, compiler: Compiler) -> list[Trial]:
+    trials: list[Trial] = []
+    for call in candidates.guessed(subject):
+        result = compiler.compile(call.probe())
+        if isinstance(result, Rejected) and _is_broken_class(subject, compiler):
+            # A class that failed to compile stays half defined, and later probes of it mean nothing.
+            workers.retire()
+            return [(call, result)] * 2
+        if isinstance(result, Rejected) or eager.accepts(call):
+            trials.append((call, result))
+        if len(trials) == 2 and _fails_by_name(trials):
+            break
+    compiled = [trial for trial in trials if isinstance(trial[1], Compiled)]
+    if compiled and compiled[0][0].statement == "raise":
+        return [trial for trial in compiled if [each.type for each in trial[0].parameters] in ([], ["str"])]
+    return [trial for trial in compiled if trial[0].keywords] or trials
+
+
+def _is_broken_class(subject: Subject, compiler: Compiler) -> bool:
+    cls = (
+        compiler.evaluate(subject.receiver)
+        if inspect.isfunction(subject.value) and subject.receiver
+        else subject.value
+    )
+    if not inspect.isclass(cls) or cls is torch.Tensor or subject.namespace in PYTHON_NAMESPACES:
+        return False
+    return not (
+        issubclass(cls, tuple | BaseException) or compat.operator_of(cls) or compat.is_script_class(cls)
+    )
+
+
+def _fails_by_name(trials: list[Trial]) -> bool:
+    """Calls with different arguments that get the same answer were refused before the arguments counted."""
+    return len({result.message if isinstance(result, Rejected) else id(result) for _, result in trials}) == 1
+
+
+def _failure(trials: list[Trial]) -> Observation:
+    """With nothing proven, tell a name that the compiler refuses from one that we found no call for."""
+    refusals = [(call, result) for call, result in trials if isinstance(result, Rejected)]
+    if refusals and _fails_by_name(trials):
+        return Observation(rejected=refusals[0][1])
+    for call, rejected in refusals:
+        if call.subject.namespace == "builtins" or eager.accepts(call):
+            return Observation(rejected=rejected)
+    last = f" The last probe got: {refusals[-1][1].message}" if refusals else ""
+    return Observation(doubt=f"No probe could be made that Python accepts too.{last}")
+
+
+def _always_raises(call: Call, compiled: Compiled) -> bool:
+    if call.statement == "raise" or "prim::RaiseException" not in compiled.ops:
+        return False
+    graph = compiled.function.inlined_graph
+    return any(node.kind() == "prim::RaiseException" for node in graph.nodes())

@@ -1,0 +1,140 @@
+"""Merge observations and tables into a catalog, and check the tables against what was seen."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from msgspec import structs
+
+from scriptref.catalog.history import load_history
+from scriptref.catalog.lookup import near_matches
+from scriptref.catalog.records import FORMAT_VERSION, Api, Catalog, Difference, Operator
+from scriptref.catalog.timeline import with_releases
+from scriptref.catalog.versions import release_of
+from scriptref.tables import verdicts
+from scriptref.tables.findings import Finding
+from scriptref.tables.links import eager_docs
+from scriptref.tables.observations import Observed
+from scriptref.tables.reading import DATA
+from scriptref.tables.rows import Row
+from scriptref.tables.targets import TargetTable, with_missing
+
+CONTROLS = {
+    "torch.relu": True,
+    "torch.nn.functional.relu": True,
+    "torch.nn.Linear": True,
+    "syntax.lambda": False,
+    "builtins.open": False,
+}
+"""Names that every release scripts, or none does. If the probes say otherwise, the probing itself is broken."""
+
+
+def merge(observed: Observed, targets: Mapping[str, TargetTable]) -> tuple[Catalog, tuple[Finding, ...]]:
+    apis = _apis(observed)
+    operators = _operators(observed, apis)
+    history = load_history()
+    known = operators.keys() | history.operators.keys()
+    catalog = Catalog(
+        format_version=FORMAT_VERSION,
+        torch_version=observed.torch_version,
+        probe_prelude=observed.prelude,
+        apis=apis,
+        operators=operators,
+        targets={name: with_missing(table.spell_out(known), operators) for name, table in targets.items()},
+        rules=observed.rules,
+        entry_points=observed.entry_points,
+        storages=observed.storages,
+    )
+    measured = release_of(observed.torch_version) in history.releases
+    findings = [
+        *(Finding(message, fails=True) for message in _failed_controls(observed, apis)),
+        *(Finding(message, fails=measured) for message in _stale_rows(observed, apis)),
+        *(Finding(message, fails=False) for message in _notes(observed, catalog)),
+    ]
+    return with_releases(catalog, history), tuple(findings)
+
+
+def _apis(observed: Observed) -> dict[str, Api]:
+    recorded: dict[str, list[Difference]] = defaultdict(list)
+    for row, difference in observed.differences:
+        recorded[row.api] += [difference] if difference else []
+    audited = {name for row in observed.tables.audited for name in row.apis}
+    apis = {}
+    for name, place in sorted(observed.names.items()):
+        api = verdicts.verdict(place, observed.apis[name], recorded[name], name in audited)
+        apis[name] = structs.replace(api, eager_docs=eager_docs(name, place, observed.torch_version))
+    # A user's rows come after ours, and replace them.
+    for name, module in {row.name: row for row in observed.tables.unsupported_modules}.items():
+        if name in apis and apis[name].status == "unsupported":
+            apis[name] = verdicts.explained(apis[name], module)
+    for name, (advice, rewrite) in {pair[0].api: pair for pair in observed.workarounds}.items():
+        if name in apis and apis[name].status != "supported":
+            apis[name] = verdicts.with_workaround(apis[name], advice, rewrite)
+    return apis
+
+
+def _operators(observed: Observed, apis: Mapping[str, Api]) -> dict[str, Operator]:
+    producers: dict[str, set[str]] = defaultdict(set)
+    for name, api in apis.items():
+        for signature in api.signatures:
+            for operator in (*signature.ops, *(signature.traced_ops or ())):
+                producers[operator].add(name)
+    nodes = {row.name: row.description for row in observed.tables.nodes}
+    return {
+        name: Operator(
+            overloads=observed.overloads.get(name, ()),
+            apis=tuple(sorted(producers[name])),
+            structural=name in nodes or name not in observed.overloads,
+            description=nodes.get(name),
+        )
+        for name in sorted(observed.overloads.keys() | nodes.keys() | producers.keys())
+    }
+
+
+def _failed_controls(observed: Observed, apis: Mapping[str, Api]) -> Iterator[str]:
+    for name, usable in CONTROLS.items() if observed.stdlib else ():
+        if apis[name].usable != usable:
+            yield f"the control {name} came out {apis[name].status}, so no verdict can be trusted: {apis[name].reason}"
+
+
+def _stale_rows(observed: Observed, apis: Mapping[str, Api]) -> Iterator[str]:
+    tables = observed.tables
+    for row in tables.unsupported_modules:
+        if row.name not in apis:
+            yield _no_such_api(row, row.name, apis)
+        elif apis[row.name].usable:
+            yield f"{row.origin}: {row.name} is listed as unsupported, but it is {apis[row.name].status}"
+    listed = {row.name for row in tables.unsupported_modules}
+    for name, api in apis.items():
+        if api.kind == "module" and api.status == "unsupported" and name not in listed:
+            yield f"{name} fails, and has no row in unsupported_modules: {api.message}"
+    for each, why in observed.broken:
+        if _is_users(each) or getattr(each, "api", None) in apis:
+            yield f"{each.origin}: can't be used: {why}"
+    for about in (*tables.forms, *tables.differences, *tables.workarounds):
+        if _is_users(about) and about.api not in apis:
+            yield _no_such_api(about, about.api, apis)
+    for module in tables.modules:
+        if _is_users(module) and module.name not in apis:
+            yield _no_such_api(module, module.name, apis)
+
+
+def _notes(observed: Observed, catalog: Catalog) -> Iterator[str]:
+    for row, difference in observed.differences:
+        if _is_users(row) and not difference:
+            yield f"{row.origin}: shows no difference on this torch, and is left out"
+    for name, target in catalog.targets.items():
+        for operator, near in target.missing.items():
+            yield f"target {name}: this torch has no {operator}{_hint(near)}"
+
+
+def _is_users(row: Row) -> bool:
+    """Our own rows may be about names that only some releases have; a user's is more likely a slip."""
+    return not row.origin.startswith(str(DATA))
+
+
+def _no_such_api(row: Row, name: str, apis: Mapping[str, Api]) -> str:
+    return f"{row.origin}: there is no API named {name}{_hint(near_matches(name, apis))}"
+
+
+def _hint(near: tuple[str, ...]) -> str:
+    return f" (near: {', '.join(near)})" if near else ""

@@ -1,0 +1,73 @@
+"""From what was observed of one API to its status and the reason for it."""
+
+from collections.abc import Iterable
+
+from msgspec import structs
+
+from scriptref.catalog.records import DIFFERENCE_LABELS, Api, Condition, Difference, Rewrite
+from scriptref.tables.observations import Name, Observation
+from scriptref.tables.rows import UnsupportedModuleRow, WorkaroundRow
+
+
+def verdict(place: Name, seen: Observation, recorded: Iterable[Difference], audited: bool) -> Api:
+    if not seen.signatures:
+        return _unusable(place, seen)
+    order = list(DIFFERENCE_LABELS)
+    differences = sorted((*recorded, *seen.differences), key=lambda each: order.index(each.kind))
+    reasons = [*_difference_reasons(differences), *_condition_reasons(seen.conditions)]
+    return Api(
+        kind=place.kind,
+        status="partial" if reasons else "supported",
+        reason=" ".join(reasons) or None,
+        signatures=seen.signatures,
+        rejected_arguments=tuple(sorted({each.argument for each in seen.conditions if each.argument})),
+        differences=tuple(differences),
+        namespace=place.namespace,
+        title=place.title,
+        conditions=seen.conditions,
+        evidence="run" if seen.ran or audited or differences else "compiled",
+    )
+
+
+def explained(api: Api, row: UnsupportedModuleRow) -> Api:
+    reason = f"{row.reason} torch says: {api.message}"
+    return structs.replace(api, reason=reason, explanation=row.reason, workaround=row.advice or None)
+
+
+def with_workaround(api: Api, row: WorkaroundRow, rewrite: Rewrite) -> Api:
+    swap = (
+        ""
+        if "\n" in rewrite.write + rewrite.instead_of
+        else f"Write `{rewrite.write}` for `{rewrite.instead_of}`."
+    )
+    advice = " ".join(filter(None, (swap, row.note, api.workaround))) or f"Write:\n{rewrite.write}"
+    return structs.replace(api, workaround=advice, rewrite=rewrite)
+
+
+def _unusable(place: Name, seen: Observation) -> Api:
+    if not seen.rejected:
+        doubt = seen.doubt or "No probe could be made that runs in Python."
+        return Api(place.kind, "unknown", doubt, (), namespace=place.namespace, title=place.title)
+    return Api(
+        kind=place.kind,
+        status="unsupported",
+        reason=seen.rejected.message,
+        signatures=(),
+        namespace=place.namespace,
+        title=place.title,
+        message=seen.rejected.message,
+        probe=seen.rejected.source,
+        evidence="compiled",
+    )
+
+
+def _difference_reasons(differences: list[Difference]) -> list[str]:
+    kinds = dict.fromkeys(DIFFERENCE_LABELS[each.kind] for each in differences)
+    return [f"Differs from Python: {', '.join(kinds)}."] if kinds else []
+
+
+def _condition_reasons(conditions: tuple[Condition, ...]) -> list[str]:
+    rejected = sorted({each.argument for each in conditions if each.argument})
+    plural = "s" if len(rejected) > 1 else ""
+    listed = [f"TorchScript rejects the argument{plural} {', '.join(rejected)}."] if rejected else []
+    return listed + [each.text for each in conditions if not each.argument]
