@@ -1,0 +1,57 @@
+"""`scriptref build`"""
+
+import argparse
+import functools
+import hashlib
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from scriptref import cache, pipeline
+from scriptref.cli import options
+from scriptref.cli.terminal import progress_bar, say
+from scriptref.files import read_text
+from scriptref.render.layout import template_folders, template_stamps
+from scriptref.render.publish import check_writable, intact_manifest, publish
+from scriptref.tables.config import load_config
+
+if TYPE_CHECKING:
+    from scriptref.sphinxext.standalone import Site
+
+_SITE_BUILDERS = ("sphinx", "furo", "myst_parser", "docutils", "jinja2", "pygments")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=Path, default=Path("site"), metavar="DIR", help="where the site goes (default: site)"
+    )
+    options.add_catalog(parser)
+    options.add_config(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    config, out = load_config(arguments.config), arguments.out
+    title, folders = config.settings.title, template_folders(config)
+    check_writable(out)
+    with ExitStack() as stack:
+
+        @functools.cache
+        def site() -> "Site":
+            from scriptref.sphinxext.standalone import open_site
+
+            return stack.enter_context(open_site(title, folders))
+
+        inputs = [title, template_stamps(folders), cache.installation(_SITE_BUILDERS, sys.path)]
+        if arguments.catalog:
+            generated = pipeline.Generated(read_text(arguments.catalog).encode(), (), {})
+        else:
+            with progress_bar("Probing torch") as progress:
+                generated = pipeline.generate(config, progress, meanwhile=site)
+        # The entry holds the manifest that these inputs gave last time.
+        built = cache.entry("sites", cache.key(hashlib.sha256(generated.data).hexdigest(), inputs))
+        if intact_manifest(out) != built.read():
+            with progress_bar("Writing the site"), built.locked():
+                built.write(publish(out, site().build(generated.data, str(arguments.catalog or "catalog"))))
+    say(str(out / "index.html"))
+    return options.report(generated.findings)

@@ -1,0 +1,1 @@
+"""A catalog as MyST pages and the HTML that they embed, through Jinja. Imports neither torch nor Sphinx."""

@@ -1,0 +1,104 @@
+"""What templates are given about an API, an operator or a namespace."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from scriptref.catalog.records import Api, Catalog, Operator, Status
+from scriptref.render.fit import TargetFit, target_fit
+
+STATUSES: tuple[Status, ...] = get_args(Status)
+
+
+@dataclass(frozen=True, slots=True)
+class ApiEntry:
+    """`label` is the name within its namespace, or the title. `ops` are those of all the signatures."""
+
+    name: str
+    label: str
+    api: Api
+    ops: tuple[str, ...]
+    traced_ops: tuple[str, ...] | None
+    fits: tuple[TargetFit, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class OperatorEntry:
+    """Each of the catalog's targets is in one of `allowed_by`, `forbidden_by` and `unlisted_by`."""
+
+    name: str
+    label: str
+    operator: Operator
+    allowed_by: tuple[str, ...]
+    forbidden_by: dict[str, str]
+    unlisted_by: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Counts:
+    """How many APIs have each status. Of the usable ones, some were `run` and the rest only `compiled`."""
+
+    total: int
+    statuses: dict[Status, int]
+    run: int
+    compiled: int
+
+
+@dataclass(frozen=True, slots=True)
+class Namespace:
+    name: str
+    page: str
+    entries: tuple[ApiEntry, ...]
+    counts: Counts
+
+
+def api_entries(catalog: Catalog) -> dict[str, ApiEntry]:
+    allowed = {name: frozenset(target.allowed) for name, target in catalog.targets.items()}
+    return {name: _api_entry(name, catalog.apis[name], allowed) for name in sorted(catalog.apis, key=order)}
+
+
+def _api_entry(name: str, api: Api, allowed: dict[str, frozenset[str]]) -> ApiEntry:
+    traced = [signature.traced_ops for signature in api.signatures if signature.traced_ops is not None]
+    return ApiEntry(
+        name=name,
+        label=api.title or name.removeprefix(f"{namespace_of(name, api)}."),
+        api=api,
+        ops=_union(signature.ops for signature in api.signatures) if api.usable else (),
+        traced_ops=_union(traced) if traced else None,
+        fits=tuple(target_fit(api, target, operators) for target, operators in allowed.items()),
+    )
+
+
+def _union(groups: Iterable[Sequence[str]]) -> tuple[str, ...]:
+    return tuple(sorted({op for ops in groups for op in ops}))
+
+
+def operator_entries(catalog: Catalog) -> dict[str, OperatorEntry]:
+    allowed = {name: frozenset(target.allowed) for name, target in catalog.targets.items()}
+
+    def entry(name: str) -> OperatorEntry:
+        allowed_by = tuple(target for target, operators in allowed.items() if name in operators)
+        forbidden_by = {key: t.forbidden[name] for key, t in catalog.targets.items() if name in t.forbidden}
+        unlisted_by = tuple(key for key in allowed if key not in allowed_by and key not in forbidden_by)
+        label = name.rpartition("::")[2]
+        return OperatorEntry(name, label, catalog.operators[name], allowed_by, forbidden_by, unlisted_by)
+
+    return {name: entry(name) for name in sorted(catalog.operators, key=order)}
+
+
+def namespace_of(name: str, api: Api) -> str:
+    """The API's namespace. The field is optional in a catalog file."""
+    return api.namespace or name.rpartition(".")[0] or name
+
+
+def order(name: str) -> tuple[str, str]:
+    """Alphabetical whatever the case, with private and special names last."""
+    return name.lower().replace("_", "~"), name
+
+
+def count(entries: Iterable[ApiEntry]) -> Counts:
+    apis = [entry.api for entry in entries]
+    statuses = Counter(api.status for api in apis)
+    run = [api.evidence == "run" for api in apis if api.usable]
+    return Counts(len(apis), {status: statuses[status] for status in STATUSES}, sum(run), run.count(False))

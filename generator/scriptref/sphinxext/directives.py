@@ -1,0 +1,119 @@
+"""The directives of the `scriptref` domain. Each renders a template into a fragment."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from docutils import nodes
+from docutils.parsers.rst import directives
+from sphinx.util.docutils import SphinxDirective
+from sphinx.util.typing import OptionSpec
+
+from scriptref.catalog.lookup import resolve, suggest
+from scriptref.errors import InputError
+from scriptref.render.reference import Reference
+from scriptref.render.selection import Selection
+from scriptref.sphinxext.domain import domain_of
+from scriptref.sphinxext.fragments import fragment
+from scriptref.text import inert
+
+
+def _words(argument: str | None) -> tuple[str, ...]:
+    return tuple(directives.unchanged_required(argument or None).replace(",", " ").split())
+
+
+class _Directive(SphinxDirective, ABC):
+    @abstractmethod
+    def html(self, reference: Reference) -> str: ...
+
+    @property
+    def embedded(self) -> list[str]:
+        """The entries that have an anchor in this document."""
+        return domain_of(self.env).embedded[self.env.docname]
+
+    def run(self) -> list[nodes.Node]:
+        domain = domain_of(self.env)
+        domain.embedded.setdefault(self.env.docname, [])
+        try:
+            node = fragment(html=self.html(domain.source.reference))
+        except InputError as error:
+            raise self.error(f"{self.name}: {inert(str(error))}") from error
+        self.set_source_info(node)
+        return [node]
+
+
+class Entry(_Directive):
+    """One API or operator."""
+
+    required_arguments = 1
+    option_spec: ClassVar[OptionSpec] = {"no-index": directives.flag}
+
+    def html(self, reference: Reference) -> str:
+        wanted = self.arguments[0]
+        name = resolve(reference.catalog, wanted)
+        if name is None:
+            near = ", ".join(suggest(reference.catalog, wanted))
+            raise InputError(f"there is no entry {wanted!r}" + (f"; did you mean {near}?" if near else ""))
+        anchored = "no-index" not in self.options and name not in self.embedded
+        html = reference.entry(name, anchored)
+        if anchored:
+            self.embedded.append(name)
+        return html
+
+
+class Table(_Directive):
+    """The APIs that pass some filters."""
+
+    option_spec: ClassVar[OptionSpec] = dict.fromkeys(
+        ("match", "namespace", "status", "kind", "target", "release"), _words
+    )
+
+    def html(self, reference: Reference) -> str:
+        selection = Selection(**self.options)
+        return reference.book.html(
+            "lists/api-table.html", entries=selection.apis(reference), targets=selection.target
+        )
+
+
+class Operators(_Directive):
+    """The operators that pass some filters."""
+
+    option_spec: ClassVar[OptionSpec] = dict.fromkeys(("match", "namespace", "target", "release"), _words)
+
+    def html(self, reference: Reference) -> str:
+        entries = Selection(**self.options).operators(reference)
+        return reference.book.html("lists/operator-table.html", entries=entries)
+
+
+class Search(_Directive):
+    """The search box."""
+
+    def html(self, reference: Reference) -> str:
+        return reference.book.html("search.html")
+
+
+class Chart(_Directive):
+    """Support by namespace."""
+
+    def html(self, reference: Reference) -> str:
+        return reference.book.html("chart.html")
+
+
+class Fragment(_Directive):
+    """What a generated page embeds. It was rendered with the page."""
+
+    required_arguments = 1
+
+    def html(self, reference: Reference) -> str:
+        if self.arguments[0] not in reference.book.fragments:
+            raise InputError("this page is left from an earlier build with other settings; delete it")
+        return reference.book.fragments[self.arguments[0]]
+
+
+DIRECTIVES: dict[str, type[SphinxDirective]] = {
+    "entry": Entry,
+    "table": Table,
+    "operators": Operators,
+    "search": Search,
+    "chart": Chart,
+    "fragment": Fragment,
+}

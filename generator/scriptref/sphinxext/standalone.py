@@ -1,0 +1,63 @@
+"""The reference as a Sphinx project of its own, built in a scratch folder."""
+
+import io
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+
+from sphinx.application import Sphinx
+from sphinx.util.docutils import docutils_namespace, patch_docutils
+
+from scriptref.errors import InputError
+from scriptref.render.templating import Templates
+from scriptref.sphinxext.domain import domain_of
+from scriptref.sphinxext.extension import THEME
+from scriptref.sphinxext.source import Source
+
+_SETTINGS = {
+    "extensions": ["scriptref.sphinxext", "sphinx.ext.githubpages"],
+    "scriptref_pages": None,
+    "html_theme": THEME,
+    "html_copy_source": False,
+    "html_use_index": False,
+    "html_show_copyright": False,
+    "smartquotes": False,
+}
+
+
+class Site:
+    """Everything that can be made ready without a catalog is, so that it can happen while torch is probed."""
+
+    def __init__(self, scratch: Path, title: str, template_folders: list[Path]) -> None:
+        self._title = title
+        self._templates = Templates(template_folders)
+        self._warnings = io.StringIO()
+        (scratch / "source").mkdir()
+        self._app = Sphinx(
+            srcdir=scratch / "source",
+            confdir=None,
+            outdir=scratch / "html",
+            doctreedir=scratch / "doctrees",
+            buildername="html",
+            confoverrides={**_SETTINGS, "project": title, "html_title": title},
+            status=None,
+            warning=self._warnings,
+        )
+
+    def build(self, data: bytes, origin: str) -> dict[str, bytes]:
+        """The files of the site for a catalog's JSON."""
+        source = Source(lambda: data, origin, lambda: self._templates, self._title, PurePosixPath())
+        domain_of(self._app.env).attach(source, self._app.builder)
+        self._app.build()
+        if warnings := self._warnings.getvalue():
+            raise InputError(f"Sphinx refused the pages that the templates gave:\n{warnings.strip()}")
+        out = Path(self._app.outdir)
+        paths = sorted(path for path in out.rglob("*") if path.is_file() and path.name != ".buildinfo")
+        return {path.relative_to(out).as_posix(): path.read_bytes() for path in paths}
+
+
+@contextmanager
+def open_site(title: str, template_folders: list[Path]) -> Iterator[Site]:
+    with tempfile.TemporaryDirectory(prefix="scriptref-") as scratch, patch_docutils(), docutils_namespace():
+        yield Site(Path(scratch), title, template_folders)
