@@ -1,7 +1,7 @@
 // From what a user types or pastes to entries of the index, the best first.
-window.scriptrefMatcher = (entries, { abbreviations, prefixes }) => {
-  "use strict";
+"use strict";
 
+window.scriptrefMatcher = (entries, { abbreviations, prefixes }) => {
   const TENSOR = "torch.Tensor.";
   const ERROR = /error|exception|unknown|cannot|can't|could not|not supported|n't supported|unsupported|expected|undefined|not valid|no attribute|<--- HERE/i;
   const NAME = /[\p{L}\p{N}_]+::[\p{L}\p{N}_]+|[\p{L}_][\p{L}\p{N}_]*(?:\.[\p{L}_][\p{L}\p{N}_]*)+|[\p{L}_][\p{L}\p{N}_]*(?=\()/gu;

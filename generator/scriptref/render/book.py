@@ -1,7 +1,7 @@
-"""Pages as they are rendered, with the lists that don't fit moved to pages of their own."""
+"""Rendering pages, with the lists that don't fit moved to pages of their own."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -9,22 +9,44 @@ from scriptref.errors import InputError
 from scriptref.render import paging
 from scriptref.render.filters import Myst
 from scriptref.render.links import slug
+from scriptref.render.outline import Page
 from scriptref.render.paging import Row
-from scriptref.render.templating import Templates
+from scriptref.render.reference import Reference
 
 _ROW_MARK = "<!--row-->"
 """Stands before each row of `lists/base.html`, and after the last."""
 
 
-class Named(Protocol):
+@dataclass(frozen=True, slots=True)
+class Book:
+    """`pages` are MyST, and embed `fragments` of HTML by key. `homes` has the page of each entry."""
+
+    pages: dict[str, str] = field(default_factory=dict)
+    fragments: dict[str, str] = field(default_factory=dict)
+    homes: dict[str, str] = field(default_factory=dict)
+
+    def update(self, other: "Book") -> None:
+        self.pages.update(other.pages)
+        self.fragments.update(other.fragments)
+        self.homes.update(other.homes)
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """A page that holds the rows of a long list from `first` to `last`."""
+
+    page: str
+    first: str
+    last: str
+
+
+class _Named(Protocol):
     @property
     def name(self) -> str: ...
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
-    """A rendered list. If it `defines` its rows, links to their names lead to it."""
-
+class _Listing:
     key: str
     title: str
     head: str
@@ -37,103 +59,96 @@ class Listing:
         return sum(row.size for row in self.rows)
 
 
-@dataclass(frozen=True, slots=True)
-class Part:
-    """A page that holds the rows of a long list from `first` to `last`."""
-
-    page: str
-    first: str
-    last: str
+def render_pages(reference: Reference, pages: Iterable[Page]) -> Book:
+    book = Book()
+    for page in pages:
+        _PageWriter(reference, page, book).write()
+    return book
 
 
-@dataclass(frozen=True, slots=True)
-class Book:
-    """`pages` are MyST, and embed `fragments` of HTML by key. `homes` has the page of each entry."""
+class _PageWriter:
+    """Adds one page to a book. The page's template calls `fragment` and `listing`."""
 
-    templates: Templates
-    context: Mapping[str, object]
-    pages: dict[str, str] = field(default_factory=dict)
-    fragments: dict[str, str] = field(default_factory=dict)
-    homes: dict[str, str] = field(default_factory=dict)
-    _uses: Counter[str] = field(default_factory=Counter)
+    def __init__(self, reference: Reference, page: Page, book: Book) -> None:
+        self._render, self._page, self._book = reference.render, page, book
+        self._listings: list[_Listing] = []
+        self._uses: Counter[str] = Counter()
 
-    def html(self, template: str, **context: object) -> str:
-        return self.templates.render(template, {**self.context, **context})
+    def write(self) -> None:
+        page = self._page
+        source = self._render(page.template, **page.context, fragment=self.fragment, listing=self.listing)
+        folder = page.name[: page.name.rfind("/") + 1]
+        parts = [Myst(part.page.removeprefix(folder)) for part in self._place_listings()]
+        self._book.pages[page.name] = source + self._render("pages/parts.md", parts=parts)
 
-    def add(self, page: str, template: str, **context: object) -> None:
-        """Render a page, and the parts that its lists need."""
-        listings: list[Listing] = []
+    def fragment(self, template: str, **context: object) -> Myst:
+        """A directive that embeds an HTML template."""
+        html = self._render(template, **{**self._page.context, **context})
+        return self._embed(self._new_key(template.removesuffix(".html")), html)
 
-        def fragment(name: str, **extra: object) -> Myst:
-            return self._embed(self._new_key(page, name), self.html(name, **context | extra))
+    def listing(
+        self,
+        template: str,
+        entries: Sequence[_Named],
+        key: str,
+        title: str,
+        defines: bool = False,
+        **context: object,
+    ) -> Myst:
+        """A directive that embeds a list. If it `defines` its entries, links to their names lead to it.
 
-        def listing(
-            name: str, rows: Sequence[Named], key: str, title: str, defines: bool = False, **extra: object
-        ) -> Myst:
-            head, *items, foot = self._split(name, rows, context | extra)
-            rendered = [
-                Row(row.name, getattr(row, "label", row.name), html, paging.weigh(html))
-                for row, html in zip(rows, items, strict=True)
-            ]
-            listings.append(Listing(self._new_key(page, key), title, head, rendered, foot, defines))
-            return self._embed(listings[-1].key, "")
+        `key` and `title` name the list's own pages, should it need any.
+        """
+        pieces = self._render(template, **{**self._page.context, **context}, entries=entries).split(_ROW_MARK)
+        if len(pieces) != len(entries) + 2:
+            raise InputError(f'{template}: a list\'s template must begin {{% extends "!{template}" %}}')
+        rows = [
+            Row(entry.name, getattr(entry, "label", entry.name), html, paging.weigh(html))
+            for entry, html in zip(entries, pieces[1:-1], strict=True)
+        ]
+        self._listings.append(_Listing(self._new_key(key), title, pieces[0], rows, pieces[-1], defines))
+        return self._embed(self._listings[-1].key, "")
 
-        source = self.html(template, **context, fragment=fragment, listing=listing)
-        parts = self._place(page, listings)
-        self.pages[page] = source + self.html("pages/parts.md", parts=[_beside(page, part) for part in parts])
-
-    def _split(self, name: str, rows: Sequence[Named], context: Mapping[str, object]) -> list[str]:
-        pieces = self.html(name, **context, entries=rows).split(_ROW_MARK)
-        if len(pieces) != len(rows) + 2:
-            raise InputError(f'the template {name} must extend "!{name}" or "lists/base.html"')
-        return pieces
-
-    def _new_key(self, page: str, name: str) -> str:
+    def _new_key(self, name: str) -> str:
         """A key that can name a page, and that no other has in any case."""
-        key = f"{page}/{slug(name.removesuffix('.html'))}"
+        key = f"{self._page.name}/{slug(name)}"
         self._uses[key.lower()] += 1
         return key if self._uses[key.lower()] == 1 else f"{key}+{self._uses[key.lower()]}"
 
     def _embed(self, key: str, html: str) -> Myst:
-        self.fragments[key] = html
+        self._book.fragments[key] = html
         return Myst(f"```{{scriptref:fragment}} {key}\n```")
 
-    def _place(self, page: str, listings: list[Listing]) -> list[Part]:
+    def _place_listings(self) -> list[Part]:
         """Keep the smallest lists on the page for as long as they fit."""
         room, moved = paging.PAGE_BYTES, set()
-        for listing in sorted(listings, key=lambda listing: listing.size):
+        for listing in sorted(self._listings, key=lambda listing: listing.size):
             room -= listing.size
-            if room < 0 and listing.rows:
+            if room < 0:
                 moved.add(listing.key)
             else:
-                self.fragments[listing.key] = self._join(page, listing, listing.rows)
-        return [part for listing in listings if listing.key in moved for part in self._move(page, listing)]
+                self._embed(listing.key, self._join(self._page.name, listing, listing.rows))
+        return [part for listing in self._listings if listing.key in moved for part in self._move(listing)]
 
-    def _move(self, parent: str, listing: Listing) -> list[Part]:
+    def _move(self, listing: _Listing) -> list[Part]:
         runs = {
-            Part(
-                f"{listing.key}-{slug(start)}" if start else listing.key, rows[0].label, rows[-1].label
-            ): rows
+            Part(listing.key + (start and f"-{slug(start)}"), rows[0].label, rows[-1].label): rows
             for start, rows in paging.divide(listing.rows, paging.PAGE_BYTES).items()
         }
-        self.fragments[listing.key] = self.html("pager.html", parts=list(runs), current=None, parent=None)
+        parts = list(runs)
+        self._embed(listing.key, self._render("pager.html", parts=parts, current=None, parent=None))
         for part, rows in runs.items():
-            pager = self.html("pager.html", parts=list(runs), current=part, parent=parent)
-            self.pages[part.page] = self.html(
+            pager = self._render("pager.html", parts=parts, current=part, parent=self._page.name)
+            self._book.pages[part.page] = self._render(
                 "pages/part.md",
                 title=listing.title,
                 part=part,
                 pager=self._embed(f"{part.page}/pager", pager),
                 rows=self._embed(f"{part.page}/rows", self._join(part.page, listing, rows)),
             )
-        return list(runs)
+        return parts
 
-    def _join(self, page: str, listing: Listing, rows: list[Row]) -> str:
+    def _join(self, page: str, listing: _Listing, rows: list[Row]) -> str:
         if listing.defines:
-            self.homes.update({row.name: page for row in rows})
+            self._book.homes.update({row.name: page for row in rows})
         return "".join([listing.head, *(row.html for row in rows), listing.foot])
-
-
-def _beside(page: str, part: Part) -> Myst:
-    """A part's name as the toctree of `page` spells it."""
-    return Myst(part.page.removeprefix(page[: page.rfind("/") + 1]))

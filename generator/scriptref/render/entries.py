@@ -1,5 +1,6 @@
 """What templates are given about an API, an operator or a namespace."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -25,11 +26,15 @@ class ApiEntry:
 
 @dataclass(frozen=True, slots=True)
 class OperatorEntry:
-    """Each of the catalog's targets is in one of `allowed_by`, `forbidden_by` and `unlisted_by`."""
+    """`apis` produce the operator, the most direct first.
+
+    Each of the catalog's targets is in one of `allowed_by`, `forbidden_by` and `unlisted_by`.
+    """
 
     name: str
     label: str
     operator: Operator
+    apis: tuple[str, ...]
     allowed_by: tuple[str, ...]
     forbidden_by: dict[str, str]
     unlisted_by: tuple[str, ...]
@@ -74,7 +79,7 @@ def _union(groups: Iterable[Sequence[str]]) -> tuple[str, ...]:
     return tuple(sorted({op for ops in groups for op in ops}))
 
 
-def operator_entries(catalog: Catalog) -> dict[str, OperatorEntry]:
+def operator_entries(catalog: Catalog, apis: dict[str, ApiEntry]) -> dict[str, OperatorEntry]:
     allowed = {name: frozenset(target.allowed) for name, target in catalog.targets.items()}
 
     def entry(name: str) -> OperatorEntry:
@@ -82,9 +87,16 @@ def operator_entries(catalog: Catalog) -> dict[str, OperatorEntry]:
         forbidden_by = {key: t.forbidden[name] for key, t in catalog.targets.items() if name in t.forbidden}
         unlisted_by = tuple(key for key in allowed if key not in allowed_by and key not in forbidden_by)
         label = name.rpartition("::")[2]
-        return OperatorEntry(name, label, catalog.operators[name], allowed_by, forbidden_by, unlisted_by)
+        operator = catalog.operators[name]
+        producers = tuple(sorted(operator.apis, key=lambda api: _indirectness(apis.get(api), label)))
+        return OperatorEntry(name, label, operator, producers, allowed_by, forbidden_by, unlisted_by)
 
     return {name: entry(name) for name in sorted(catalog.operators, key=order)}
+
+
+def _indirectness(entry: ApiEntry | None, label: str) -> tuple[bool, int]:
+    """An API of the operator's own name is the most direct, and then one that lowers to little else."""
+    return (entry.label != label, len(entry.ops)) if entry else (True, 0)
 
 
 def namespace_of(name: str, api: Api) -> str:
@@ -94,7 +106,7 @@ def namespace_of(name: str, api: Api) -> str:
 
 def order(name: str) -> tuple[str, str]:
     """Alphabetical whatever the case, with private and special names last."""
-    return name.lower().replace("_", "~"), name
+    return re.sub(r"\b_", "~", name.lower()), name
 
 
 def count(entries: Iterable[ApiEntry]) -> Counts:

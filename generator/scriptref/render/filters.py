@@ -36,14 +36,22 @@ def clip(text: str) -> str:
     return text if len(text) <= MAX_TEXT else f"{text[:MAX_TEXT]}…"
 
 
+def brief(label: str) -> str:
+    """Enough of a label to place it in the alphabet."""
+    plain = label.replace("`", "")
+    end = plain.rfind(".") + 13
+    return plain if len(plain) <= end + 2 else f"{plain[:end]}…"
+
+
 def prose(text: str) -> Markup:
     """Plain text in which backticks mark code."""
-    return Markup(_CODE.sub(r"<code>\1</code>", escape(clip(text))))
+    return Markup(_CODE.sub(r"<code>\1</code>", str(escape(clip(text)))))
 
 
 def signature(text: str) -> Markup:
     """A signature with its parameters' names set off. Pygments would take seconds over all of them."""
-    return Markup(_PARAMETER.sub(lambda match: f"<b>{match[0]}</b>", escape(clip(text))))
+    html = _PARAMETER.sub(lambda match: f"<b>{match[0]}</b>", str(escape(clip(text))))
+    return Markup(html.replace(" -&gt; ", " <i>-&gt;</i> "))
 
 
 def entry_url(name: str) -> str:
@@ -76,6 +84,7 @@ def is_url(text: str | None) -> bool:
 
 FILTERS = {
     "anchor": anchor,
+    "brief": brief,
     "clip": clip,
     "entry_url": entry_url,
     "file_url": file_url,

@@ -51,7 +51,7 @@ def _api(entry: ApiEntry, measured: tuple[str, ...]) -> tuple[object, ...]:
         api.status,
         api.title,
         _excerpt(api.explanation or api.reason),
-        _excerpt(api.workaround or (api.rewrite and f"`{api.rewrite.write}`")),
+        _excerpt(api.workaround or (f"`{api.rewrite.write}`" if api.rewrite else None)),
         tuple(message.strip().partition("\n")[0][:_EXCERPT] for message in messages if message),
         tuple(fit.scripted and fit.scripted.verdict for fit in entry.fits),
         tuple(status_in(api, release) for release in measured),

@@ -14,7 +14,7 @@ class Fit:
     """Every signature `fits` (with `caveats`, if the API is partial), `some` do, or all are `blocked`.
 
     `blockers` are the operators that the target refuses. If the API is blocked, they are those of the
-    signature that comes nearest to fitting.
+    signature that comes nearest to fitting. With `some` and no blockers, the other signatures weren't traced.
     """
 
     verdict: Verdict
@@ -38,11 +38,12 @@ def target_fit(api: Api, target: str, allowed: Set[str]) -> TargetFit:
 
 
 def _fit(forms: Sequence[Sequence[str] | None], allowed: Set[str], whole: Verdict) -> Fit | None:
-    refused = [{op for op in ops if op not in allowed} for ops in forms if ops is not None]
+    refused = [tuple(op for op in ops if op not in allowed) for ops in forms if ops is not None]
     if not refused:
         return None
     if all(refused):
-        return Fit("blocked", tuple(sorted(min(refused, key=len))))
+        nearest = min(refused, key=len)
+        return Fit("blocked", nearest)
     if any(refused) or len(refused) < len(forms):
         return Fit("some", tuple(sorted(set().union(*refused))))
     return Fit(whole)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from html import escape, unescape
 
-PLACEHOLDER = re.compile(r' href="@(entry|page|file)/([^"]*)"')
+_PLACEHOLDER = re.compile(r' href="@([^"]*)"')
 MAX_SLUG = 60
 
 
@@ -45,8 +45,11 @@ def fill(html: str, url: Callable[[str, str], str | None]) -> str:
     """`html` with each placeholder replaced by `url(kind, target)`. A link with no URL becomes text."""
 
     @cache
-    def attribute(kind: str, target: str) -> str:
+    def attribute(link: str) -> str:
+        kind, _, target = link.partition("/")
         found = url(kind, unescape(target))
         return "" if found is None else f' href="{escape(found)}"'
 
-    return PLACEHOLDER.sub(lambda match: attribute(*match.groups()), html)
+    pieces = _PLACEHOLDER.split(html)
+    pieces[1::2] = map(attribute, pieces[1::2])
+    return "".join(pieces)

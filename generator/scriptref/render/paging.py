@@ -7,7 +7,8 @@ pages keep their addresses, and only entries of a page that overflows move.
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
+
+from scriptref.render.entries import order
 
 PAGE_BYTES = 700_000
 """What the lists of one page may weigh. That leaves a theme 300 kB of the 1 MB that a page may have."""
@@ -15,7 +16,7 @@ PAGE_BYTES = 700_000
 _LINK_BYTES = 40
 """An allowance for the path that replaces a link's placeholder."""
 
-_CUTS = "ngs~dkpuacemrtwbfhijloqvxyz5270134689"
+_CUTS = "ngs~dkpuacemrtwbfhijloqvxyz5270134689-"
 """Where to cut, the first that divides the names being used."""
 
 
@@ -34,16 +35,16 @@ def weigh(html: str) -> int:
 def divide(rows: Sequence[Row], limit: int) -> dict[str, list[Row]]:
     """The rows in runs of at most `limit` bytes, each under the start of the names that it begins at."""
     # The position makes keys unique, so that any two rows can be parted.
-    keyed = [(f"{re.sub('[^a-z0-9]', '~', row.label.lower())} {i:09}", row) for i, row in enumerate(rows)]
+    keyed = [(f"{re.sub('[^a-z0-9~]', '-', order(row.label)[0])} {i:09}", row) for i, row in enumerate(rows)]
     return dict(_divide(keyed, "", limit))
 
 
 def _divide(keyed: list[tuple[str, Row]], start: str, limit: int) -> Iterator[tuple[str, list[Row]]]:
     if len(keyed) <= 1 or sum(row.size for _, row in keyed) <= limit:
-        yield start.replace("~", "_").replace(" ", "-"), [row for _, row in keyed]
+        yield start.replace("~", "_").replace(" ", "."), [row for _, row in keyed]
         return
     first, last = min(key for key, _ in keyed), max(key for key, _ in keyed)
-    shared = commonprefix([first, last])
+    shared = first[: next(i for i, letter in enumerate(first) if letter != last[i])]
     cut = next(shared + letter for letter in _CUTS if first < shared + letter <= last)
     yield from _divide([item for item in keyed if item[0] < cut], start, limit)
     yield from _divide([item for item in keyed if item[0] >= cut], cut, limit)

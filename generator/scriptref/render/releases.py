@@ -19,7 +19,7 @@ class ChangeRow:
 
 @dataclass(frozen=True, slots=True)
 class ReleaseSection:
-    """A release, and its changes since `previous`. Those that aren't `breaking` are to `apis` or `operators`."""
+    """A release, and its changes since `previous`. `apis` and `operators` leave out the `breaking` ones."""
 
     release: str
     torch_version: str

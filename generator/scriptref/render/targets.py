@@ -5,8 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import get_args
 
-from scriptref.catalog.records import Catalog, Target
-from scriptref.render.entries import ApiEntry, order
+from scriptref.catalog.records import Target
+from scriptref.render.entries import ApiEntry, OperatorEntry, order
 from scriptref.render.fit import Fit, Verdict
 
 
@@ -61,8 +61,9 @@ class TargetPage:
     verdicts: dict[Verdict, int]
 
 
-def target_page(catalog: Catalog, name: str, page: str, entries: Collection[ApiEntry]) -> TargetPage:
-    target = catalog.targets[name]
+def target_page(
+    name: str, target: Target, page: str, entries: Collection[ApiEntry], operators: dict[str, OperatorEntry]
+) -> TargetPage:
     judged = [
         Judged(entry.name, entry, fit.scripted, fit.traced)
         for entry in entries
@@ -77,8 +78,8 @@ def target_page(catalog: Catalog, name: str, page: str, entries: Collection[ApiE
         title=target.title or name,
         page=page,
         target=target,
-        allowed=_listed(catalog, target, allowed),
-        forbidden=_listed(catalog, target, target.forbidden),
+        allowed=_listed(operators, target, allowed),
+        forbidden=_listed(operators, target, target.forbidden),
         models=[
             Model(model, ops, tuple(op for op in ops if op not in allowed))
             for model, ops in target.models.items()
@@ -92,12 +93,13 @@ def target_page(catalog: Catalog, name: str, page: str, entries: Collection[ApiE
 
 
 def _fits(row: Judged) -> bool:
-    """Whether every form fits, scripted and, if it was traced, traced."""
-    whole = ("fits", "caveats")
-    return bool(row.scripted) and all(fit.verdict in whole for fit in (row.scripted, row.traced) if fit)
+    """Whether every form fits scripted, and no form that was traced is blocked."""
+    return bool(row.scripted) and not any(fit.blockers for fit in (row.scripted, row.traced) if fit)
 
 
-def _listed(catalog: Catalog, target: Target, names: Collection[str]) -> list[ListedOperator]:
+def _listed(
+    operators: dict[str, OperatorEntry], target: Target, names: Collection[str]
+) -> list[ListedOperator]:
     needed_by: dict[str, list[str]] = {}
     for model, ops in target.models.items():
         for op in ops:
@@ -107,7 +109,7 @@ def _listed(catalog: Catalog, target: Target, names: Collection[str]) -> list[Li
             name=name,
             reason=target.forbidden.get(name),
             models=tuple(needed_by.get(name, ())),
-            apis=catalog.operators[name].apis if name in catalog.operators else (),
+            apis=operators[name].apis if name in operators else (),
             near=target.missing.get(name),
         )
         for name in sorted(names, key=order)

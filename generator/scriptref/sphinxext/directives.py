@@ -18,7 +18,9 @@ from scriptref.text import inert
 
 
 def _words(argument: str | None) -> tuple[str, ...]:
-    return tuple(directives.unchanged_required(argument or None).replace(",", " ").split())
+    if words := tuple((argument or "").replace(",", " ").split()):
+        return words
+    raise ValueError("give one value or more")
 
 
 class _Directive(SphinxDirective, ABC):
@@ -69,7 +71,7 @@ class Table(_Directive):
 
     def html(self, reference: Reference) -> str:
         selection = Selection(**self.options)
-        return reference.book.html(
+        return reference.render(
             "lists/api-table.html", entries=selection.apis(reference), targets=selection.target
         )
 
@@ -81,21 +83,21 @@ class Operators(_Directive):
 
     def html(self, reference: Reference) -> str:
         entries = Selection(**self.options).operators(reference)
-        return reference.book.html("lists/operator-table.html", entries=entries)
+        return reference.render("lists/operator-table.html", entries=entries)
 
 
 class Search(_Directive):
     """The search box."""
 
     def html(self, reference: Reference) -> str:
-        return reference.book.html("search.html")
+        return reference.render("search.html")
 
 
 class Chart(_Directive):
     """Support by namespace."""
 
     def html(self, reference: Reference) -> str:
-        return reference.book.html("chart.html")
+        return reference.render("chart.html")
 
 
 class Fragment(_Directive):
@@ -104,9 +106,10 @@ class Fragment(_Directive):
     required_arguments = 1
 
     def html(self, reference: Reference) -> str:
-        if self.arguments[0] not in reference.book.fragments:
+        fragments = domain_of(self.env).source.book.fragments
+        if self.arguments[0] not in fragments:
             raise InputError("this page is left from an earlier build with other settings; delete it")
-        return reference.book.fragments[self.arguments[0]]
+        return fragments[self.arguments[0]]
 
 
 DIRECTIVES: dict[str, type[SphinxDirective]] = {

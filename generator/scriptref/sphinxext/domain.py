@@ -51,8 +51,7 @@ class ScriptrefDomain(Domain):
         """Use `source` for this build, and write its pages among the documents."""
         self.source, self.builder = source, builder
         if source.folder:
-            source.reference.add_pages()
-            pages = {f"{page}.md": text.encode() for page, text in source.reference.book.pages.items()}
+            pages = {f"{page}.md": text.encode() for page, text in source.book.pages.items()}
             publish(Path(self.env.srcdir) / source.folder, pages)
 
     @property
@@ -74,7 +73,7 @@ class ScriptrefDomain(Domain):
         """Note where the entries now are. If any has moved, any document may have a stale link."""
         homes = {name: doc for doc in sorted(self.embedded, reverse=True) for name in self.embedded[doc]}
         if self.source.folder:
-            folder, pages = self.source.folder, self.source.reference.book.homes
+            folder, pages = self.source.folder, self.source.book.homes
             homes |= {name: f"{folder / page}" for name, page in pages.items()}
         moved = homes != self.data["homes"]
         self.data.update(homes=homes, fingerprint=self.source.fingerprint if self.in_use else None)

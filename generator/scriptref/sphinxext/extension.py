@@ -7,6 +7,7 @@ from typing import Any
 
 from sphinx.application import Sphinx
 from sphinx.builders.html import StandaloneHTMLBuilder
+from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
 from sphinx.util.typing import ExtensionMetadata
 
@@ -33,12 +34,18 @@ def register(app: Sphinx) -> ExtensionMetadata:
     app.add_html_theme(THEME, str(STOCK / "theme"))
     app.add_css_file("scriptref.css")
     app.add_js_file("scriptref.js", loading_method="defer")
+    app.connect("config-inited", _check)
     app.connect("builder-inited", _start)
     app.connect("env-get-outdated", _outdated)
     app.connect("env-updated", _relinked)
     app.connect("html-page-context", _collapse_navigation, priority=400)
     app.connect("build-finished", _write_files)
     return {"version": version("scriptref"), "env_version": 1, "parallel_read_safe": True}
+
+
+def _check(app: Sphinx, config: Config) -> None:
+    with stop_on_bad_input():
+        settings.check(app)
 
 
 def _start(app: Sphinx) -> None:

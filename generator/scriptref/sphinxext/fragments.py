@@ -4,10 +4,10 @@ As docutils nodes, thousands of entries would take Sphinx half a minute to trans
 a builder that doesn't write HTML pays for that.
 """
 
+from functools import cache
 from typing import Any
 
 from docutils import nodes
-from sphinx.builders import Builder
 from sphinx.errors import NoUri
 from sphinx.transforms.post_transforms import SphinxPostTransform
 from sphinx.util.osutil import relative_uri
@@ -32,25 +32,34 @@ class ResolveFragments(SphinxPostTransform):
     default_priority = 5
 
     def run(self, **kwargs: Any) -> None:
-        domain = domain_of(self.env)
-        builder, docname = domain.builder, self.env.docname
+        urls = _Urls(domain_of(self.env), self.env.docname)
         for node in list(self.document.findall(fragment)):
-            node["html"] = links.fill(node["html"], lambda *link: _url(domain, builder, docname, *link))
-            # EPUB is XHTML, which the templates are not.
-            if builder.format != "html" or builder.name == "epub":
+            node["html"] = links.fill(node["html"], urls.resolve)
+            if not urls.for_web:
                 node.replace_self(nodes.container("", *to_nodes(node["html"])))
 
 
-def _url(domain: ScriptrefDomain, builder: Builder, docname: str, kind: str, target: str) -> str | None:
-    try:
+class _Urls:
+    """Where the links of one document lead."""
+
+    def __init__(self, domain: ScriptrefDomain, docname: str) -> None:
+        self._domain, self._docname = domain, docname
+        self._page = cache(self._find_page)
+        # EPUB is XHTML, which the templates are not.
+        self.for_web = domain.builder.format == "html" and domain.builder.name != "epub"
+
+    def resolve(self, kind: str, target: str) -> str | None:
+        if kind == "page":
+            return self._page(self._domain.source.docname(target))
         if kind == "file":
-            published = builder.format == "html" and builder.name != "epub"
-            return relative_uri(builder.get_target_uri(docname), target) if published else None
-        home = domain.home(target) if kind == "entry" else domain.source.docname(target)
-        if home is None:
+            here = self._domain.builder.get_target_uri(self._docname) if self.for_web else None
+            return None if here is None else relative_uri(here, target)
+        page = self._page(self._domain.home(target))
+        # In the singlehtml builder, a page's URL is itself a fragment.
+        return None if page is None else f"{page.partition('#')[0]}#{links.anchor(target)}"
+
+    def _find_page(self, docname: str | None) -> str | None:
+        try:
+            return self._domain.builder.get_relative_uri(self._docname, docname) if docname else None
+        except NoUri:
             return None
-        page = builder.get_relative_uri(docname, home)
-    except NoUri:
-        return None
-    # In the singlehtml builder, a page's URL is itself a fragment.
-    return f"{page.partition('#')[0]}#{links.anchor(target)}" if kind == "entry" else page

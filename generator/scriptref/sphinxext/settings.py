@@ -32,11 +32,19 @@ def declare(app: Sphinx) -> None:
         app.add_config_value(name, default, "", types)
 
 
-def source_from(app: Sphinx) -> Source:
+def check(app: Sphinx) -> None:
+    """Refuse bad settings, and keep Sphinx from reading page templates as documents."""
     conf = Path(app.confdir) / "conf.py"
     for name, (_, types) in _SETTINGS.items():
         if not isinstance(app.config[name], types):
-            raise InputError(f"{conf}: at {name}: a {type(app.config[name]).__name__} can't be used here")
+            raise InputError(f"{conf}: at {name}: can't be of type {type(app.config[name]).__name__}")
+    folders = template_folders(_config(app.config.scriptref_config, conf))
+    inside = [folder.relative_to(app.srcdir).as_posix() for folder in folders if app.srcdir in folder.parents]
+    app.config.exclude_patterns = [*app.config.exclude_patterns, *inside]
+
+
+def source_from(app: Sphinx) -> Source:
+    conf = Path(app.confdir) / "conf.py"
     config = _config(app.config.scriptref_config, conf)
     catalog = app.config.scriptref_catalog
     path = conf.parent / catalog if catalog else None
@@ -46,6 +54,7 @@ def source_from(app: Sphinx) -> Source:
         templates=partial(Templates, template_folders(config)),
         title=config.settings.title,
         folder=_folder(app.config.scriptref_pages, conf),
+        processes=app.parallel,
     )
 
 

@@ -8,11 +8,14 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from sphinx.util import logging
+from sphinx.util.parallel import ParallelTasks, parallel_available
 
 from scriptref import cache
 from scriptref.catalog import loads
 from scriptref.errors import InputError
+from scriptref.render.book import Book, render_pages
 from scriptref.render.layout import template_stamps
+from scriptref.render.outline import Page, outline
 from scriptref.render.reference import Reference
 from scriptref.render.templating import Templates
 from scriptref.text import inert
@@ -29,6 +32,7 @@ class Source:
     templates: Callable[[], Templates]
     title: str
     folder: PurePosixPath | None
+    processes: int
 
     @cached_property
     def data(self) -> bytes:
@@ -39,21 +43,51 @@ class Source:
         return Reference(loads(self.data, self.origin), self.templates(), self.title)
 
     @cached_property
+    def book(self) -> Book:
+        pages = outline(self.reference) if self.folder else []
+        if self.processes > 1 and parallel_available:
+            return _render_in_parallel(self.reference, pages, self.processes)
+        return render_pages(self.reference, pages)
+
+    @cached_property
     def fingerprint(self) -> str:
         """Changes whenever what is rendered might."""
-        stamps = template_stamps(self.reference.book.templates.folders)
+        stamps = template_stamps(self.reference.templates.folders)
         return cache.key(hashlib.sha256(self.data).hexdigest(), stamps, self.title, str(self.folder))
 
     def docname(self, page: str) -> str | None:
         """What Sphinx calls a page of the reference, if there is such a page. `search` is its own."""
         if page == "search":
             return page
-        return str(self.folder / page) if self.folder and page in self.reference.book.pages else None
+        return str(self.folder / page) if self.folder and page in self.book.pages else None
+
+
+def _render_in_parallel(reference: Reference, pages: list[Page], processes: int) -> Book:
+    def render(share: list[Page]) -> Book | InputError:
+        # Sphinx would turn an exception in a task into a traceback.
+        try:
+            return render_pages(reference, share)
+        except InputError as error:
+            return error
+
+    results: list[Book | InputError] = []
+    tasks = ParallelTasks(processes)
+    # Pages differ a hundredfold in size, so there are more shares than processes.
+    shares = min(3 * processes, len(pages))
+    for first in range(shares):
+        tasks.add_task(render, pages[first::shares], lambda _, result: results.append(result))
+    tasks.join()
+    book = Book()
+    for result in results:
+        if isinstance(result, InputError):
+            raise result
+        book.update(result)
+    return book
 
 
 @contextmanager
 def stop_on_bad_input() -> Iterator[None]:
-    """End the build with one message. Sphinx answers any exception with a traceback and a plea to report it."""
+    """End the build with one message. Sphinx would answer an exception with a traceback."""
     try:
         yield
     except InputError as error:

@@ -1,12 +1,16 @@
 """The reference as a Sphinx project of its own, built in a scratch folder."""
 
+import gc
 import io
+import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
+from typing import cast
 
 from sphinx.application import Sphinx
+from sphinx.jinja2glue import BuiltinTemplateLoader
 from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 from scriptref.errors import InputError
@@ -15,6 +19,7 @@ from scriptref.sphinxext.domain import domain_of
 from scriptref.sphinxext.extension import THEME
 from scriptref.sphinxext.source import Source
 
+_PROCESSES = min(os.cpu_count() or 1, 4)
 _SETTINGS = {
     "extensions": ["scriptref.sphinxext", "sphinx.ext.githubpages"],
     "scriptref_pages": None,
@@ -42,12 +47,19 @@ class Site:
             buildername="html",
             confoverrides={**_SETTINGS, "project": title, "html_title": title},
             status=None,
+            parallel=_PROCESSES,
             warning=self._warnings,
         )
+        # Each process that writes pages would otherwise compile the theme for itself.
+        theme = cast(BuiltinTemplateLoader, self._app.builder.templates).environment
+        for name in ("page.html", "base.html", "search.html"):
+            theme.get_template(name)
 
     def build(self, data: bytes, origin: str) -> dict[str, bytes]:
         """The files of the site for a catalog's JSON."""
-        source = Source(lambda: data, origin, lambda: self._templates, self._title, PurePosixPath())
+        source = Source(
+            lambda: data, origin, lambda: self._templates, self._title, PurePosixPath(), _PROCESSES
+        )
         domain_of(self._app.env).attach(source, self._app.builder)
         self._app.build()
         if warnings := self._warnings.getvalue():
@@ -59,5 +71,9 @@ class Site:
 
 @contextmanager
 def open_site(title: str, template_folders: list[Path]) -> Iterator[Site]:
-    with tempfile.TemporaryDirectory(prefix="scriptref-") as scratch, patch_docutils(), docutils_namespace():
+    # The collector would walk the catalog again and again, and copy it into every forked process.
+    gc.disable()
+    with ExitStack() as stack, patch_docutils(), docutils_namespace():
+        stack.callback(gc.enable)
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="scriptref-"))
         yield Site(Path(scratch), title, template_folders)

@@ -1,0 +1,138 @@
+"""Which pages the reference has, and what each is given. A page with nothing to show is left out."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from scriptref.catalog.records import DIFFERENCE_LABELS, Difference, DifferenceKind
+from scriptref.render.entries import ApiEntry, OperatorEntry, count
+from scriptref.render.filters import Myst
+from scriptref.render.links import slugs
+from scriptref.render.reference import SYNTAX, Reference
+from scriptref.render.releases import offers, release_sections
+from scriptref.render.targets import target_page
+
+SILENT: tuple[DifferenceKind, ...] = ("wrong_value", "different_type", "does_not_raise")
+OWN_PAGE_OPERATORS = 40
+"""Smaller operator namespaces share a page, since every page slows the theme's work on all the others."""
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """`name` is a path with no suffix. The page `a/b` is below `a`, and `a` is below `index`."""
+
+    name: str
+    template: str
+    context: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Differing:
+    """An API and its differences of one kind."""
+
+    name: str
+    entry: ApiEntry
+    differences: list[Difference]
+
+
+@dataclass(frozen=True, slots=True)
+class OperatorGroup:
+    """The operators on one page: of the namespace `name`, or of all the small ones if that is empty."""
+
+    name: str
+    page: str
+    namespaces: list[str]
+    entries: list[OperatorEntry]
+
+
+def outline(reference: Reference) -> list[Page]:
+    """The pages in the order of the navigation, each given the names of its `children`."""
+    sections = (_apis, _modules, _unsupported, _differences, _operators, _targets, _releases)
+    pages = [page for section in sections for page in section(reference)]
+    children: dict[str, list[Myst]] = {}
+    for page in pages:
+        children.setdefault(page.name.rpartition("/")[0] or "index", []).append(Myst(page.name))
+    return [
+        replace(page, context={**page.context, "children": children.get(page.name, [])})
+        for page in (_top("index"), *pages)
+    ]
+
+
+def _top(name: str, **context: object) -> Page:
+    return Page(name, f"pages/{name}.md", context)
+
+
+def _apis(reference: Reference) -> Iterator[Page]:
+    yield _top("apis")
+    for namespace in reference.namespaces:
+        template = "pages/syntax.md" if namespace.name == SYNTAX else "pages/namespace.md"
+        yield Page(namespace.page, template, {"namespace": namespace})
+
+
+def _modules(reference: Reference) -> Iterator[Page]:
+    if modules := [entry for entry in reference.apis.values() if entry.api.kind == "module"]:
+        yield _top("modules", modules=modules, module_counts=count(modules))
+
+
+def _unsupported(reference: Reference) -> Iterator[Page]:
+    groups = [
+        replace(namespace, entries=rows)
+        for namespace in reference.namespaces
+        if (rows := tuple(entry for entry in namespace.entries if not entry.api.usable))
+    ]
+    if groups:
+        yield _top("unsupported", groups=groups)
+
+
+def _differences(reference: Reference) -> Iterator[Page]:
+    kinds = {kind: rows for kind in DIFFERENCE_LABELS if (rows := _differing(reference, kind))}
+    if kinds:
+        silent = {kind: rows for kind, rows in kinds.items() if kind in SILENT}
+        loud = {kind: rows for kind, rows in kinds.items() if kind not in SILENT}
+        yield _top("differences", silent=silent, loud=loud)
+    if reference.catalog.rules:
+        yield _top("rules")
+
+
+def _differing(reference: Reference, kind: DifferenceKind) -> list[Differing]:
+    return [
+        Differing(entry.name, entry, differences)
+        for entry in reference.apis.values()
+        if (differences := [difference for difference in entry.api.differences if difference.kind == kind])
+    ]
+
+
+def _operators(reference: Reference) -> Iterator[Page]:
+    if groups := _operator_groups(reference):
+        yield _top("operators", groups=groups)
+    for group in groups:
+        yield Page(group.page, "pages/operator-group.md", {"group": group})
+
+
+def _operator_groups(reference: Reference) -> list[OperatorGroup]:
+    members: dict[str, list[OperatorEntry]] = {}
+    for entry in reference.operators.values():
+        members.setdefault(entry.name.partition("::")[0], []).append(entry)
+    documented = {namespace.name for namespace in reference.namespaces}
+    own = [n for n in members if len(members[n]) >= OWN_PAGE_OPERATORS or f"torch.ops.{n}" in documented]
+    pages = slugs(own)
+    groups = [OperatorGroup(name, f"operators/{pages[name]}", [name], members[name]) for name in own]
+    if rest := [name for name in members if name not in own]:
+        shared = [entry for name in rest for entry in members[name]]
+        groups.append(OperatorGroup("", "operators/other-namespaces", rest, shared))
+    return groups
+
+
+def _targets(reference: Reference) -> Iterator[Page]:
+    views = [
+        target_page(name, target, reference.target_pages[name], reference.apis.values(), reference.operators)
+        for name, target in reference.catalog.targets.items()
+    ]
+    if views:
+        yield _top("targets", views=views)
+    for view in views:
+        yield Page(view.page, "pages/target.md", {"view": view})
+
+
+def _releases(reference: Reference) -> Iterator[Page]:
+    if sections := release_sections(reference.catalog):
+        yield _top("releases", releases=sections, offers=offers(reference.catalog))
