@@ -4,6 +4,7 @@ project = html_title = "scriptref"
 extensions = ["scriptref.sphinxext"]
 exclude_patterns = ["_build"]
 myst_heading_anchors = 3
+scriptref_config = {"templates": ["_templates"]}
 
 html_theme = "scriptref"
 html_copy_source = False

@@ -1,12 +1,15 @@
+import json
 import os
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from scriptref import pipeline
-from scriptref.catalog import loads
+from scriptref.catalog import dumps, loads
 from scriptref.tables.config import load_config
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -48,3 +51,55 @@ def scriptref(tmp_path):
         return subprocess.run(command, cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def small_catalog():
+    """An invented catalog, for tests of what is done with one."""
+    data = tomllib.loads(Path(__file__).with_name("small-catalog.toml").read_text())
+    data["apis"] = {name: {"reason": None, **api} for name, api in data["apis"].items()}
+    return loads(json.dumps(data))
+
+
+@pytest.fixture(scope="session")
+def small_file(small_catalog, tmp_path_factory):
+    path = tmp_path_factory.mktemp("small") / "catalog.json"
+    path.write_bytes(dumps(small_catalog))
+    return path
+
+
+@pytest.fixture(scope="session")
+def hostile_catalog(small_catalog):
+    """The small catalog, with markup for HTML, MyST, Jinja and JavaScript in each of its texts."""
+    markup = (
+        '</pre></script><img src=x onerror="window.broken=1"> <!--row--> href="@page/index" {{ 7*7 }}'
+        " **bold** [link](nowhere) {ref}`nowhere`\n```{include} nowhere\n```\n# heading"
+    )
+    texts = {"reason", "message", "workaround", "title", "text", "note", "description", "probe", "schema"}
+    texts |= {
+        "code",
+        "eager",
+        "script",
+        "write",
+        "instead_of",
+        "torch_version",
+        "probe_prelude",
+        "aten::save",
+    }
+    urls = {"eager_docs": "javascript:window.broken=1", "source": "javascript:window.broken=1"}
+
+    def spoil(record):
+        return {
+            k: v + markup if k in texts and isinstance(v, str) else urls.get(k, v) for k, v in record.items()
+        }
+
+    return loads(json.dumps(json.loads(dumps(small_catalog), object_hook=spoil)))
+
+
+@pytest.fixture(scope="session")
+def full_site(catalog_file, tmp_path_factory):
+    """The site of the installed torch."""
+    out = tmp_path_factory.mktemp("site")
+    command = [sys.executable, "-m", "scriptref", "build", "--catalog", catalog_file, "--out", out]
+    subprocess.run(command, cwd=out, check=True)
+    return out

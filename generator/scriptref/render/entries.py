@@ -14,14 +14,19 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 
 @dataclass(frozen=True, slots=True)
 class ApiEntry:
-    """`label` is the name within its namespace, or the title. `ops` are those of all the signatures."""
+    """`label` is the name within the `namespace` that lists it, or the title.
+
+    `ops` are those of all the signatures. `advice` is what the workaround says besides its rewrite.
+    """
 
     name: str
+    namespace: str
     label: str
     api: Api
     ops: tuple[str, ...]
     traced_ops: tuple[str, ...] | None
     fits: tuple[TargetFit, ...]
+    advice: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,26 +65,49 @@ class Namespace:
 
 def api_entries(catalog: Catalog) -> dict[str, ApiEntry]:
     allowed = {name: frozenset(target.allowed) for name, target in catalog.targets.items()}
-    return {name: _api_entry(name, catalog.apis[name], allowed) for name in sorted(catalog.apis, key=order)}
+    return {name: _api_entry(name, catalog, allowed) for name in sorted(catalog.apis, key=order)}
 
 
-def _api_entry(name: str, api: Api, allowed: dict[str, frozenset[str]]) -> ApiEntry:
+def _api_entry(name: str, catalog: Catalog, allowed: dict[str, frozenset[str]]) -> ApiEntry:
+    api, namespace = catalog.apis[name], _namespace(name, catalog)
     traced = [signature.traced_ops for signature in api.signatures if signature.traced_ops is not None]
     return ApiEntry(
         name=name,
-        label=api.title or name.removeprefix(f"{namespace_of(name, api)}."),
+        namespace=namespace,
+        label=api.title or name.removeprefix(f"{namespace}."),
         api=api,
         ops=_union(signature.ops for signature in api.signatures) if api.usable else (),
         traced_ops=_union(traced) if traced else None,
         fits=tuple(target_fit(api, target, operators) for target, operators in allowed.items()),
+        advice=_advice(api),
     )
+
+
+def _namespace(name: str, catalog: Catalog) -> str:
+    """A class's members are listed beside it, so that a library of many classes isn't as many pages.
+
+    torch's own, such as `torch.Tensor`, are namespaces in their own right.
+    """
+    namespace = catalog.apis[name].namespace or name.rpartition(".")[0] or name
+    owner = catalog.apis.get(namespace)
+    return owner.namespace if owner and owner.namespace not in ("", "torch") else namespace
+
+
+def _advice(api: Api) -> str:
+    text = api.workaround or ""
+    if rewrite := api.rewrite:
+        text = text.removeprefix(f"Write `{rewrite.write}` for `{rewrite.instead_of}`.")
+        text = text.removeprefix(f"Write:\n{rewrite.write}")
+    return text.strip()
 
 
 def _union(groups: Iterable[Sequence[str]]) -> tuple[str, ...]:
     return tuple(sorted({op for ops in groups for op in ops}))
 
 
-def operator_entries(catalog: Catalog, apis: dict[str, ApiEntry]) -> dict[str, OperatorEntry]:
+def operator_entries(
+    catalog: Catalog, names: Iterable[str], apis: dict[str, ApiEntry]
+) -> dict[str, OperatorEntry]:
     allowed = {name: frozenset(target.allowed) for name, target in catalog.targets.items()}
 
     def entry(name: str) -> OperatorEntry:
@@ -91,7 +119,7 @@ def operator_entries(catalog: Catalog, apis: dict[str, ApiEntry]) -> dict[str, O
         producers = tuple(sorted(operator.apis, key=lambda api: _indirectness(apis.get(api), label)))
         return OperatorEntry(name, label, operator, producers, allowed_by, forbidden_by, unlisted_by)
 
-    return {name: entry(name) for name in sorted(catalog.operators, key=order)}
+    return {name: entry(name) for name in sorted(names, key=order)}
 
 
 def _indirectness(entry: ApiEntry | None, label: str) -> tuple[bool, int]:
@@ -99,9 +127,17 @@ def _indirectness(entry: ApiEntry | None, label: str) -> tuple[bool, int]:
     return (entry.label != label, len(entry.ops)) if entry else (True, 0)
 
 
-def namespace_of(name: str, api: Api) -> str:
-    """The API's namespace. The field is optional in a catalog file."""
-    return api.namespace or name.rpartition(".")[0] or name
+def related_operators(catalog: Catalog, apis: dict[str, ApiEntry]) -> set[str]:
+    """The operators that `apis` produce, that a target names, or that are of a documented library."""
+    related = {op for entry in apis.values() for op in (*entry.ops, *(entry.traced_ops or ()))}
+    related |= {op for target in catalog.targets.values() for op in (*target.allowed, *target.forbidden)}
+    documented = {entry.namespace for entry in apis.values()}
+    return {op for op in catalog.operators if op in related or library_of(op) in documented}
+
+
+def library_of(operator: str) -> str:
+    """The namespace through which Python calls an operator."""
+    return f"torch.ops.{operator.partition('::')[0]}"
 
 
 def order(name: str) -> tuple[str, str]:

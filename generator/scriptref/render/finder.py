@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 
 from scriptref.catalog.lookup import ABBREVIATIONS, IMPLIED_PREFIXES
-from scriptref.render.entries import ApiEntry, OperatorEntry, namespace_of
+from scriptref.render.entries import ApiEntry, OperatorEntry
 from scriptref.render.links import anchor
 from scriptref.render.reference import Reference
 from scriptref.render.releases import covers, status_in
@@ -47,7 +47,7 @@ def _api(entry: ApiEntry, measured: tuple[str, ...]) -> tuple[object, ...]:
     messages = (api.message, *(condition.message for condition in api.conditions))
     return (
         entry.name,
-        namespace_of(entry.name, api),
+        entry.namespace,
         api.status,
         api.title,
         _excerpt(api.explanation or api.reason),

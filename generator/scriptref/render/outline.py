@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from scriptref.catalog.records import DIFFERENCE_LABELS, Difference, DifferenceKind
-from scriptref.render.entries import ApiEntry, OperatorEntry, count
+from scriptref.render.entries import ApiEntry, OperatorEntry, count, library_of
 from scriptref.render.filters import Myst
 from scriptref.render.links import slugs
 from scriptref.render.reference import SYNTAX, Reference
@@ -113,7 +113,7 @@ def _operator_groups(reference: Reference) -> list[OperatorGroup]:
     for entry in reference.operators.values():
         members.setdefault(entry.name.partition("::")[0], []).append(entry)
     documented = {namespace.name for namespace in reference.namespaces}
-    own = [n for n in members if len(members[n]) >= OWN_PAGE_OPERATORS or f"torch.ops.{n}" in documented]
+    own = [n for n in members if len(members[n]) >= OWN_PAGE_OPERATORS or library_of(n) in documented]
     pages = slugs(own)
     groups = [OperatorGroup(name, f"operators/{pages[name]}", [name], members[name]) for name in own]
     if rest := [name for name in members if name not in own]:
@@ -134,5 +134,5 @@ def _targets(reference: Reference) -> Iterator[Page]:
 
 
 def _releases(reference: Reference) -> Iterator[Page]:
-    if sections := release_sections(reference.catalog):
+    if reference.stdlib and (sections := release_sections(reference.catalog)):
         yield _top("releases", releases=sections, offers=offers(reference.catalog))

@@ -28,7 +28,10 @@ class Reference:
         self.catalog = catalog
         self.templates = templates
         self.apis = entries.api_entries(catalog)
-        self.operators = entries.operator_entries(catalog, self.apis)
+        # A catalog always has the whole registry, for validators. A library's own docs don't want it.
+        self.stdlib = any(entry.namespace == "torch" for entry in self.apis.values())
+        listed = catalog.operators if self.stdlib else entries.related_operators(catalog, self.apis)
+        self.operators = entries.operator_entries(catalog, listed, self.apis)
         self.namespaces = _namespaces(self.apis)
         self.operator_namespaces = list(dict.fromkeys(name.partition("::")[0] for name in self.operators))
         self.measured = tuple(release.release for release in catalog.measured_releases)
@@ -37,6 +40,7 @@ class Reference:
             "catalog": catalog,
             "site_title": title,
             "release": release_of(catalog.torch_version),
+            "stdlib": self.stdlib,
             "measured": self.measured,
             "counts": entries.count(self.apis.values()),
             "namespaces": self.namespaces,
@@ -57,14 +61,15 @@ class Reference:
         """The HTML of one API or operator."""
         if name in self.apis:
             return self.render("api.html", entry=self.apis[name], anchored=anchored)
-        return self.render("operator.html", entry=self.operators[name], anchored=anchored)
+        entry = self.operators.get(name) or entries.operator_entries(self.catalog, [name], self.apis)[name]
+        return self.render("operator.html", entry=entry, anchored=anchored)
 
 
 def _namespaces(apis: dict[str, ApiEntry]) -> list[Namespace]:
     """The largest package first, and a namespace before those inside it."""
     members: dict[str, list[ApiEntry]] = {}
     for entry in apis.values():
-        members.setdefault(entries.namespace_of(entry.name, entry.api), []).append(entry)
+        members.setdefault(entry.namespace, []).append(entry)
     pages = {name: f"apis/{slug}" for name, slug in slugs(members).items()} | {SYNTAX: SYNTAX}
     sizes = Counter(name.partition(".")[0] for name, group in members.items() for _ in group)
     ordered = sorted(members, key=lambda name: (-sizes[name.partition(".")[0]], name))

@@ -7,7 +7,7 @@ from typing import get_args
 
 from scriptref.catalog.records import USABLE, Kind
 from scriptref.errors import InputError
-from scriptref.render.entries import STATUSES, ApiEntry, OperatorEntry, namespace_of
+from scriptref.render.entries import STATUSES, ApiEntry, OperatorEntry
 from scriptref.render.reference import Reference
 from scriptref.render.releases import covers, status_in
 
@@ -43,7 +43,7 @@ class Selection:
         fitting = [fit.target for fit in entry.fits if fit.scripted and fit.scripted.verdict != "blocked"]
         return (
             self._matches(entry.name)
-            and _passes(self.namespace, [namespace_of(entry.name, api)])
+            and _passes(self.namespace, [entry.namespace])
             and _passes(self.status, [api.status])
             and _passes(self.kind, [api.kind])
             and _passes(self.target, fitting)

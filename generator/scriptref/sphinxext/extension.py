@@ -66,10 +66,10 @@ def _relinked(app: Sphinx, env: BuildEnvironment) -> set[str]:
 def _collapse_navigation(
     app: Sphinx, page: str, template: str, context: dict[str, Any], tree: object
 ) -> None:
-    """furo parses the whole navigation tree for each page. Ours has only the open branch."""
+    """furo parses the whole navigation tree for each page. Ours has only the open branch, less parts."""
     if app.config.html_theme == THEME:
         toctree: Callable[..., str] = context["toctree"]
-        context["toctree"] = lambda **options: toctree(**options | {"collapse": True})
+        context["toctree"] = lambda **options: toctree(**options | {"collapse": True, "maxdepth": 2})
 
 
 def _write_files(app: Sphinx, error: Exception | None) -> None:

@@ -1,6 +1,7 @@
 """The reference as a Sphinx project of its own, built in a scratch folder."""
 
 import gc
+import html
 import io
 import os
 import tempfile
@@ -11,6 +12,7 @@ from typing import cast
 
 from sphinx.application import Sphinx
 from sphinx.jinja2glue import BuiltinTemplateLoader
+from sphinx.util.console import strip_escape_sequences
 from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 from scriptref.errors import InputError
@@ -45,7 +47,7 @@ class Site:
             outdir=scratch / "html",
             doctreedir=scratch / "doctrees",
             buildername="html",
-            confoverrides={**_SETTINGS, "project": title, "html_title": title},
+            confoverrides={**_SETTINGS, "project": title, "html_title": html.escape(title)},
             status=None,
             parallel=_PROCESSES,
             warning=self._warnings,
@@ -62,8 +64,9 @@ class Site:
         )
         domain_of(self._app.env).attach(source, self._app.builder)
         self._app.build()
-        if warnings := self._warnings.getvalue():
-            raise InputError(f"Sphinx refused the pages that the templates gave:\n{warnings.strip()}")
+        if warnings := strip_escape_sequences(self._warnings.getvalue()).strip():
+            first = warnings.splitlines()[0].removeprefix(f"{self._app.srcdir}{os.sep}")
+            raise InputError(f"the templates gave a page that Sphinx refuses: {first}")
         out = Path(self._app.outdir)
         paths = sorted(path for path in out.rglob("*") if path.is_file() and path.name != ".buildinfo")
         return {path.relative_to(out).as_posix(): path.read_bytes() for path in paths}

@@ -1,0 +1,5 @@
+project = "Acme"
+extensions = ["scriptref.sphinxext"]
+exclude_patterns = ["_build"]
+
+scriptref_config = "../scriptref.toml"

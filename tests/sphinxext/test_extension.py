@@ -1,0 +1,260 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from bs4 import BeautifulSoup
+from msgspec import structs
+
+from scriptref.catalog import dumps, load
+
+ROOT = Path(__file__).parents[2]
+
+RST = """
+Home
+====
+
+:scriptref:api:`F.gelu`, :scriptref:api:`~torch.zeros`, :scriptref:op:`aten::Size`,
+:scriptref:op:`the size <size>`, :scriptref:op:`aten::add.Tensor`, :any:`torch.finfo`
+
+.. _viewing:
+
+.. scriptref:entry:: x.view
+
+.. scriptref:entry:: x.view
+
+.. scriptref:table::
+   :status: unsupported
+
+.. toctree::
+   :glob:
+
+   *
+   reference/index
+"""
+MYST = """
+# MyST
+
+{scriptref:api}`F.gelu`, [](#torch.finfo)
+
+```{scriptref:entry} aten::save
+```
+
+```{scriptref:operators}
+:target: tiny
+```
+"""
+
+
+def sphinx(folder, *options, builder="html"):
+    """Build strictly, in a process that can't import torch."""
+    script = "import sys, sphinx.cmd.build as b; sys.modules['torch'] = None; sys.exit(b.main(sys.argv[1:]))"
+    arguments = ["-q", "-W", "-n", "-b", builder, "-d", "_build/doctrees", *options, ".", f"_build/{builder}"]
+    command = [sys.executable, "-c", script, *arguments]
+    return subprocess.run(
+        command, cwd=folder, capture_output=True, text=True, env=os.environ | {"NO_COLOR": "1"}
+    )
+
+
+def built(folder, *options, builder="html"):
+    result = sphinx(folder, *options, builder=builder)
+    assert (result.returncode, result.stderr) == (0, "")
+    return folder / "_build" / builder
+
+
+def write(folder, files, **settings):
+    settings = {"extensions": ["scriptref.sphinxext"], "exclude_patterns": ["_build"], **settings}
+    conf = "".join(f"{name} = {value!r}\n" for name, value in settings.items())
+    for name, text in {"conf.py": conf, **files}.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+def page(path):
+    return BeautifulSoup(path.read_text(), "html.parser")
+
+
+def role_links(path):
+    return {link.text: link["href"] for link in page(path).select("a.reference:has(code)")}
+
+
+@pytest.fixture(scope="module")
+def project(small_file, tmp_path_factory):
+    files = {"index.rst": RST, "myst.md": MYST}
+    return write(tmp_path_factory.mktemp("project"), files, scriptref_catalog=str(small_file))
+
+
+@pytest.fixture(scope="module")
+def html(project):
+    return built(project, "-j", "2")
+
+
+def test_roles_take_names_as_users_write_them(html):
+    assert role_links(html / "index.html") == {
+        "F.gelu": "reference/apis/torch.nn.functional.html#torch.nn.functional.gelu",
+        "zeros": "reference/apis/torch.html#torch.zeros",
+        "aten::Size": "reference/operators/other-namespaces.html#aten::Size",
+        "the size": "reference/operators/other-namespaces.html#aten::size",
+        "aten::add.Tensor": "reference/operators/other-namespaces.html#aten::add",
+        "torch.finfo": "reference/apis/torch.html#torch.finfo",
+    }
+
+
+def test_roles_and_directives_work_in_myst(html):
+    assert role_links(html / "myst.html").keys() == {"F.gelu", "torch.finfo"}
+    myst = page(html / "myst.html")
+    assert "Writes a file." in myst.find(id="aten::save").text
+    assert len(myst.select(".sr-table tbody tr")) == 4
+
+
+def test_an_entry_embedded_twice_has_one_anchor_and_keeps_its_label(html):
+    index = page(html / "index.html")
+    assert [entry.get("id") for entry in index.select(".sr-entry")] == ["torch.Tensor.view", None]
+    assert index.find(id="viewing")
+
+
+def test_the_catalog_and_its_schema_are_published(html, small_file):
+    assert (html / "supported-ops.json").read_bytes() == small_file.read_bytes()
+    assert "$defs" in (html / "supported-ops.schema.json").read_text()
+
+
+def test_another_project_links_through_intersphinx_with_no_catalog(html, small_catalog, tmp_path):
+    names = {"api": [*small_catalog.apis, "F.gelu"], "op": small_catalog.operators}
+    text = "Links\n=====\n\n" + " ".join(f":scriptref:{role}:`{n}`" for role in names for n in names[role])
+    write(
+        tmp_path,
+        {"index.rst": text},
+        extensions=["scriptref.sphinxext", "sphinx.ext.intersphinx"],
+        intersphinx_mapping={"ts": ("https://ts.example", str(html / "objects.inv"))},
+        scriptref_pages=None,
+    )
+    out = built(tmp_path)
+    links = role_links(out / "index.html")
+    assert links["aten::Size"] == "https://ts.example/reference/operators/other-namespaces.html#aten::Size"
+    assert len(links) == len(names["api"]) + len(names["op"])
+    assert not (out / "supported-ops.json").exists()
+
+
+def test_the_text_builder_writes_entries_in_full(project, html):
+    text = built(project, "-j", "2", builder="text")
+    view = (text / "reference/apis/torch.Tensor.txt").read_text()
+    assert all(words in view for words in ("partial", "view(size: List[int])", "1065353216", "Workaround"))
+    assert "Writes a file." in (text / "reference/targets/tiny.txt").read_text()
+    assert "<" not in (text / "index.txt").read_text()
+
+
+@pytest.mark.parametrize(
+    ("builder", "file", "expected"),
+    [
+        ("dirhtml", "myst/index.html", 'href="../reference/targets/tiny/"'),
+        ("singlehtml", "index.html", 'href="#aten::zeros"'),
+        ("latex", "projectnamenotset.tex", "1065353216"),
+    ],
+)
+def test_other_builders_work(project, html, builder, file, expected):
+    assert expected in (built(project, builder=builder) / file).read_text()
+
+
+def test_without_pages_links_lead_to_embedded_entries(small_file, tmp_path):
+    files = {
+        "index.rst": "Home\n====\n\n:scriptref:api:`torch.zeros`\n\n.. toctree::\n   :glob:\n\n   *\n",
+        "a.rst": "A\n=\n\n.. scriptref:entry:: torch.zeros\n   :no-index:\n",
+        "b.rst": "B\n=\n\n.. scriptref:entry:: torch.zeros\n",
+    }
+    out = built(write(tmp_path, files, scriptref_catalog=str(small_file), scriptref_pages=None))
+    assert role_links(out / "index.html") == {"torch.zeros": "b.html#torch.zeros"}
+    assert not (tmp_path / "reference").exists()
+    assert not page(out / "b.html").select('[href^="@"]')
+
+    (tmp_path / "b.rst").write_text("B\n=\n")
+    (tmp_path / "a.rst").write_text(files["b.rst"])
+    assert role_links(built(tmp_path) / "index.html") == {"torch.zeros": "a.html#torch.zeros"}
+
+
+def test_a_rebuild_follows_the_catalog_and_the_templates(small_catalog, tmp_path):
+    files = {"index.rst": RST, "myst.md": MYST, "reference/notes.txt": "mine", "ours/pages/unused.md": "{{"}
+    write(tmp_path, files, scriptref_catalog="ops.json", scriptref_config={"templates": ["ours"]})
+    (tmp_path / "ops.json").write_bytes(dumps(small_catalog))
+    index = built(tmp_path) / "index.html"
+    written = index.stat().st_mtime_ns
+    assert built(tmp_path).joinpath("index.html").stat().st_mtime_ns == written
+
+    view = structs.replace(small_catalog.apis["torch.Tensor.view"], workaround="New advice.")
+    changed = structs.replace(small_catalog, apis=small_catalog.apis | {"torch.Tensor.view": view}, rules=())
+    (tmp_path / "ops.json").write_bytes(dumps(changed))
+    built(tmp_path)
+    assert "New advice." in index.read_text()
+    assert not (tmp_path / "reference/rules.md").exists() and (tmp_path / "reference/notes.txt").exists()
+
+    (tmp_path / "ours/api.html").write_text('{% extends "!api.html" %}{% block footer %}Ours{% endblock %}')
+    built(tmp_path)
+    assert "Ours" in index.read_text()
+
+
+def test_mistakes_in_documents_are_reported_by_file_and_line(small_file, tmp_path):
+    text = (
+        "Home\n====\n\n.. scriptref:entry:: torch.zeroes\n\n.. scriptref:table::\n   :status: fine\n\n"
+        ":scriptref:api:`aten::add`\n\n.. scriptref:table::\n   :colour: red\n"
+    )
+    result = sphinx(
+        write(tmp_path, {"index.rst": text}, scriptref_catalog=str(small_file), scriptref_pages=None)
+    )
+    assert result.returncode == 1 and "Traceback" not in result.stderr
+    for message in (
+        "index.rst:4: ERROR: scriptref:entry: there is no entry 'torch.zeroes'; did you mean torch.zeros?",
+        "index.rst:6: ERROR: scriptref:table: option status: 'fine' is not one of: supported, partial",
+        "index.rst:9: WARNING: no TorchScript API is documented as 'aten::add'",
+        'unknown option: "colour"',
+    ):
+        assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"scriptref_catalog": "index.rst"}, "index.rst: is not a scriptref catalog"),
+        ({"scriptref_catalog": 3}, "conf.py: at scriptref_catalog: can't be of type int"),
+        ({"scriptref_config": {"namespace": []}}, "conf.py: at scriptref_config: unknown key `namespace`"),
+        ({"scriptref_pages": "../up"}, "at scriptref_pages: '../up' is not a folder inside"),
+        ({"scriptref_pages": "mine"}, "index.md: is in the way"),
+        ({"scriptref_config": {"templates": ["broken"]}}, "api.html: line 1: 'nope' is undefined"),
+    ],
+)
+def test_bad_settings_get_one_message_and_write_nothing(small_file, tmp_path, settings, message):
+    files = {"index.rst": "Home\n====\n", "broken/api.html": "{{ nope }}", "mine/index.md": "# Mine"}
+    result = sphinx(write(tmp_path, files, **{"scriptref_catalog": str(small_file), **settings}), "-j", "2")
+    assert result.returncode == 2
+    assert message in result.stderr and len(result.stderr.splitlines()) == 1
+    assert [path.name for path in tmp_path.rglob("*.md")] == ["index.md"]
+
+
+def copy_of_the_example(tmp_path):
+    ignored = shutil.ignore_patterns("_build", "reference", "site")
+    return shutil.copytree(ROOT / "examples" / "acme", tmp_path / "acme", ignore=ignored)
+
+
+def test_the_example_documents_its_own_library(tmp_path):
+    docs = copy_of_the_example(tmp_path) / "docs"
+    # The host process imports torch, and Sphinx's doesn't.
+    out = built(docs, "-j", "auto")
+    statuses = {name: api.status for name, api in load(out / "supported-ops.json").apis.items()}
+    assert statuses["acme.RunningMean.update"] == statuses["torch.ops.acme.soft_clip"] == "supported"
+    assert statuses["acme.tiniest"] == "unsupported" and "torch.zeros" not in statuses
+
+    library = page(out / "reference/apis/acme.html")
+    assert "Ask the Acme team" in library.find(id="acme.tiniest").text
+    assert "blocked by aten::index" in library.find(id="acme.largest").text
+    assert "The devices have no disk." in (out / "reference/targets/acme-edge.html").read_text()
+    assert not (out / "reference/operators/aten.html").exists()
+
+
+def test_a_stale_table_is_a_warning(tmp_path):
+    project = copy_of_the_example(tmp_path)
+    with (project / "scriptref.toml").open("a") as config:
+        config.write('[[unsupported_modules]]\nname = "acme.Gate"\nreason = "Not any more."\n')
+    result = sphinx(project / "docs")
+    assert result.returncode == 1
+    assert "acme.Gate" in result.stderr and "[scriptref.table]" in result.stderr
