@@ -24,7 +24,7 @@ window.scriptrefMatcher = (entries, { abbreviations, prefixes }) => {
   /** The whole names that `F.gelu`, `x.view(2, 3)` or `aten::add.Tensor` may stand for, the likeliest first. */
   function spellings(typed) {
     const name = typed.replace(/\(.*/s, "").replace(/^[@.]/, (mark) => (mark === "." ? TENSOR : ""));
-    const short = Object.keys(abbreviations).find((prefix) => name.startsWith(prefix));
+    const short = Object.keys(abbreviations).find((prefix) => name.toLowerCase().startsWith(prefix.toLowerCase()));
     const full = short ? abbreviations[short] + name.slice(short.length) : name;
     if (full.includes("::")) return [full.split(".")[0]];
     const names = prefixes.map((prefix) => prefix + full);
@@ -55,7 +55,9 @@ window.scriptrefMatcher = (entries, { abbreviations, prefixes }) => {
       if (lowered.includes(entry.lower)) return 5;
       if (entry.ending === typed) return 4;
       if (entry.ending.startsWith(typed) || lowered.some((name) => entry.lower.startsWith(name))) return 3;
-      return words.every((word) => entry.text.includes(word)) ? 2 : 0;
+      if (words.every((word) => entry.text.includes(word))) return 2;
+      // An argument such as `requires_grad` finds the APIs that reject it.
+      return typed.includes("_") && entry.reason?.includes(query) ? 1 : 0;
     };
     return ranked(entries.map((entry) => [entry, score(entry)]));
   }

@@ -26,8 +26,9 @@ def test_no_page_is_wider_than_a_phone(visit, full_site):
     page, wide = visit(full_site, viewport=PHONE), []
     for path in sorted(full_site.rglob("*.html")):
         page.goto(path.as_uri())
-        overflow = "(element) => element.scrollWidth - element.clientWidth"
-        if page.eval_on_selector("article", overflow) > 0 or page.eval_on_selector("html", overflow) > 0:
+        if page.eval_on_selector_all(
+            "html, .scriptref", "all => all.some(e => e.scrollWidth > e.clientWidth)"
+        ):
             wide.append(path.name)
     assert wide == []
 

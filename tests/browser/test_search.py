@@ -92,6 +92,7 @@ def test_a_pasted_error_shows_the_workaround_and_enter_opens_the_entry(visit, sm
         ("target=tiny&namespace=torch.nn", ["torch.nn.GELU"]),
         ("release=2.0", ["torch.add", "torch.Tensor.view", "torch.zeros", "aten::qr"]),
         ("release=2.0&status=unsupported", ["torch.finfo", "torch.nn.functional.gelu"]),
+        ("q=requires_grad", ["torch.zeros"]),
         ("q=qr&status=nonsense", ["aten::qr"]),
     ],
 )

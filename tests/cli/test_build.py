@@ -1,11 +1,14 @@
 import os
 import posixpath
 import re
+import signal
 import subprocess
 import sys
+import time
 from html import unescape
 from urllib.parse import unquote, urlsplit
 
+import psutil
 import pytest
 from msgspec import structs
 from sphinx.util.inventory import InventoryFile
@@ -114,6 +117,27 @@ def test_two_builds_at_once_give_the_site_that_one_does(build, small_file, tmp_p
     assert contents(tmp_path / "twice") == contents(tmp_path / "once")
 
 
+@pytest.mark.skipif(os.cpu_count() == 1, reason="pages are rendered in one process")
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+def test_a_killed_build_leaves_no_process_behind_and_the_last_site_whole(build, small_file, tmp_path, number):
+    build()
+    before = contents(tmp_path / "site")
+    # The pages are too large for a pipe, so their processes would wait for the one that is killed.
+    (tmp_path / "ours").mkdir()
+    (tmp_path / "ours/api.html").write_text("{% for _ in range(10**7) %}{% endfor %}{{ 'x' * 10**5 }}")
+    (tmp_path / "slow.toml").write_text("templates = ['ours']")
+    command = [sys.executable, "-m", "scriptref", "build", "--catalog", small_file, "--config", "slow.toml"]
+    process = subprocess.Popen(
+        command, cwd=tmp_path, stdout=subprocess.PIPE, env=os.environ | {"TMPDIR": str(tmp_path)}
+    )
+    while process.poll() is None and not psutil.Process(process.pid).children():
+        time.sleep(0.01)
+    process.send_signal(number)
+    # The pipe stays open for as long as any process of the build lives.
+    assert process.communicate(timeout=60)[0] == b""
+    assert contents(tmp_path / "site") == before
+
+
 def test_bad_input_gets_one_message_and_leaves_the_last_site_whole(build, scriptref, tmp_path):
     build()
     before = contents(tmp_path / "site")
@@ -157,7 +181,7 @@ def test_an_unwritable_folder_is_refused_before_torch_is_probed(scriptref, tmp_p
 
 def test_a_stale_table_is_exit_status_1_and_still_a_site(scriptref, tmp_path):
     (tmp_path / "lib.py").write_text(
-        "import torch\nclass Fine(torch.nn.Module):\n    def forward(self, input):\n        return input + 1\n"
+        "import torch\nclass Fine(torch.nn.Module):\n    def forward(self, x):\n        return x + 1\n"
     )
     (tmp_path / "scriptref.toml").write_text(
         "stdlib = false\npython_path = ['.']\nnamespaces = ['lib']\n"

@@ -26,7 +26,10 @@ def render_with(small_catalog, tmp_path):
 
 
 def test_a_template_changes_one_block_and_keeps_the_rest(render_with):
-    book = render_with("api.html", EXTENDS + "{% block probes %}Ask about {{ entry.label }}.{% endblock %}")
+    book = render_with(
+        "api.html",
+        EXTENDS + "{% block probes %}Ask about {{ entry.label }}.{{ show.status(1) }}{% endblock %}",
+    )
     html = book.fragments["apis/torch/entries"]
     assert "Ask about zeros." in html and "requires_grad" in html and "Probe" not in html
 

@@ -122,7 +122,7 @@ def test_the_catalog_and_its_schema_are_published(html, small_file):
 
 
 def test_another_project_links_through_intersphinx_with_no_catalog(html, small_catalog, tmp_path):
-    names = {"api": [*small_catalog.apis, "F.gelu"], "op": small_catalog.operators}
+    names = {"api": [*small_catalog.apis, "F.gelu"], "op": [*small_catalog.operators, "gelu"]}
     text = "Links\n=====\n\n" + " ".join(f":scriptref:{role}:`{n}`" for role in names for n in names[role])
     write(
         tmp_path,
@@ -197,7 +197,8 @@ def test_a_rebuild_follows_the_catalog_and_the_templates(small_catalog, tmp_path
 def test_mistakes_in_documents_are_reported_by_file_and_line(small_file, tmp_path):
     text = (
         "Home\n====\n\n.. scriptref:entry:: torch.zeroes\n\n.. scriptref:table::\n   :status: fine\n\n"
-        ":scriptref:api:`aten::add`\n\n.. scriptref:table::\n   :colour: red\n"
+        ":scriptref:api:`aten::add`\n\n.. scriptref:table::\n   :colour: red\n\n"
+        ":scriptref:api:`otherlib.view`\n"
     )
     result = sphinx(
         write(tmp_path, {"index.rst": text}, scriptref_catalog=str(small_file), scriptref_pages=None)
@@ -207,6 +208,7 @@ def test_mistakes_in_documents_are_reported_by_file_and_line(small_file, tmp_pat
         "index.rst:4: ERROR: scriptref:entry: there is no entry 'torch.zeroes'; did you mean torch.zeros?",
         "index.rst:6: ERROR: scriptref:table: option status: 'fine' is not one of: supported, partial",
         "index.rst:9: WARNING: no TorchScript API is documented as 'aten::add'",
+        "no TorchScript API is documented as 'otherlib.view'",
         'unknown option: "colour"',
     ):
         assert message in result.stderr

@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
         # The entry holds the manifest that these inputs gave last time.
         built = cache.entry("sites", cache.key(hashlib.sha256(generated.data).hexdigest(), inputs))
         if intact_manifest(out) != built.read():
-            with progress_bar("Writing the site"), built.locked():
+            with progress_bar("Writing the site"):
                 built.write(publish(out, site().build(generated.data, str(arguments.catalog or "catalog"))))
     say(str(out / "index.html"))
     return options.report(generated.findings)

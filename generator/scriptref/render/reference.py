@@ -3,6 +3,7 @@
 from collections import Counter
 from functools import cache, partial
 
+from scriptref.catalog.lookup import expand, resolve
 from scriptref.catalog.records import DIFFERENCE_LABELS, Catalog
 from scriptref.catalog.storage import CATALOG_FILE, SCHEMA_FILE
 from scriptref.catalog.versions import release_of
@@ -56,6 +57,11 @@ class Reference:
 
     def render(self, template: str, /, **context: object) -> str:
         return self.templates.render(template, {**self.context, **context})
+
+    def find(self, written: str) -> str | None:
+        """The entry that a document names. Unlike in a search, `other.view` is no method of a tensor."""
+        name = resolve(self.catalog, written)
+        return name if name and ("::" in name or f".{name}".endswith(f".{expand(written)}")) else None
 
     def entry(self, name: str, anchored: bool) -> str:
         """The HTML of one API or operator."""

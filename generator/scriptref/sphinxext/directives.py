@@ -8,7 +8,7 @@ from docutils.parsers.rst import directives
 from sphinx.util.docutils import SphinxDirective
 from sphinx.util.typing import OptionSpec
 
-from scriptref.catalog.lookup import resolve, suggest
+from scriptref.catalog.lookup import suggest
 from scriptref.errors import InputError
 from scriptref.render.reference import Reference
 from scriptref.render.selection import Selection
@@ -51,7 +51,7 @@ class Entry(_Directive):
 
     def html(self, reference: Reference) -> str:
         wanted = self.arguments[0]
-        name = resolve(reference.catalog, wanted)
+        name = reference.find(wanted)
         if name is None:
             near = ", ".join(suggest(reference.catalog, wanted))
             raise InputError(f"there is no entry {wanted!r}" + (f"; did you mean {near}?" if near else ""))

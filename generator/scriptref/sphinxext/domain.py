@@ -12,7 +12,7 @@ from sphinx.environment import BuildEnvironment
 from sphinx.roles import XRefRole
 from sphinx.util.nodes import make_refnode
 
-from scriptref.catalog.lookup import expand, resolve
+from scriptref.catalog.lookup import expand
 from scriptref.render.links import anchor
 from scriptref.render.publish import publish
 from scriptref.sphinxext.source import Source
@@ -28,6 +28,8 @@ class EntryRole(XRefRole):
             title = title[1:].rpartition("::")[2].rpartition(".")[2]
         # Spelled out here, since intersphinx knows only whole names.
         name = expand(target.removeprefix("~"))
+        if self.reftype == "op" and "::" not in name:
+            name = f"aten::{name}"
         return title, name.partition(".")[0] if "::" in name else name
 
 
@@ -105,7 +107,7 @@ class ScriptrefDomain(Domain):
         node: pending_xref,
         contnode: nodes.Element,
     ) -> nodes.reference | None:
-        name = self._find(target, typ)
+        name = self.source.reference.find(target) if self.in_use else None
         if name and (home := self.home(name)) and _role_for(name) == typ:
             return make_refnode(builder, fromdocname, home, anchor(name), contnode, name)
         return None
@@ -126,11 +128,6 @@ class ScriptrefDomain(Domain):
         role = _role_for(name)
         found = self.resolve_xref(env, fromdocname, builder, role, name, node, contnode)
         return [(f"{self.name}:{role}", found)] if found else []
-
-    def _find(self, target: str, role: str) -> str | None:
-        if role == "op" and "::" not in target:
-            target = f"aten::{target}"
-        return resolve(self.source.reference.catalog, target) if self.in_use else None
 
 
 def _role_for(name: str) -> str:

@@ -1,7 +1,6 @@
 """What the extension adds to Sphinx, and when each part of it runs."""
 
 from collections.abc import Callable
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +39,7 @@ def register(app: Sphinx) -> ExtensionMetadata:
     app.connect("env-updated", _relinked)
     app.connect("html-page-context", _collapse_navigation, priority=400)
     app.connect("build-finished", _write_files)
-    return {"version": version("scriptref"), "env_version": 1, "parallel_read_safe": True}
+    return {"env_version": 1, "parallel_read_safe": True}
 
 
 def _check(app: Sphinx, config: Config) -> None:

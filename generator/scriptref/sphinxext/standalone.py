@@ -3,8 +3,12 @@
 import gc
 import html
 import io
+import multiprocessing
 import os
+import re
 import tempfile
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
@@ -12,8 +16,8 @@ from typing import cast
 
 from sphinx.application import Sphinx
 from sphinx.jinja2glue import BuiltinTemplateLoader
-from sphinx.util.console import strip_escape_sequences
 from sphinx.util.docutils import docutils_namespace, patch_docutils
+from sphinx.util.parallel import parallel_available
 
 from scriptref.errors import InputError
 from scriptref.render.templating import Templates
@@ -21,6 +25,7 @@ from scriptref.sphinxext.domain import domain_of
 from scriptref.sphinxext.extension import THEME
 from scriptref.sphinxext.source import Source
 
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _PROCESSES = min(os.cpu_count() or 1, 4)
 _SETTINGS = {
     "extensions": ["scriptref.sphinxext", "sphinx.ext.githubpages"],
@@ -64,7 +69,7 @@ class Site:
         )
         domain_of(self._app.env).attach(source, self._app.builder)
         self._app.build()
-        if warnings := strip_escape_sequences(self._warnings.getvalue()).strip():
+        if warnings := _COLOUR.sub("", self._warnings.getvalue()).strip():
             first = warnings.splitlines()[0].removeprefix(f"{self._app.srcdir}{os.sep}")
             raise InputError(f"the templates gave a page that Sphinx refuses: {first}")
         out = Path(self._app.outdir)
@@ -79,4 +84,24 @@ def open_site(title: str, template_folders: list[Path]) -> Iterator[Site]:
     with ExitStack() as stack, patch_docutils(), docutils_namespace():
         stack.callback(gc.enable)
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="scriptref-"))
+        stack.enter_context(_no_orphans())
         yield Site(Path(scratch), title, template_folders)
+
+
+@contextmanager
+def _no_orphans() -> Iterator[None]:
+    """A process that Sphinx forked waits for ever to hand its result to a build that has been stopped."""
+    parent = os.getpid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    if parallel_available:
+        os.register_at_fork(after_in_child=lambda: threading.Thread(target=watch, daemon=True).start())
+    try:
+        yield
+    finally:
+        for child in multiprocessing.active_children():
+            child.kill()
