@@ -24,6 +24,7 @@ window.scriptrefMatcher = (entries, { abbreviations, prefixes }) => {
   /** The whole names that `F.gelu`, `x.view(2, 3)` or `aten::add.Tensor` may stand for, the likeliest first. */
   function spellings(typed) {
     const name = typed.replace(/\(.*/s, "").replace(/^[@.]/, (mark) => (mark === "." ? TENSOR : ""));
+    if (!name || /\s/.test(name)) return [];
     const short = Object.keys(abbreviations).find((prefix) => name.toLowerCase().startsWith(prefix.toLowerCase()));
     const full = short ? abbreviations[short] + name.slice(short.length) : name;
     if (full.includes("::")) return [full.split(".")[0]];
@@ -46,7 +47,7 @@ window.scriptrefMatcher = (entries, { abbreviations, prefixes }) => {
   }
 
   function byTyping(query) {
-    const names = spellings(query).filter(Boolean);
+    const names = spellings(query);
     const lowered = names.map((name) => name.toLowerCase());
     const words = query.toLowerCase().split(/\s+/);
     const [exact, typed] = [resolve(query), query.toLowerCase()];
@@ -78,16 +79,26 @@ window.scriptrefMatcher = (entries, { abbreviations, prefixes }) => {
       add(byName.get(operator.replace(/^aten::/, "torch.").replace(/^(\w+)::/, "torch.ops.$1.")), 5);
     }
     for (const [, type, attribute] of text.matchAll(/'(\w+)[^']*' object has no attribute(?: or method)? '(\w+)'/g)) {
-      add(resolve(`${type}.${attribute}`) ?? resolve(`${type.toLowerCase()}.${attribute}`), 8);
+      add(byName.get(`torch.${type}.${attribute}`) ?? byName.get(`${type.toLowerCase()}.${attribute}`), 8);
+    }
+    for (const [phrase] of squashed.matchAll(/keyword argument \w+ unknown/g)) {
+      const rejecting = [...byMessage].filter(([message]) => message.includes(phrase)).flatMap(([, group]) => group);
+      for (const entry of new Set(rejecting)) if (!scores.has(entry)) add(entry, 2);
     }
     for (const [, name] of text.matchAll(/built-in (?:function|method) (\w+)/g)) {
       entries.filter((entry) => ending(entry.name) === name).forEach((entry) => add(entry, 2));
     }
-    // The source that the error quotes ends with the line at fault, just above the underline.
-    const quoted = text.split(/~+ <--- HERE/)[0].replace(/File "[^"]*"/g, "");
-    const named = [...quoted.matchAll(NAME)].map((match) => [resolve(match[0]), match.index / quoted.length]);
-    for (const [entry, position] of new Map(named)) add(entry, 2.5 + position + (entry?.reason ? 1 : 0));
+    for (const [entry, points] of quotedNames(text)) add(entry, points);
     return ranked([...scores]);
+  }
+
+  /** The entries in the source that an error quotes. That ends with the line at fault, and an underline. */
+  function quotedNames(text) {
+    const [before, underline = ""] = text.split(/(~+) <--- HERE/);
+    const source = before.split(/File "[^"]*", line \d+/).pop();
+    const points = ({ 0: name, index }) =>
+      2.5 + index / source.length + (name.length === underline.length ? 2 : 0) + (resolve(name)?.reason ? 1 : 0);
+    return new Map([...source.matchAll(NAME)].map((match) => [resolve(match[0]), points(match)]));
   }
 
   /** Whether `text` has `part`, and not just as the start of a longer name. */
@@ -113,14 +124,15 @@ window.scriptrefMatcher = (entries, { abbreviations, prefixes }) => {
     return ranked(alike.map((entry) => [entry, limit + 1 - editDistance(typed, entry.ending)])).slice(0, 10);
   }
 
-  /** `how` says which way the entries were found: by "name", from an "error", or as "near" misses. */
+  /** `how` says which way the entries were found: by "name", from an "error", or as "near" misses. A "vague" error has none. */
   return (query) => {
     if (!query) return { how: "name", entries };
     const sentence = /\s/.test(query);
-    const error = sentence && ERROR.test(query) ? byError(query) : [];
-    if (error.length) return { how: "error", entries: error };
-    const named = byTyping(query);
+    const looksLikeError = sentence && ERROR.test(query);
+    const error = sentence ? byError(query) : [];
+    const named = looksLikeError && error.length ? [] : byTyping(query);
     if (named.length) return { how: "name", entries: named };
-    return sentence ? { how: "error", entries: byError(query) } : { how: "near", entries: byLikeness(query) };
+    if (!sentence) return { how: "near", entries: byLikeness(query) };
+    return { how: looksLikeError && !error.length ? "vague" : "error", entries: error };
   };
 };

@@ -123,7 +123,7 @@
       const { how, entries } = active ? this.index.match(query) : { entries: [] };
       const found = entries.filter((entry) => this.passes(entry, filters));
       const hidden = query ? entries.length - found.length : 0;
-      const key = !found.length ? "none" : how !== "name" ? how : found.length === 1 ? "one" : "many";
+      const key = how === "vague" ? how : !found.length ? "none" : how !== "name" ? how : found.length === 1 ? "one" : "many";
       const count = [this.say(key, found.length.toLocaleString("en"))];
       if (hidden) count.push(this.say("hidden", hidden.toLocaleString("en")));
 
@@ -133,7 +133,7 @@
       this.form.elements.unfilter.hidden = !Object.values(filters).some(Boolean);
       this.form.querySelector(".sr-examples")?.toggleAttribute("hidden", active);
       const fulltext = this.form.querySelector(".sr-fulltext");
-      fulltext.hidden = !query || how === "error";
+      fulltext.hidden = !query || ["error", "vague"].includes(how);
       fulltext.search = new URLSearchParams({ q: query });
     }
 

@@ -47,6 +47,8 @@ MISTAKES = {
     "x * math.log2(8.0)": "math.log2",
     "x + torch.ones([2], requires_grad=True)": "torch.ones",
     "(lambda y: y)(x)": "syntax.lambda",
+    "x.dtype.is_floating_point": "torch.dtype.is_floating_point",
+    "torch.nn.functional.interpolate(x, size=(x.item(), x.item()))": "torch.nn.functional.interpolate",
     "torch.unravel_index(x, [2, 2])": "torch.unravel_index",
 }
 
@@ -81,6 +83,12 @@ def test_a_pasted_error_shows_the_workaround_and_enter_opens_the_entry(visit, sm
     page.keyboard.press("Enter")
     page.wait_for_url("**#torch.finfo")
     assert "1.1920928955078125e-07" in page.inner_text(":target")
+
+
+def test_an_error_that_names_nothing_asks_for_more(visit, small_site):
+    page = visit(small_site)
+    assert search(page, "Arguments for call are not valid.") == []
+    assert "Paste all of it" in page.inner_text(".sr-count")
 
 
 @pytest.mark.parametrize(

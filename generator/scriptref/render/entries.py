@@ -142,7 +142,7 @@ def library_of(operator: str) -> str:
 
 def order(name: str) -> tuple[str, str]:
     """Alphabetical whatever the case, with private and special names last."""
-    return re.sub(r"\b_", "~", name.lower()), name
+    return re.sub(r"\b_", "~", name.lower().replace("`", "")), name
 
 
 def count(entries: Iterable[ApiEntry]) -> Counts:

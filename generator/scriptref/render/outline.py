@@ -96,7 +96,8 @@ def _differences(reference: Reference) -> Iterator[Page]:
 def _differing(reference: Reference, kind: DifferenceKind) -> list[Differing]:
     return [
         Differing(entry.name, entry, differences)
-        for entry in reference.apis.values()
+        for namespace in reference.namespaces
+        for entry in namespace.entries
         if (differences := [difference for difference in entry.api.differences if difference.kind == kind])
     ]
 

@@ -74,7 +74,7 @@ class Reference:
 def _namespaces(apis: dict[str, ApiEntry]) -> list[Namespace]:
     """The largest package first, and a namespace before those inside it."""
     members: dict[str, list[ApiEntry]] = {}
-    for entry in apis.values():
+    for entry in sorted(apis.values(), key=lambda entry: entries.order(entry.label)):
         members.setdefault(entry.namespace, []).append(entry)
     pages = {name: f"apis/{slug}" for name, slug in slugs(members).items()} | {SYNTAX: SYNTAX}
     sizes = Counter(name.partition(".")[0] for name, group in members.items() for _ in group)
