@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator
 from msgspec import structs
 
 from scriptref.catalog.records import Condition, Parameter
-from scriptref.introspect import eager
+from scriptref.introspect import compat, eager
 from scriptref.introspect.calls import Call, by_position, literal_of
 from scriptref.introspect.compiler import Compiler
 from scriptref.introspect.types import declared_type, element_type
-from scriptref.tables.observations import Rejected
+from scriptref.tables.observations import Rejected, rejection_text
 
-NUMPY_SPELLINGS = {"axis", "keepdims"}
+NUMPY_SPELLINGS = {"axis", "keepdims", "x", "x1", "x2"}
 _TYPES = (
     *("bool", "int", "float", "Tensor", "str", "List[int]", "List[Tensor]", "List[str]"),
     *("torch.dtype", "torch.device", "torch.layout", "torch.memory_format", "torch.Generator"),
@@ -35,10 +35,11 @@ def gaps(proven: list[Call], compiler: Compiler) -> Iterator[Condition]:
             ]
             places = list(dict.fromkeys((place, names[place:]) for place, names in found))
             yield from _keyword_gap(name, places, plain, proven, compiler)
-    yield from _missing_defaults(plain, compiler)
     yield from _constants(proven, compiler)
     if variadic := next((each.variadic for each in signatures if each.variadic), None):
         yield from _variadic_gap(variadic, proven, compiler)
+    else:
+        yield from _missing_defaults(plain, compiler)
 
 
 def unpacked(call: Call) -> Call | None:
@@ -46,6 +47,9 @@ def unpacked(call: Call) -> Call | None:
     positional = [each for each in call.parameters if each.kind != "keyword_only"]
     element = positional and positional[-1].default is None and element_type(positional[-1].type)
     if not element or "out" in call.keywords:
+        return None
+    # To `broadcast_shapes(*shapes)`, two ints are two shapes and not one.
+    if element != "Tensor" and not compat.is_native(call.subject.value):
         return None
     variadic = Parameter(positional[-1].name, element, kind="variadic")
     return call.taking([*by_position(positional[:-1]), variadic, *call.parameters[len(positional) :]])
@@ -81,18 +85,18 @@ def _keyword_gap(
             for shown in types
         )
         if rejected := _first_gap(replaced, compiler):
-            yield _condition(f"The argument `{name}` is rejected.", rejected, name)
+            yield _condition(rejection_text(name), rejected, name)
 
 
 def _gap_text(name: str, call: Call, having: list[Call]) -> str:
     if not having:
-        return f"The argument `{name}` is rejected."
+        return rejection_text(name)
     given = {each.name for each in call.required} | {name}
     supersets = [other for other in having if given <= {each.name for each in other.parameters}]
     needs = min(
         ([p.name for p in other.required if p.name not in given] for other in supersets), key=len, default=[]
     )
-    if needs:
+    if needs and name != "out":
         return f"`{name}` compiles only together with {' and '.join(f'`{each}`' for each in needs)}."
     shape = ", ".join(f"{each.name}: {each.type}" for each in call.required)
     return f"`{name}` is rejected in the form `{call.subject.attribute}({shape})`."
@@ -108,15 +112,16 @@ def _renamed(call: Call, place: int, names: tuple[str, ...]) -> Iterator[Call]:
 
 
 def _missing_defaults(plain: list[Call], compiler: Compiler) -> Iterator[Condition]:
-    counts = {len(call.required) for call in plain}
-    named: set[str] = set()
+    counts = {count for call in plain for count in range(len(call.required), len(call.parameters) + 1)}
     for call in plain:
-        if not call.required or len(call.required) - 1 in counts or call.required[-1].kind == "variadic":
+        fewer = len(call.required) - 1
+        if fewer < 0 or fewer in counts:
             continue
-        name = call.required[-1].name
-        if name not in named and (rejected := _first_gap([call.taking(call.required[:-1])], compiler)):
-            named.add(name)
-            yield _condition(f"`{name}` has no default, and must be given.", rejected)
+        if rejected := _first_gap([call.taking(call.required[:-1])], compiler):
+            counts.add(fewer)
+            last = call.required[-1]
+            which = f"`{last.name}`" if last.name in call.keywords else f"Argument {fewer + 1}"
+            yield _condition(f"{which} has no default, and must be given.", rejected)
 
 
 def _constants(proven: list[Call], compiler: Compiler) -> Iterator[Condition]:
@@ -131,12 +136,11 @@ def _variadic_gap(name: str, proven: list[Call], compiler: Compiler) -> Iterator
     if any(each.kind == "variadic" for call in proven for each in call.parameters):
         return
     longest = max(proven, key=lambda call: len(call.required))
+    given = by_position(longest.required)
     if spread := unpacked(longest.taking(longest.required)):
         if rejected := _first_gap([spread], compiler):
             yield _condition(f"`*{name}` can't be written out. Pass one list.", rejected)
-            return
-    given = by_position(longest.required)
-    if given and given[-1].kind == "positional_only":
+    elif len(given) > 1 and given[-1].kind == "positional_only":
         more = longest.taking([*given, structs.replace(given[-1], name="another")])
         if rejected := _first_gap([more], compiler):
             yield _condition(f"`*{name}` takes at most {len(given)} values.", rejected)

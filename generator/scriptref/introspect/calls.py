@@ -23,6 +23,8 @@ class Call:
     parameters: tuple[Parameter, ...] = ()
     receiver: str | None = None
     statement: Literal["return", "with", "raise"] = "return"
+    operator: str | None = None
+    """The operator whose schema gave the call."""
     returns: str | None = None
     """Set where the probe's own result type would say less: `T` or `torch.dtype` for its `int`."""
 

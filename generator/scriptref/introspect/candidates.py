@@ -27,11 +27,13 @@ _ENUMS = {
 def from_operators(subject: Subject) -> list[Call]:
     """A call for each overload that the name may reach, less those that belong to another name."""
     schemas = [schema for name in _operators(subject) for schema in compat.schemas_of(name)]
+    # A schema that ends in `...` doesn't say what it takes.
+    schemas = [schema for schema in schemas if "...)" not in str(schema)]
     if subject.receiver:
         calls = [call for schema in schemas if (call := _method_call(subject, schema))]
     else:
         calls = [
-            Call(subject, _as_function(parameters_of(each)), returns=_returns(each))
+            Call(subject, _as_function(parameters_of(each)), operator=each.name, returns=_returns(each))
             for each in _owned(subject, schemas)
         ]
     return sorted(calls, key=lambda call: ("out" in call.keywords, _is_loose(call)))
@@ -44,17 +46,19 @@ def from_class_schemas(subject: Subject) -> list[Call]:
 
 def from_source(subject: Subject) -> list[Call]:
     """A call for each scripted form of a Python function. Raises what the compiler raises."""
-    dispatch = compat.boolean_dispatch(subject.value)
+    return [Call(subject, _required_by_keyword(each)) for each in _scripted(subject.value)]
+
+
+def _scripted(function: object) -> Iterator[list[Parameter]]:
+    dispatch = compat.boolean_dispatch(function)
     if not dispatch:
-        return [Call(subject, parameters_of(schema)) for schema in compat.scripted_schemas(subject.value)]
+        yield from (list(parameters_of(schema)) for schema in compat.scripted_schemas(function))
+        return
     name, default, functions = dispatch
-    calls = []
-    for value, function in functions.items():
-        for schema in compat.scripted_schemas(function):
-            fixed = {"type": f"Literal[{value}]", "default": str(value) if value == default else None}
-            parameters = [structs.replace(p, **fixed) if p.name == name else p for p in parameters_of(schema)]
-            calls.append(Call(subject, _required_by_keyword(parameters)))
-    return calls
+    for value, chosen in functions.items():
+        fixed = {"type": f"Literal[{value}]", "default": str(value) if value == default else None}
+        for parameters in _scripted(chosen):
+            yield [structs.replace(each, **fixed) if each.name == name else each for each in parameters]
 
 
 def guessed(subject: Subject) -> Iterator[Call]:
@@ -70,6 +74,7 @@ def guessed(subject: Subject) -> Iterator[Call]:
         yield base.taking([Parameter("value", shown, kind="positional_only")])
     if annotated := _annotated(subject):
         yield base.taking(annotated)
+        yield base.taking(by_position(annotated))
 
 
 def parameters_of(schema: Any) -> tuple[Parameter, ...]:
@@ -92,7 +97,7 @@ def _operators(subject: Subject) -> list[str]:
         return [operator]
     if subject.namespace != "builtins":
         return []
-    # The frontend's own table of builtins isn't visible from Python: `abs` is prim::abs, `int` is aten::Int.
+    # The frontend's table of builtins isn't visible from Python: `abs` is prim::abs, `int` is aten::Int.
     return [f"prim::{subject.attribute}", f"aten::{subject.attribute}", f"aten::{subject.attribute.title()}"]
 
 

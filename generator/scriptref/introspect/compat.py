@@ -4,6 +4,7 @@ import importlib
 import inspect
 import re
 from collections.abc import Callable, Mapping
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -59,9 +60,11 @@ def define(source: str, resolve: Callable[[str], Any]) -> Any:
 
 
 def resolver(scope: Mapping[str, object]) -> Callable[[str], Any]:
-    """What tells the compiler the meaning of a global name."""
-    resolve: Callable[[str], Any] = _jit_internal.createResolutionCallbackFromEnv(SimpleNamespace(**scope))
-    return resolve
+    """What tells the compiler the meaning of a global name or of an annotation."""
+    resolve = _jit_internal.createResolutionCallbackFromEnv(SimpleNamespace(**scope))
+    # Told nothing, the compiler reads its own basic types in C++, which is far quicker than asking Python.
+    basic = re.compile(r"(?:(?:Tensor|int|float|bool|str|List|Optional|Dict|Tuple)\b[][, ]*)+")
+    return cache(lambda name: None if basic.fullmatch(name) else resolve(name))
 
 
 def all_schemas() -> list[Any]:
@@ -77,9 +80,14 @@ def custom_class_schemas() -> list[Any]:
     return list(_C._jit_get_custom_class_schemas())
 
 
-def operator_of(function: object) -> str | None:
+def is_operator(function: object) -> bool:
+    """Whether this is one of `torch.ops`."""
+    return isinstance(function, torch._ops.OpOverloadPacket)
+
+
+def operator_of(function: Any) -> str | None:
     """The operator that the compiler puts in place of a call to `function`, if any."""
-    if isinstance(function, torch._ops.OpOverloadPacket):
+    if is_operator(function):
         return str(function._qualified_op_name)
     operator: str | None = _builtins._find_builtin(function)
     return operator
@@ -127,10 +135,21 @@ def is_native(function: object) -> bool:
     return inspect.isbuiltin(function) and str(function.__module__).startswith("torch")
 
 
+def op_infos() -> list[Any]:
+    """The descriptions of operators that torch's own tests use. Importing them needs expecttest and NumPy."""
+    return list(importlib.import_module("torch.testing._internal.common_methods_invocations").op_db)
+
+
+def fill_uninitialised_memory() -> None:
+    """From 2.1 on, deterministic mode fills what `torch.empty` returns. Its public switch imports Inductor."""
+    _C._set_deterministic_algorithms(True, warn_only=True)
+
+
 def warm_up() -> None:
-    """Make the compiler register the operators that it defines on first use, and run graphs as written."""
+    """Make the compiler register the operators that it defines on first use."""
+    # Scripting looks up the source of a class many times over, and each time parses its whole file.
+    inspect.getsourcelines = cache(inspect.getsourcelines)
     _builtins._get_builtin_table()
-    _C._set_graph_executor_optimize(False)
     define("def f(x: Tensor):\n    return x.shape, x.size(0)\n", resolver({}))(torch.ones(1))
 
 
@@ -162,6 +181,11 @@ def inlined_copy(graph: Any) -> Any:
 def fold_scalars(graph: Any) -> None:
     """Decide the branches that depend only on constant scalars and strings. No tensor is computed."""
     _C._jit_pass_constant_propagation_immutable_types(graph)
+
+
+def upgraded_operators() -> set[str]:
+    """The operators whose calls in an old archive are replaced on loading."""
+    return {name.partition(".")[0] for name in _C._get_operator_version_map()}
 
 
 def is_registered(operator: str) -> bool:

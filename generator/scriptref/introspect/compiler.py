@@ -8,8 +8,8 @@ import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
-from types import ModuleType
+from functools import cache, cached_property
+from types import CodeType, ModuleType
 from typing import Any
 
 from scriptref.introspect import compat
@@ -86,8 +86,13 @@ class Compiler:
             exec(compile(source, file, "exec"), vars(module))
         return sys.modules[name]
 
-    def evaluate(self, expression: str, **names: object) -> Any:
-        return eval(expression.strip(), self.scope | names)
+    def evaluate(self, expression: str) -> Any:
+        return eval(_bytecode(expression), self.scope)
+
+
+@cache
+def _bytecode(expression: str) -> CodeType:
+    return compile(expression.strip(), "<input>", "eval")
 
 
 def _saveable(source: str, function: Any) -> Compiled:
@@ -115,5 +120,8 @@ def message_of(error: BaseException) -> str:
     kept = dict.fromkeys(
         line for line in lines if not re.match(r"\w+::\S+\(.*:$|The following variants", line)
     )
-    text = " ".join(_UNSTABLE.sub("", " ".join(kept)).split()).rstrip(": ") or type(error).__name__
+    text = (
+        " ".join(_UNSTABLE.sub("", " ".join(kept)).split()).rstrip(": ").removesuffix(" at")
+        or type(error).__name__
+    )
     return text if len(text) <= MAX_MESSAGE else text[:MAX_MESSAGE].rpartition(" ")[0] + " ..."

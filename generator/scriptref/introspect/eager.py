@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from msgspec import structs
 from torch.overrides import TorchFunctionMode
 
 from scriptref.introspect import compat
-from scriptref.introspect.calls import Call, by_position, literal_of
+from scriptref.introspect.calls import Call, by_position
 from scriptref.introspect.names import PYTHON_NAMESPACES, Subject
 from scriptref.introspect.types import example_of
 
@@ -37,67 +37,90 @@ class _StopAfterParsing(TorchFunctionMode):
 
 
 def accepts(call: Call) -> bool:
-    """Whether Python would take this call. A Python function is judged by names alone, and is never run."""
-    subject = call.subject
-    native = compat.is_native(subject.value)
-    checks_types = native or subject.namespace in PYTHON_NAMESPACES
-    if checks_types and not all(example_of(shown) for _, shown in call.variables()):
-        return True
+    """Whether Python is known to take this call. A Python function is judged by names, and is never run."""
+    function = call.subject.value
+    native, builtin = compat.is_native(function), call.subject.namespace in PYTHON_NAMESPACES
+    signature = None if native or builtin else _signature(function)
+    if not signature and not _has_examples(call):
+        return False
+    # `dict.update` takes any keyword, and means something else by it.
+    if builtin and call.keywords - {name for each in signatures_of(call.subject) for name in each.keywords}:
+        return False
     arguments = [_example(call.receiver)] if call.receiver else []
     keywords = {}
     for each in call.parameters:
-        value = literal_of(each) or _example(each.type)
+        value = _example(each.type)
         if each.kind in ("positional", "keyword_only"):
             keywords[each.name] = value
         else:
             arguments += [value] * (2 if each.kind == "variadic" else 1)
     try:
-        if checks_types:
-            with _StopAfterParsing() if native else nullcontext():
-                subject.value(*arguments, **keywords)
-        else:
-            inspect.signature(subject.value).bind(*arguments, **keywords)
-    except TypeError:
-        return False
-    except Exception:
-        # The arguments were taken, and only our made-up values were wrong for it.
-        return True
+        with _StopAfterParsing() if native else nullcontext():
+            (signature.bind if signature else function)(*arguments, **keywords)
+    except Exception as error:
+        # From these, any other error means that the arguments were taken and our made-up values were wrong.
+        return (native or builtin) and not isinstance(error, TypeError)
     return True
 
 
 def fit(call: Call) -> Call | None:
     """The most of `call` that is valid Python too, or None if the name reaches that overload by accident."""
-    if accepts(call):
+    if not _has_examples(call):
         return call
+    if accepts(call):
+        return _with_keyword_only(call)
     positional = [each for each in call.parameters if each.kind != "keyword_only"]
     required_keywords = [each for each in call.required if each.kind == "keyword_only"]
     for count in range(len(positional) + 1):
         kept = [*by_position(positional[:count]), *(p for p in positional[count:] if p.default is None)]
         if accepts(call.taking([*kept, *required_keywords])):
-            return _with_optional(call, count)
+            return _with_keyword_only(_with_optional(call, count))
     return None
+
+
+def _with_keyword_only(call: Call) -> Call:
+    """Mark the parameters that Python takes only by keyword, though the schema has them by position."""
+    parameters = list(call.parameters)
+    for index in reversed(range(len(parameters))):
+        if parameters[index].kind == "positional":
+            if accepts(call.taking(by_position(parameters))):
+                break
+            parameters[index] = structs.replace(parameters[index], kind="keyword_only")
+    return call.taking(parameters)
 
 
 def _with_optional(call: Call, count: int) -> Call:
     """Add the optional parameters that Python takes to a call whose first `count` go by position."""
-    parameters = list(by_position(call.parameters, count))
-    for each in [p for p in parameters[count:] if p.default is not None]:
-        index = (
-            parameters.index(each)
-            if each in parameters
-            else parameters.index(structs.replace(each, kind="keyword_only"))
+    kept, rest = list(by_position(call.parameters[:count])), list(call.parameters[count:])
+    while rest:
+        each = rest.pop(0)
+        later = [other for other in rest if other.default is None]
+        options = [[*kept, each], list(by_position([*kept, each]))]
+        taken = (
+            options[0]
+            if each.default is None
+            else next((o for o in options if accepts(call.taking(o + later))), None)
         )
-        needed = [p for p in parameters if p.default is None or p.kind == "positional_only"]
-        if accepts(call.taking([*needed, parameters[index]])):
-            continue
-        leading = by_position(parameters[: index + 1])
-        if parameters[index].kind != "keyword_only" and accepts(
-            call.taking([*leading, *(p for p in parameters[index + 1 :] if p.default is None)])
-        ):
-            parameters[: index + 1] = leading
+        if taken:
+            kept = taken
         else:
-            parameters[index:] = [structs.replace(p, kind="keyword_only") for p in parameters[index + 1 :]]
-    return call.taking(parameters)
+            # Past a parameter that is left out, nothing can be reached by position.
+            rest = [structs.replace(other, kind="keyword_only") for other in rest]
+    return call.taking(kept)
+
+
+def _signature(function: Any) -> inspect.Signature | None:
+    # A dispatcher takes `*args, **kwargs`, and hands them to functions that all have one signature.
+    while dispatch := compat.boolean_dispatch(function):
+        function = dispatch[2][False]
+    try:
+        return inspect.signature(function)
+    except (ValueError, TypeError):
+        return None
+
+
+def _has_examples(call: Call) -> bool:
+    return all(example_of(shown) for _, shown in call.variables())
 
 
 def _example(shown: str) -> Any:
@@ -112,11 +135,12 @@ def _example_code(shown: str) -> Any:
     return source and compile(source, "<example>", "eval")
 
 
+@lru_cache(maxsize=1)
 def signatures_of(subject: Subject) -> list[EagerSignature]:
     """What Python, the stubs or the docstring declare. Stubs and docstrings can be wrong, so ask `accepts`."""
     skipped = 1 if subject.receiver else 0
-    with suppress(ValueError, TypeError):
-        declared = list(inspect.signature(subject.value).parameters.values())[skipped:]
+    if signature := _signature(subject.value):
+        declared = list(signature.parameters.values())[skipped:]
         return [
             EagerSignature(
                 tuple(p.name for p in declared if p.kind <= p.POSITIONAL_OR_KEYWORD),

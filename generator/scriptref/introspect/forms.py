@@ -7,7 +7,7 @@ from scriptref.catalog.records import Condition, Parameter, Signature
 from scriptref.introspect.compiler import Compiler
 from scriptref.introspect.snippets import Snippet
 from scriptref.introspect.tracing import traced_ops
-from scriptref.tables.observations import Observation, Rejected
+from scriptref.tables.observations import Observation, Rejected, rejection_text
 from scriptref.tables.rows import FormRow
 
 
@@ -16,18 +16,17 @@ def observe(row: FormRow, compiler: Compiler) -> Observation:
     snippet = Snippet.of(row, compiler)
     compiled = snippet.compile()
     if isinstance(compiled, Rejected):
-        default = (
-            f"The argument `{row.argument}` is rejected."
-            if row.argument
-            else f"`{_text(row)}` doesn't compile."
-        )
+        default = rejection_text(row.argument) if row.argument else f"`{_text(row)}` doesn't compile."
         return refusal(row.limit or default, compiled, row.argument)
+    difference = snippet.compare(compiled)
+    differences = (difference,) if difference else ()
+    if row.limit or row.argument:
+        return Observation(differences=differences)
     parameters = tuple(Parameter(name, shown) for name, shown in snippet.variables)
     signature = Signature(_text(row), parameters, compiled.returns, compiled.ops, snippet.source)
     if any(map(torch.is_tensor, arguments := snippet.arguments())) and "Tensor" in compiled.returns:
         signature = structs.replace(signature, traced_ops=traced_ops(snippet.function, arguments))
-    difference = snippet.compare(compiled)
-    return Observation((signature,), differences=(difference,) if difference else (), ran=True)
+    return Observation((signature,), differences=differences, ran=True)
 
 
 def refusal(text: str, rejected: Rejected, argument: str | None = None) -> Observation:

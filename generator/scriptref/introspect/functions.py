@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import torch
 
 from scriptref.introspect import arguments, candidates, compat, eager, workers
-from scriptref.introspect.calls import Call
+from scriptref.introspect.calls import Call, probe_source
 from scriptref.introspect.compiler import Compiled, Compiler
 from scriptref.introspect.names import PYTHON_NAMESPACES, Subject
 from scriptref.introspect.types import declared_type
@@ -20,15 +20,21 @@ def observe(subject: Subject, compiler: Compiler, guess: bool = True) -> tuple[O
     trials = _trials(subject, compiler, guess)
     proven = [(call, result) for call, result in trials if isinstance(result, Compiled)]
     if not proven:
-        return _failure(trials), []
+        return _failure(trials, compiler), []
     if all(_always_raises(call, compiled) for call, compiled in proven):
         return Observation(
             rejected=Rejected(proven[0][1].source, "Compiles, but every call of it raises.")
         ), []
     calls = [call for call, _ in proven]
-    checked = subject.kind != "property" and subject.value is not None and calls[0].statement != "raise"
-    conditions = tuple(arguments.gaps(calls, compiler)) if checked else ()
+    conditions = tuple(arguments.gaps(calls, compiler)) if _has_own_parameters(calls[0]) else ()
     return Observation(tuple(call.signature(compiled) for call, compiled in proven), conditions), calls
+
+
+def _has_own_parameters(call: Call) -> bool:
+    """Python calls an operator or a C++ class by the schema that the compiler uses, so there is no gap."""
+    subject = call.subject
+    by_schema = bool(subject.schemas) or compat.is_operator(subject.value)
+    return subject.kind != "property" and call.statement != "raise" and not by_schema
 
 
 def _trials(subject: Subject, compiler: Compiler, guess: bool) -> list[Trial]:
@@ -48,8 +54,18 @@ def _trials(subject: Subject, compiler: Compiler, guess: bool) -> list[Trial]:
         if calls:
             return attempt(calls)
     trials = attempt(_distinct(_valid_python(subject)))
+    if subject.namespace == "builtins":
+        # `max(x, 0)` compiles, but only because a tensor converts to the int that prim::max takes.
+        trials = [
+            trial for trial in trials if isinstance(trial[1], Rejected) or trial[0].operator in trial[1].ops
+        ]
     if guess and not any(isinstance(result, Compiled) for _, result in trials):
-        trials += _guess(subject, compiler)
+        guessed = _guess(subject, compiler)
+        # If the name has overloads and none is Python's, a guess that compiles has only found one of them.
+        accidental = bool(candidates.from_operators(subject))
+        trials += [
+            (call, result) for call, result in guessed if isinstance(result, Rejected) or not accidental
+        ]
     return trials
 
 
@@ -61,7 +77,7 @@ def _is_scripted_from_source(subject: Subject) -> bool:
 def _valid_python(subject: Subject) -> list[Call]:
     """The operator's overloads that Python takes too, each followed by its variadic form."""
     calls = candidates.from_operators(subject)
-    if subject.namespace.startswith("torch.ops."):
+    if compat.is_operator(subject.value):
         return calls
     variadic = bool(calls) and any(each.variadic for each in eager.signatures_of(subject))
     valid = []
@@ -119,16 +135,22 @@ def _fails_by_name(trials: list[Trial]) -> bool:
     return len({result.message if isinstance(result, Rejected) else id(result) for _, result in trials}) == 1
 
 
-def _failure(trials: list[Trial]) -> Observation:
+def _failure(trials: list[Trial], compiler: Compiler) -> Observation:
     """With nothing proven, tell a name that the compiler refuses from one that we found no call for."""
     refusals = [(call, result) for call, result in trials if isinstance(result, Rejected)]
-    if refusals and _fails_by_name(trials):
+    if refusals and _fails_by_name(trials) and _is_writable(refusals[0][0], compiler):
         return Observation(rejected=refusals[0][1])
     for call, rejected in refusals:
-        if call.subject.namespace == "builtins" or eager.accepts(call):
+        if _is_writable(call, compiler) and (call.subject.namespace == "builtins" or eager.accepts(call)):
             return Observation(rejected=rejected)
     last = f" The last probe got: {refusals[-1][1].message}" if refusals else ""
     return Observation(doubt=f"No probe could be made that Python accepts too.{last}")
+
+
+def _is_writable(call: Call, compiler: Compiler) -> bool:
+    """Whether the compiler knows the probe's types. If not, the fault is the probe's."""
+    own = [variable for variable in call.variables() if variable != ("x", call.receiver)]
+    return not own or isinstance(compiler.compile(probe_source(own, "pass")), Compiled)
 
 
 def _always_raises(call: Call, compiled: Compiled) -> bool:

@@ -35,7 +35,7 @@ class Parent(torch.nn.Module):
 def build():
     return Parent().eval()
 """
-_SHAPES = (*SHAPES, *((4,) * rank for rank in range(2, 6)))
+_SHAPES = (*SHAPES, *((4,) * rank for rank in range(5, 1, -1)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,9 +57,9 @@ def observe(subject: Subject, row: ModuleRow | None, samples: Samples) -> Observ
     module = samples.compiler.evaluate(build).eval()
     lazy = isinstance(module, LazyModuleMixin)
     names = _required(module.forward)
-    inputs = row.inputs or _inputs(build, module, names, samples)
-
     alone = _round_trip(_ALONE.format(build=build), samples)
+    hopeless = isinstance(alone, Rejected) and not lazy
+    inputs = None if hopeless else row.inputs or _inputs(build, module, names, samples)
     result, conditions = alone, []
     if isinstance(alone, Rejected) and lazy and inputs:
         result = _round_trip(_CALLED.format(build=build, inputs=", ".join(inputs)), samples)
@@ -97,6 +97,8 @@ def _compared(
     if inputs is not None:
         eager = results.run(result.eager, _fresh(inputs, samples))
         script = results.run(result.loaded, _fresh(inputs, samples))
+        if script.error and not eager.error:
+            return Observation(rejected=Rejected(result.source, f"It scripts, but a call of it {script}"))
         if kind := results.difference(eager, script):
             named = tuple(zip(_required(result.eager.forward), inputs, strict=False))
             code = f"build()({', '.join(name for name, _ in named)})"

@@ -51,7 +51,7 @@ PYTHON_NAMESPACES = ("builtins", "math", "cmath", "str", "list", "dict")
 _CONSTANTS = (int, float, complex, torch.dtype, torch.layout, torch.memory_format, torch.qscheme)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Subject:
     """An API to probe. A method or an instance's property has the type of its `receiver`."""
 
@@ -126,9 +126,11 @@ def _belongs(value: object, namespace: str) -> bool:
     home = str(getattr(value, "__module__", ""))
     if not callable(value) or home.partition(".")[0] != namespace.partition(".")[0]:
         return False
-    # Every corner of torch imports `Tensor`, `device` and their like.
-    imported = inspect.isclass(value) and getattr(torch, value.__name__, None) is value
-    return namespace == "torch" or not imported
+    # Every corner of torch imports `Tensor`, `Module` and their like.
+    homes = [
+        home for home in (torch, torch.nn) if getattr(home, getattr(value, "__name__", ""), None) is value
+    ]
+    return not inspect.isclass(value) or not homes or homes[0].__name__ == namespace
 
 
 def _kind(value: object, namespace: str) -> Kind:

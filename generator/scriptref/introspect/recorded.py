@@ -1,19 +1,37 @@
 """Run the table rows that claim something: differences, rules and workarounds."""
 
+from collections.abc import Sequence
+from functools import partial
+
 from scriptref.catalog.records import Difference, Rewrite, Rule
 from scriptref.introspect import modules, results
 from scriptref.introspect.compiler import Compiled, Compiler
 from scriptref.introspect.snippets import Snippet, function_body
-from scriptref.introspect.workers import Died
+from scriptref.introspect.workers import Died, run_keyed
 from scriptref.tables.observations import Rejected
 from scriptref.tables.rows import DifferenceRow, RuleRow, WorkaroundRow
+
+
+def differences(
+    rows: Sequence[DifferenceRow], compiler: Compiler, timeout: float
+) -> list[Difference | Died | None]:
+    """Run some rows in workers of their own."""
+    found = run_keyed([({i: partial(difference, row, compiler) for i, row in enumerate(rows)}, 200)], timeout)
+    fatal = {
+        i: partial(fatal_difference, rows[i], died, compiler)
+        for i, died in found.items()
+        if isinstance(died, Died) and died.crashed
+    }
+    return list((found | run_keyed([(fatal, 200)], timeout)).values())
 
 
 def difference(row: DifferenceRow, compiler: Compiler) -> Difference | None:
     """None if the row shows no difference, as when torch has fixed it or no longer compiles it."""
     snippet = Snippet.of(row, compiler)
     compiled = snippet.compile()
-    return snippet.compare(compiled, row.note) if isinstance(compiled, Compiled) else None
+    return (
+        snippet.compare(compiled, row.note) if isinstance(compiled, Compiled) and not row.intended else None
+    )
 
 
 def fatal_difference(row: DifferenceRow, died: Died, compiler: Compiler) -> Difference:

@@ -32,9 +32,10 @@ def entry_points() -> dict[str, EntryPoint]:
     module = compat.script(torch.nn.Identity()).eval()
     saved = io.BytesIO()
     compat.save(module, saved)
+    # The last argument of `trace` turns off its check, which imports much of torch.
     arguments = {
         "script": (torch.nn.ReLU(),),
-        "trace": (torch.nn.ReLU(), torch.ones(1)),
+        "trace": (torch.nn.ReLU(), torch.ones(1), None, False),
         "save": (module, io.BytesIO()),
         "load": (io.BytesIO(saved.getvalue()),),
         "freeze": (module,),

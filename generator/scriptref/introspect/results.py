@@ -58,7 +58,9 @@ def difference(eager: Result, script: Result) -> DifferenceKind | None:
 
 
 def compare(eager: Any, script: Any) -> DifferenceKind | None:
-    if isinstance(eager, _HELD_AS_INTS) and type(script) is int:
+    if (isinstance(eager, _HELD_AS_INTS) and type(script) is int) or (
+        eager is None and type(script) is tuple and not script
+    ):
         return None
     if torch.is_tensor(eager) and torch.is_tensor(script):
         return _compare_tensors(eager, script)
@@ -66,6 +68,9 @@ def compare(eager: Any, script: Any) -> DifferenceKind | None:
         return compare(list(eager.items()), list(script.items()))
     if isinstance(script, list | tuple) and hasattr(eager, "__iter__") and not isinstance(eager, str):
         return _compare_sequences(eager, script)
+    if type(script) is tuple and not script:
+        # An operator that returns nothing, where Python returns something.
+        return "different_type"
     same_type = type(eager) is type(script)
     return "wrong_value" if not _equal(eager, script) else None if same_type else "different_type"
 

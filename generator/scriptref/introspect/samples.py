@@ -4,11 +4,13 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from scriptref.introspect.calls import Call
 from scriptref.introspect.compiler import Compiler
 from scriptref.introspect.types import example_of
 from scriptref.tables.rows import Tables
 
-SHAPES = ((2, 2), (2, 2, 2), (2, 2, 2, 2), (2, 2, 2, 2, 2), (2,))
+# The highest rank first, so that a convolution gets a batch.
+SHAPES = tuple((2,) * rank for rank in range(5, 0, -1))
 MAX_CHOICES = 6
 
 
@@ -19,11 +21,13 @@ class Samples:
 
     def choices(self, variables: Sequence[tuple[str, str]]) -> Iterator[tuple[str, ...]]:
         """Expressions for variables, given as names and types. The table's values come before the type's."""
-        options = [
-            [*self.values.get(name.rstrip("_"), ()), *filter(None, [example_of(shown)])]
-            for name, shown in variables
-        ]
+        options = [self._options(name.rstrip("_"), shown) for name, shown in variables]
         return itertools.islice(itertools.product(*options), MAX_CHOICES)
+
+    def _options(self, name: str, shown: str) -> list[str]:
+        # `size` is a list to most functions and an int to some, which Python won't always notice.
+        listed = [each for each in self.values.get(name, ()) if not (shown == "int" and each.startswith("["))]
+        return [*listed, *filter(None, [example_of(shown)])]
 
     def working(
         self,
@@ -41,6 +45,15 @@ class Samples:
                     continue
                 return expressions
         return None
+
+    def for_call(self, call: Call, shapes: Sequence[tuple[int, ...]] = SHAPES) -> tuple[str, ...] | None:
+        return self.working(self.function_of(call), call.variables(), shapes)
+
+    def function_of(self, call: Call) -> Any:
+        """The call as a Python function of its variables."""
+        return self.compiler.evaluate(
+            f"lambda {', '.join(name for name, _ in call.variables())}: {call.expression()}"
+        )
 
     def evaluate(self, expressions: Sequence[str]) -> list[Any]:
         return [self.compiler.evaluate(each) for each in expressions]

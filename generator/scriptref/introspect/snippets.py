@@ -1,9 +1,11 @@
 """Code from a table row, as a probe that can be run both ways."""
 
 import ast
+import re
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import torch
@@ -12,10 +14,17 @@ from scriptref.catalog.records import Difference, DifferenceKind, Example
 from scriptref.introspect import results
 from scriptref.introspect.compiler import Compiled, Compiler
 from scriptref.introspect.types import type_of
+from scriptref.introspect.workers import cpu_limit
 from scriptref.tables.observations import Rejected
 from scriptref.tables.rows import CodeRow
 
+# The processor time after which a scripted run is taken to go on for ever. Each build waits that long for
+# each recorded hang, and those are all on strings and lists, where a run takes microseconds.
+CPU_SECONDS = 5.0
+CPU_SECONDS_WITHOUT_TORCH = 0.06
 
+
+@cache
 def function_body(code: str) -> str:
     """An expression or some statements, as the body of a function whose first line is already indented."""
     code = textwrap.dedent(code).strip()
@@ -55,6 +64,13 @@ class Snippet:
         function: Callable[..., object] = self.compiler.load(self.source).f
         return function
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it only applies Python's own operations to Python's own values."""
+        return not (
+            self.row.setup or re.search(r"Tensor|torch|\bF\.|\b(?!x\.|math\.|cmath\.)[a-z]\w+\.", self.source)
+        )
+
     def compile(self) -> Compiled | Rejected:
         return self.compiler.script(self.source)
 
@@ -64,7 +80,11 @@ class Snippet:
         return [self.compiler.evaluate(expression) for expression in self.row.inputs.values()]
 
     def run(self, compiled: Compiled | None = None) -> results.Result:
-        return results.run(compiled.function if compiled else self.function, self.arguments())
+        arguments = self.arguments()
+        if not compiled:
+            return results.run(self.function, arguments)
+        with cpu_limit(CPU_SECONDS_WITHOUT_TORCH if self.is_plain else CPU_SECONDS):
+            return results.run(compiled.function, arguments)
 
     def example(self, eager: str, script: str) -> Example:
         return Example(self.row.code.strip(), self.inputs, self.source, eager, script)

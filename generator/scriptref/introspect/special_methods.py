@@ -45,7 +45,9 @@ def observe(subject: Subject, row: OperatorFormRow, compiler: Compiler) -> Obser
         parameters = tuple(Parameter(name, shown, kind="positional_only") for name, shown in variables[1:])
         text += "" if "\n" in row.code else f" -> {result.returns}"
         parts.append(Observation((Signature(text, parameters, result.returns, result.ops, source),)))
-    return forms.combine(parts)
+    # Python compares any two things. That TorchScript won't compare a str with an int is no news.
+    compiled = [part for part in parts if part.signatures]
+    return forms.combine(compiled if compiled and subject.receiver != "Tensor" else parts)
 
 
 def _operands(subject: Subject, row: OperatorFormRow) -> Iterator[list[tuple[str, str]]]:
@@ -67,7 +69,8 @@ def _operands(subject: Subject, row: OperatorFormRow) -> Iterator[list[tuple[str
 
 def _runs_in_python(source: str, variables: list[tuple[str, str]], compiler: Compiler) -> bool:
     for tensor in _TENSORS:
-        examples = [tensor if shown == "Tensor" else str(example_of(shown)) for _, shown in variables]
+        chosen = {"Tensor": tensor, "str": "'11'", "Dict[str, int]": "{'11': 1}"}
+        examples = [chosen.get(shown) or str(example_of(shown)) for _, shown in variables]
         try:
             compiler.load(source).f(*map(compiler.evaluate, examples))
         except Exception:

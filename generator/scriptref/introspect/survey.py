@@ -36,13 +36,16 @@ def survey(config: Config, progress: Progress) -> Observed:
     for form in tables.forms:
         if form.api.startswith("syntax."):
             names.setdefault(form.api, Name("syntax", "syntax", title=form.title or None))
+    apis = _observations(work, names, seen)
+    # `dict.__lt__` exists, but no operand makes it work in Python either.
+    names = {name: place for name, place in names.items() if apis[name] != Observation() or "__" not in name}
     libraries = "".join(f"torch.ops.load_library({path!r})\n" for path in config.settings.libraries)
     return Observed(
         torch_version=str(torch.__version__),
         prelude=work.compiler.prelude + libraries + "\n\n",
         tables=tables,
         names=names,
-        apis=_observations(work, names, seen),
+        apis=apis,
         overloads=overloads,
         differences=tuple(
             (row, found)

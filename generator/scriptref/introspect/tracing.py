@@ -41,13 +41,10 @@ def trace_signatures(
     for index, signature in enumerate(signatures[:MAX_SIGNATURES_TRIED]):
         call = Call(subject, signature.parameters, subject.receiver)
         call = call.taking(call.required)
-        names = ", ".join(name for name, _ in call.variables())
-        function = samples.compiler.evaluate(f"lambda {names}: {call.expression()}")
-        expressions = samples.working(function, call.variables()) if "Tensor" in signature.returns else None
+        expressions = samples.for_call(call) if "Tensor" in signature.returns else None
         if expressions is not None:
-            traced = structs.replace(
-                signature, traced_ops=traced_ops(function, samples.evaluate(expressions))
-            )
+            ops = traced_ops(samples.function_of(call), samples.evaluate(expressions))
+            traced = structs.replace(signature, traced_ops=ops)
             return (*signatures[:index], traced, *signatures[index + 1 :])
     return tuple(signatures)
 

@@ -62,7 +62,10 @@ def shown_type(jit_type: Any, broadcasts: bool = False) -> str:
         return _SHOWN[kind]
     if kind not in _CONTAINERS or jit_type.annotation_str.startswith("__torch__"):
         return re.sub(r"__torch__\.|___torch_mangle_\d+\.|probe_[0-9a-f]{12}\.", "", jit_type.annotation_str)
-    inner = ", ".join(shown_type(each, broadcasts) for each in jit_type.containedTypes()) or "()"
+    inner = ", ".join(shown_type(each, broadcasts) for each in jit_type.containedTypes())
+    if not inner:
+        # An operator that returns nothing gives an empty tuple.
+        return "None"
     if kind == "ListType" and broadcasts and inner in ("int", "float"):
         return f"{inner} | List[{inner}]"
     return f"{_CONTAINERS[kind]}[{inner}]"

@@ -2,9 +2,11 @@
 
 import multiprocessing
 import os
+import signal
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from multiprocessing.connection import Connection, wait
@@ -44,6 +46,16 @@ def retire() -> None:
     """Give the rest of this batch to a new worker, because the running task has spoiled this one."""
     global _spoiled
     _spoiled = True
+
+
+@contextmanager
+def cpu_limit(seconds: float) -> Iterator[None]:
+    """End this worker if the block computes for longer. Unlike a time limit, a busy machine can't trip it."""
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 def run_batches(
@@ -102,7 +114,8 @@ def _collect(pipe: Connection, worker: _Worker[T], ready: bool, timeout: float) 
         result, spoiled = pipe.recv()
     except (EOFError, OSError):
         worker.process.join()
-        ending = describe_exit(worker.process.exitcode or 0)
+        code = worker.process.exitcode or 0
+        ending = "ran on until it was stopped" if code == -signal.SIGVTALRM else describe_exit(code)
         result, spoiled = Died(f"the process {ending}", crashed=True), True
     worker.results.append(result)
     worker.deadline = time.monotonic() + timeout

@@ -120,7 +120,7 @@ def _stale_rows(observed: Observed, apis: Mapping[str, Api]) -> Iterator[str]:
 
 def _notes(observed: Observed, catalog: Catalog) -> Iterator[str]:
     for row, difference in observed.differences:
-        if _is_users(row) and not difference:
+        if _is_users(row) and not (difference or row.intended):
             yield f"{row.origin}: shows no difference on this torch, and is left out"
     for name, target in catalog.targets.items():
         for operator, near in target.missing.items():

@@ -60,3 +60,8 @@ class Observed(Struct, frozen=True):
     stdlib: bool
     sources: dict[str, str]
     timed_out: bool
+
+
+def rejection_text(argument: str) -> str:
+    """The condition for an argument that can't be given in any way."""
+    return f"The argument `{argument}` is rejected."

@@ -1,6 +1,7 @@
 """The rows of the tables. A shipped table and a user's have the same form."""
 
 import ast
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -8,6 +9,7 @@ from msgspec import Meta, Struct, field, structs
 
 from scriptref.catalog.records import Release
 from scriptref.catalog.versions import release_key
+from scriptref.errors import InputError
 from scriptref.tables.reading import DATA, convert, read_toml
 
 Text = Annotated[str, Meta(pattern=r"\S")]
@@ -28,7 +30,8 @@ class Row(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     origin: str = ""
     """Where the row stands, for messages. The loader fills it in."""
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
+        """Raise `ValueError` for what the types alone don't rule out."""
         if self.since and self.until and release_key(self.since) > release_key(self.until):
             raise ValueError(f"`since` ({self.since}) is after `until` ({self.until})")
 
@@ -46,8 +49,8 @@ class CodeRow(Row, frozen=True, kw_only=True):
     setup: str = ""
     """Definitions that go before the function."""
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def check(self) -> None:
+        super().check()
         _check_python("code", self.code)
         _check_python("setup", self.setup)
         for name, value in self.inputs.items():
@@ -70,10 +73,14 @@ class FormRow(CodeRow, frozen=True, kw_only=True):
 
 
 class DifferenceRow(CodeRow, frozen=True, kw_only=True):
-    """Inputs on which an API was seen to differ from Python. Each build runs them."""
+    """Inputs on which an API was seen to differ from Python. Each build runs them.
+
+    An `intended` difference is the API's very purpose. The audit passes over it, and no page shows it.
+    """
 
     api: Text
     note: str = ""
+    intended: bool = False
 
 
 class RuleRow(CodeRow, frozen=True, kw_only=True):
@@ -89,8 +96,8 @@ class WorkaroundRow(CodeRow, frozen=True, kw_only=True):
     note: str = ""
     module: bool = False
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def check(self) -> None:
+        super().check()
         _check_python("instead_of", self.instead_of)
 
 
@@ -111,8 +118,8 @@ class ModuleRow(Row, frozen=True, kw_only=True):
     inputs: tuple[str, ...] = ()
     use: str = ""
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def check(self) -> None:
+        super().check()
         _check_python("build", self.build)
         _check_python("use", self.use)
         for value in self.inputs:
@@ -128,8 +135,8 @@ class SampleRow(Row, frozen=True, kw_only=True):
     parameters: tuple[str, ...]
     values: Annotated[tuple[str, ...], Meta(min_length=1)]
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def check(self) -> None:
+        super().check()
         for value in self.values:
             _check_python("values", value, "eval")
 
@@ -177,13 +184,18 @@ class Tables(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def tables_from(data: dict[str, Any], path: Path, place: str = "") -> Tables:
-    tables = convert(data, Tables, path, place)
-    return Tables(
-        **{
-            key: tuple(structs.replace(row, origin=f"{path}: at {key}[{i}]") for i, row in enumerate(rows))
-            for key, rows in structs.asdict(tables).items()
-        }
-    )
+    """The tables in decoded `data`, which stands at `place` in the file `path`."""
+    at = f"{path}: at {place}." if place else f"{path}: at "
+    tables = {
+        key: tuple(structs.replace(row, origin=f"{at}{key}[{index}]") for index, row in enumerate(rows))
+        for key, rows in structs.asdict(convert(data, Tables, path, place)).items()
+    }
+    for row in chain(*tables.values()):
+        try:
+            row.check()
+        except ValueError as error:
+            raise InputError(f"{row.origin}: {error}") from error
+    return Tables(**tables)
 
 
 def load_tables(path: Path) -> Tables:

@@ -81,7 +81,7 @@ def load_target(path: Path) -> TargetTable:
     if path.suffix.lower() == ".toml":
         return _target_from(read_toml(path), path)
     lines = (line.partition("#")[0].strip() for line in read_text(path, MAX_TABLE_BYTES).split("\n"))
-    allowed = [_operator(line, f"{path}: line {number}") for number, line in enumerate(lines, 1) if line]
+    allowed = [operator_name(line, f"{path}: line {number}") for number, line in enumerate(lines, 1) if line]
     if not allowed:
         raise InputError(f"{path}: lists no operator")
     return TargetTable(tuple(allowed), source=path.name)
@@ -90,14 +90,15 @@ def load_target(path: Path) -> TargetTable:
 def _target_from(data: object, path: Path, place: str = "") -> TargetTable:
     table = convert(data, TargetTable, path, place)
     at = f"{path}: at {place}." if place else f"{path}: at "
-    allowed = tuple(_operator(name, f"{at}allowed[{i}]") for i, name in enumerate(table.allowed))
-    forbidden = {_operator(name, f"{at}forbidden"): reason for name, reason in table.forbidden.items()}
+    allowed = tuple(operator_name(name, f"{at}allowed[{i}]") for i, name in enumerate(table.allowed))
+    forbidden = {operator_name(name, f"{at}forbidden"): reason for name, reason in table.forbidden.items()}
     if both := sorted(forbidden.keys() & allowed):
         raise InputError(f"{at}forbidden: both allowed and forbidden: {', '.join(both)}")
     return structs.replace(table, allowed=allowed, forbidden=forbidden)
 
 
-def _operator(name: str, where: str) -> str:
+def operator_name(name: str, where: str) -> str:
+    """`name` without stray spaces. `where` names its place in the error if it isn't an operator's."""
     if not _OPERATOR.fullmatch(name.strip()):
         raise InputError(f"{where}: {name[:80]!r} is not an operator name; write it as aten::add")
     return name.strip()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import structs
 
 from scriptref.catalog.records import DIFFERENCE_LABELS, Api, Condition, Difference, Rewrite
-from scriptref.tables.observations import Name, Observation
+from scriptref.tables.observations import Name, Observation, rejection_text
 from scriptref.tables.rows import UnsupportedModuleRow, WorkaroundRow
 
 
@@ -67,7 +67,7 @@ def _difference_reasons(differences: list[Difference]) -> list[str]:
 
 
 def _condition_reasons(conditions: tuple[Condition, ...]) -> list[str]:
-    rejected = sorted({each.argument for each in conditions if each.argument})
-    plural = "s" if len(rejected) > 1 else ""
-    listed = [f"TorchScript rejects the argument{plural} {', '.join(rejected)}."] if rejected else []
-    return listed + [each.text for each in conditions if not each.argument]
+    outright = [each for each in conditions if each.text == rejection_text(str(each.argument))]
+    names = ", ".join(sorted(str(each.argument) for each in outright))
+    listed = [f"TorchScript rejects the argument{'s' * (len(outright) > 1)} {names}."] if outright else []
+    return listed + [each.text for each in conditions if each not in outright]

@@ -1,0 +1,1 @@
+"""The search for calls that compile and then do something else than in Python."""

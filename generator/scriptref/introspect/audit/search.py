@@ -1,0 +1,198 @@
+"""Run every case both ways, and keep the smallest one for each API and kind of difference."""
+
+import gc
+import signal
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from types import FrameType
+from typing import Any
+
+from msgspec import structs
+
+from scriptref.catalog.records import Api, Difference, DifferenceKind
+from scriptref.errors import InputError
+from scriptref.host import Progress
+from scriptref.introspect import compat, recorded, results
+from scriptref.introspect.audit import edges, opinfo
+from scriptref.introspect.calls import Call
+from scriptref.introspect.compiler import Compiled, Compiler
+from scriptref.introspect.names import PYTHON_NAMESPACES, Subject
+from scriptref.introspect.samples import SHAPES
+from scriptref.introspect.session import Session, session
+from scriptref.introspect.snippets import Snippet
+from scriptref.introspect.types import type_of
+from scriptref.introspect.workers import Died, run_keyed
+from scriptref.tables.auditing import Audit, AuditRequest
+from scriptref.tables.rows import DifferenceRow
+
+TIMEOUT = 20.0
+EAGER_CPU_SECONDS = 0.02
+CONFIRMED_FROM = 6
+"""How many of the smallest cases are tried again for one finding."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Ran:
+    """A case that both sides ran. It `worked` if Python gave a result."""
+
+    worked: bool
+    kind: DifferenceKind | None
+
+
+class _TooSlow(BaseException):
+    """Python itself needs too long, as for `math.factorial(2**62)`."""
+
+
+def audit(request: AuditRequest, progress: Progress) -> Audit:
+    with session(request.config) as work:
+        intended = {row.api for row in work.tables.differences if row.intended}
+        cases = list(_cases(work, {name: api for name, api in request.apis.items() if name not in intended}))
+        runner = _Runner(work.compiler)
+        tasks = {index: partial(runner.run, case) for index, case in enumerate(cases)}
+        gc.freeze()
+        outcomes = run_keyed([(tasks, 4000)], TIMEOUT, progress)
+        suspects: dict[tuple[str, DifferenceKind], list[DifferenceRow]] = defaultdict(list)
+        for case, outcome in zip(cases, outcomes.values(), strict=True):
+            crashed = isinstance(outcome, Died) and outcome.crashed
+            if kind := "kills_process" if crashed else isinstance(outcome, _Ran) and outcome.kind:
+                suspects[case.api, kind].append(case)
+        known = {(name, each.kind) for name, api in request.apis.items() for each in api.differences}
+        new = {
+            key: sorted(rows, key=_size)[:CONFIRMED_FROM]
+            for key, rows in suspects.items()
+            if key not in known
+        }
+        findings = _confirmed(new, work.compiler)
+    ran = [
+        case.api
+        for case, each in zip(cases, outcomes.values(), strict=True)
+        if isinstance(each, _Ran) and each.worked
+    ]
+    calls = sum(isinstance(each, _Ran) for each in outcomes.values())
+    return Audit(tuple(sorted(set(ran))), calls, len(suspects.keys() & known), findings)
+
+
+def _cases(work: Session, apis: Mapping[str, Api]) -> Iterator[DifferenceRow]:
+    subjects = {subject.name: subject for subject in work.subjects}
+    by_edges = {name for name in apis if _is_pythons(name) or name.endswith("__")}
+    sampled = apis.keys() - by_edges
+    callables = {name for name in sampled if apis[name].kind != "property"}
+    makers: dict[object, Callable[[], list[DifferenceRow]]] = {}
+    if any(name.startswith("torch.") for name in sampled):
+        try:
+            makers |= {
+                index: partial(opinfo.cases, op, callables) for index, op in enumerate(compat.op_infos())
+            }
+        except ImportError as error:
+            raise InputError(f"the audit needs scriptref's `audit` extra: {error}") from error
+    for name in sorted(sampled):
+        makers[name] = partial(_made_up, subjects[name], apis[name], work)
+    for name in sorted(by_edges):
+        makers[name] = partial(list, edges.cases(name, apis[name], subjects.get(name)))
+    for rows in run_keyed([(makers, 200)], TIMEOUT).values():
+        yield from () if isinstance(rows, Died) else rows
+
+
+def _is_pythons(name: str) -> bool:
+    return name.partition(".")[0] in (*PYTHON_NAMESPACES, "syntax")
+
+
+def _made_up(subject: Subject, api: Api, work: Session) -> list[DifferenceRow]:
+    """A case for each signature, on the first made-up values that Python takes."""
+    rows = []
+    for signature in api.signatures:
+        call = Call(subject, signature.parameters, subject.receiver)
+        if call.probe() != signature.probe:
+            continue
+        call = call.taking(call.required)
+        if (values := work.samples.for_call(call, SHAPES[::-1])) is not None:
+            inputs = dict(zip((name for name, _ in call.variables()), values, strict=True))
+            rows.append(DifferenceRow(api=subject.name, code=call.expression(), inputs=inputs))
+    return rows
+
+
+class _Runner:
+    """Runs cases in a worker, compiling each probe once."""
+
+    def __init__(self, compiler: Compiler) -> None:
+        self.compiler = compiler
+        self.compiled: dict[str, Any] = {}
+
+    def run(self, case: DifferenceRow) -> _Ran | None:
+        """None for a case that doesn't compile, isn't valid Python, or doesn't give the same result twice."""
+        if not self.compiled:
+            compat.fill_uninitialised_memory()
+            signal.signal(signal.SIGPROF, _interrupt)
+        snippet = Snippet.of(case, self.compiler)
+        if snippet.source not in self.compiled:
+            # The string frontend knows calls, but not all of Python's syntax.
+            quick = not (case.setup or case.api.startswith("syntax.") or " for " in case.code)
+            self.compiled[snippet.source] = (
+                self.compiler.compile(snippet.source) if quick else snippet.compile()
+            )
+        compiled = self.compiled[snippet.source]
+        by_edges = _is_pythons(case.api)
+        if not isinstance(compiled, Compiled) or not (eager := _eager(snippet, by_edges)):
+            return None
+        if isinstance(eager.error, MemoryError) or (not by_edges and isinstance(eager.error, TypeError)):
+            return None
+        kind = results.difference(eager, snippet.run(compiled))
+        if kind and results.difference(eager, snippet.run()):
+            return None
+        return _Ran(not eager.error, None if _is_overflow(case, eager.value) else kind)
+
+
+def _eager(snippet: Snippet, by_edges: bool) -> results.Result | None:
+    signal.setitimer(signal.ITIMER_PROF, EAGER_CPU_SECONDS if by_edges else 0)
+    try:
+        return snippet.run()
+    except _TooSlow:
+        return None
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    raise _TooSlow
+
+
+def _is_overflow(case: DifferenceRow, value: object) -> bool:
+    """That arithmetic operators work on 64-bit ints is a rule, stated once."""
+    values = value if isinstance(value, tuple | list) else [value]
+    return case.api.startswith("syntax.") and any(
+        type(each) is int and each.bit_length() > 63 for each in values
+    )
+
+
+def _size(row: DifferenceRow) -> tuple[int, int]:
+    """Prefer ordinary values, and then a short row."""
+    text = row.code + "".join(row.inputs.values())
+    return sum(map(text.count, ("nan", "inf", "**6", "e308", "zeros", "''", "complex"))), len(text)
+
+
+def _confirmed(
+    suspects: Mapping[tuple[str, DifferenceKind], list[DifferenceRow]], compiler: Compiler
+) -> tuple[tuple[DifferenceRow, Difference], ...]:
+    """The cases that a build would publish, and that give the same in two separate workers."""
+    rows = [row for each in suspects.values() for row in each]
+    first, second = (recorded.differences(rows[::step], compiler, TIMEOUT)[::step] for step in (1, -1))
+    findings: dict[tuple[str, DifferenceKind], tuple[DifferenceRow, Difference]] = {}
+    for row, found, again in zip(rows, first, second, strict=True):
+        if isinstance(found, Difference) and found == again and (row.api, found.kind) in suspects:
+            findings.setdefault((row.api, found.kind), (_plainly(row, compiler), found))
+    return tuple(findings[key] for key in sorted(findings))
+
+
+def _plainly(row: DifferenceRow, compiler: Compiler) -> DifferenceRow:
+    """The row without the annotations that its values make needless."""
+    inputs = {}
+    for key, expression in row.inputs.items():
+        name, _, annotation = key.partition(": ")
+        try:
+            needless = type_of(compiler.evaluate(expression)) == annotation
+        except TypeError:
+            needless = False
+        inputs[name if needless else key] = expression
+    return structs.replace(row, inputs=inputs)
