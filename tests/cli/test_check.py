@@ -1,0 +1,175 @@
+"""`scriptref check`, as a user runs it."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import msgspec
+import pytest
+import torch
+from torch import nn
+
+from scriptref.catalog import Target, dumps
+from scriptref.introspect import compat
+from scriptref.tables.targets import builtin_targets, load_target
+from scriptref.validate import limits
+
+MANUAL = Path(__file__).parents[2] / "docs" / "checking.md"
+
+
+class Indexing(nn.Module):
+    def forward(self, x):
+        return x[:, torch.arange(2)]
+
+
+class Unlisted(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.add_module("\x1b[2J\nfake: ok", nn.Softplus())
+
+    def forward(self, x):
+        for child in self.children():
+            x = child(x)
+        return x.as_strided([1], [1]).lgamma()
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    for name, module in [("linear", nn.Linear(2, 2)), ("indexing", Indexing()), ("unlisted", Unlisted())]:
+        compat.save(compat.trace(module, torch.ones(2, 2)), str(folder / f"{name}.pt"))
+    torch.save(nn.Linear(2, 2).state_dict(), folder / "weights.pt")
+    models = {"good": {"ops": ["aten::add"]}, "bad": {"ops": ["aten::add", "aten::lgamma", "aten::save"]}}
+    (folder / "golden.json").write_text(json.dumps({"models": models}))
+    return folder
+
+
+@pytest.fixture
+def torch_imports(tmp_path):
+    """An environment in which every process that imports torch says so, and a count of them."""
+    log = tmp_path / "imports.log"
+    log.touch()
+    (tmp_path / "sitecustomize.py").write_text(
+        "import sys\n"
+        "class Spy:\n"
+        "    def find_spec(self, name, *_):\n"
+        "        if name == 'torch':\n"
+        f"            with open({str(log)!r}, 'a') as file: file.write('.')\n"
+        "sys.meta_path.insert(0, Spy())\n"
+    )
+    path = [str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return {"PYTHONPATH": os.pathsep.join(path)}, lambda: len(log.read_text())
+
+
+def test_twenty_passing_models_import_torch_once_and_build_no_catalog(
+    scriptref, folder, torch_imports, tmp_path
+):
+    environment, count = torch_imports
+    environment["XDG_CACHE_HOME"] = str(tmp_path / "cache")
+    result = scriptref("check", *[folder / "linear.pt"] * 20, "--target", "elasticsearch", env=environment)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "20 passed, 0 refused." in result.stdout and "about loading, not running" in result.stdout
+    assert count() == 1 and not (tmp_path / "cache").exists()
+
+
+def test_a_golden_file_imports_no_torch(scriptref, folder, torch_imports):
+    environment, count = torch_imports
+    result = scriptref("check", folder / "golden.json", "--target", "elasticsearch", env=environment)
+    assert (
+        result.returncode == 1 and "aten::save is forbidden by elasticsearch. Writes a file." in result.stdout
+    )
+    assert count() == 0
+
+
+def test_the_text_has_every_finding_and_no_control_code(scriptref, folder):
+    result = scriptref("check", "unlisted.pt", "--target", "elasticsearch", cwd=folder)
+    assert result.returncode == 1 and result.stdout.startswith("unlisted.pt: REFUSED for elasticsearch\n")
+    assert (
+        "aten::as_strided is forbidden by elasticsearch. Can reach memory outside a tensor." in result.stdout
+    )
+    assert "aten::lgamma is not on the list" in result.stdout and f"at {__file__}:" in result.stdout
+    assert re.search(r"produced by .*torch\.lgamma", result.stdout)
+    assert "in submodule \\x1b[2J\\nfake: ok" in result.stdout
+
+
+def test_an_unreadable_file_exits_2_and_the_others_are_still_judged(scriptref, folder):
+    models = ["weights.pt", "linear.pt", "unlisted.pt"]
+    result = scriptref("check", *models, "--target", "elasticsearch", "--format", "json", cwd=folder)
+    assert result.returncode == 2 and result.stderr.startswith(
+        "scriptref: error: weights.pt: is a torch.save file"
+    )
+    weights, linear, unlisted = json.loads(result.stdout)["models"]
+    assert not weights["ok"] and weights["error"] in result.stderr
+    expected = {
+        "path": "linear.pt",
+        "ok": True,
+        "ops": ["aten::linear", "prim::GetAttr"],
+        "forbidden": [],
+        "unrecognised": [],
+        "state_hooks": [],
+    }
+    assert {key: linear[key] for key in expected} == expected and linear["loads_on"]["first"] == "2.0"
+    assert unlisted["forbidden"] == ["aten::as_strided"]
+    assert unlisted["unrecognised"] == ["aten::lgamma", "aten::softplus"]
+
+
+def test_advanced_indexing_needs_index_in_tvm(scriptref, folder, tmp_path):
+    names = [name for name in load_target(builtin_targets()["tvm-relay"]).allowed if name != "aten::index"]
+    (tmp_path / "less.txt").write_bytes("\r\n".join(["\ufeff# Less one.", "", *names]).encode())
+    refused = scriptref("check", folder / "indexing.pt", "--target", "less.txt", "--format", "json")
+    assert refused.returncode == 1 and json.loads(refused.stdout)["models"][0]["unrecognised"] == [
+        "aten::index"
+    ]
+    assert scriptref("check", folder / "indexing.pt", "--target", "tvm-relay").returncode == 0
+
+
+def test_a_target_comes_from_the_catalog_that_is_given(scriptref, folder, catalog, tmp_path):
+    everything = Target(("aten::add", "aten::lgamma", "aten::save"), {})
+    (tmp_path / "published.json").write_bytes(
+        dumps(msgspec.structs.replace(catalog, targets={"lax": everything}))
+    )
+    arguments = ["check", folder / "golden.json", "--catalog", "published.json", "--target"]
+    assert scriptref(*arguments, "lax").returncode == 0
+    result = scriptref(*arguments, "elasticsearch")
+    assert result.returncode == 2 and "one of the catalog's targets: lax" in result.stderr
+
+
+def test_a_target_comes_from_the_configuration(scriptref, folder, tmp_path):
+    (tmp_path / "scriptref.toml").write_text(
+        '[targets.mine]\nallowed = ["aten::add", "aten::lgamma", "aten::save"]'
+    )
+    assert scriptref("check", folder / "golden.json", "--target", "mine").returncode == 0
+
+
+def test_a_library_that_does_not_load_is_an_error(scriptref, folder):
+    result = scriptref("check", folder / "linear.pt", "--library", "absent.so")
+    assert (result.returncode, result.stdout) == (2, "") and "absent.so: can't be loaded" in result.stderr
+
+
+def test_the_manuals_validator_is_a_dozen_lines_and_agrees_with_check(folder, catalog_file, tmp_path):
+    code = re.search(r"```python\n(# validate\.py.*?)```", MANUAL.read_text(), re.DOTALL)[1]
+    assert len(code.splitlines()) <= 12
+    (tmp_path / "validate.py").write_text(code)
+    (tmp_path / "good.json").write_text(json.dumps({"models": {"good": {"ops": ["aten::add"]}}}))
+
+    def validate(golden):
+        # -I and -S leave it only the standard library.
+        command = [sys.executable, "-I", "-S", "validate.py", catalog_file, "elasticsearch", golden]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    passed, refused = validate("good.json"), validate(folder / "golden.json")
+    assert (passed.returncode, passed.stdout, passed.stderr) == (0, "", "")
+    assert refused.returncode == 1
+    assert refused.stdout.splitlines() == [
+        "bad: aten::lgamma: Not on the list.",
+        "bad: aten::save: Writes a file.",
+    ]
+
+
+def test_the_manual_states_the_limits_that_are_enforced():
+    stated = re.findall(r"^\|[^|]+\| ([\d,]+)( MiB| seconds)? \|", MANUAL.read_text(), re.MULTILINE)
+    values = [int(number.replace(",", "")) * (limits.MIB if unit == " MiB" else 1) for number, unit in stated]
+    assert sorted(values) == sorted(value for name, value in vars(limits).items() if name.startswith("MAX_"))
