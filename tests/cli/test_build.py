@@ -46,6 +46,10 @@ def test_no_page_is_over_a_megabyte(pages):
     assert max(len(html.encode()) for html in pages.values()) < 1_000_000
 
 
+def test_every_page_has_the_navigation(pages):
+    assert [name for name, html in pages.items() if ">Differences from Python</a>" not in html] == []
+
+
 def test_anchors_are_unique(anchors):
     assert [name for name, ids in anchors.items() if len(ids) != len(set(ids))] == []
 

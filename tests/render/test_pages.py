@@ -23,6 +23,7 @@ from scriptref.render.filters import myst
         ("torch.add", "removed in 2.3"),
         ("torch.finfo", "Unknown builtin op: aten::finfo."),
         ("torch.finfo", "Instead oftorch.finfo(torch.float32).eps Write1.1920928955078125e-07"),
+        ("torch.finfo", "usable in none that was measured"),
         ("torch.mystery", "unknown function No probe could be made."),
         ("torch.Tensor.view", "Pythontensor([1065353216]) TorchScripttensor([1., 1., 1.])"),
         ("torch.nn.functional.gelu", "since 2.1; approximate since 2.2"),
@@ -82,7 +83,9 @@ def test_a_targets_page_shows(book, words, section, expected):
 
 def test_the_releases_page_says_what_each_offers_and_what_changed(book, words):
     offers = words(book.fragments["releases/entry-points"])
-    assert "2.0 to 2.1 torch.jit.script" in offers and "remains as torch.jit._script.script" in offers
+    assert (
+        "2.0 to 2.1 available torch.jit.script" in offers and "remains as torch.jit._script.script" in offers
+    )
     assert "TorchScript is deprecated" in words(book.fragments["releases/deprecation"])
     assert "removed aten::qr" in words(book.fragments["releases/2.2-breaking"])
     assert "nothing is claimed of releases after 2\\.3" in book.pages["releases"]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 from scriptref.errors import InputError
@@ -135,18 +136,17 @@ class _PageWriter:
             Part(listing.key + (start and f"-{slug(start)}"), rows[0].label, rows[-1].label): rows
             for start, rows in paging.divide(listing.rows, paging.PAGE_BYTES).items()
         }
-        parts = list(runs)
-        self._embed(listing.key, self._render("pager.html", parts=parts, current=None, parent=None))
+        render = partial(self._render, title=listing.title, parts=list(runs))
+        self._embed(listing.key, render("pager.html", current=None, parent=None))
         for part, rows in runs.items():
-            pager = self._render("pager.html", parts=parts, current=part, parent=self._page.name)
-            self._book.pages[part.page] = self._render(
+            pager = render("pager.html", current=part, parent=self._page.name)
+            self._book.pages[part.page] = render(
                 "pages/part.md",
-                title=listing.title,
                 part=part,
                 pager=self._embed(f"{part.page}/pager", pager),
                 rows=self._embed(f"{part.page}/rows", self._join(part.page, listing, rows)),
             )
-        return parts
+        return list(runs)
 
     def _join(self, page: str, listing: _Listing, rows: list[Row]) -> str:
         if listing.defines:
