@@ -148,7 +148,7 @@ def test_bad_input_gets_one_message_and_leaves_the_last_site_whole(build, script
     for name, text in {
         "a/api.html": "{{ nope }}",
         "b/chart.html": "{{ nope }}",
-        "c/pages/apis.md": "# APIs\n\n{doc}`nowhere`",
+        "c/pages/apis.md": '{% extends "!pages/apis.md" %}{% block footer %}{doc}`nowhere`{% endblock %}',
     }.items():
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text(text)

@@ -158,6 +158,15 @@ def test_other_builders_work(project, html, builder, file, expected):
     assert expected in (built(project, builder=builder) / file).read_text()
 
 
+def test_the_reference_need_not_be_in_a_toctree(small_file, tmp_path):
+    out = built(
+        write(
+            tmp_path, {"index.rst": "Home\n====\n"}, scriptref_catalog=str(small_file), scriptref_pages="a/b"
+        )
+    )
+    assert page(out / "a/b/apis/torch.html").find(id="torch.zeros")
+
+
 def test_without_pages_links_lead_to_embedded_entries(small_file, tmp_path):
     files = {
         "index.rst": "Home\n====\n\n:scriptref:api:`torch.zeros`\n\n.. toctree::\n   :glob:\n\n   *\n",
