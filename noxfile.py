@@ -69,3 +69,25 @@ def bench(session: nox.Session) -> None:
     install(session, "", "psutil")
     for name in session.posargs or ["build", "check"]:
         session.run("python", f"benchmarks/{name}_speed.py")
+
+
+@nox.session
+def release(session: nox.Session) -> None:
+    """Measure a torch release, such as `-- 2.17.0`, and add it to the history.
+
+    Given catalog files that `scriptref catalog` made in other installs, add those.
+    """
+    catalogs = [name for name in session.posargs if name.endswith(".json")]
+    if catalogs:
+        install(session)
+    elif len(session.posargs) == 1:
+        [version] = session.posargs
+        # Wheels before 2.3 were built against NumPy 1.
+        numpy = "numpy<2" if version.split(".")[1] in ("0", "1", "2") else "numpy"
+        session.install(f"torch=={version}", numpy, ".")
+        catalogs = [f"build/releases/{version}.json"]
+        # A stale table row is worth reading about, but the verdicts stand.
+        session.run("scriptref", "catalog", "--out", catalogs[0], success_codes=[0, 1])
+    else:
+        session.error("name one torch version, or some catalog files")
+    session.run("python", "tools/add_release.py", *catalogs)

@@ -2,7 +2,9 @@ import json
 import os
 import subprocess
 import sys
+import textwrap
 import tomllib
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -103,3 +105,24 @@ def full_site(catalog_file, tmp_path_factory):
     command = [sys.executable, "-m", "scriptref", "build", "--catalog", catalog_file, "--out", out]
     subprocess.run(command, cwd=out, check=True)
     return out
+
+
+@pytest.fixture
+def configured(tmp_path):
+    """The catalog and the findings for a scriptref.toml, with Python modules beside it."""
+
+    def generate(text, **files):
+        for name, content in {
+            "scriptref.toml": text,
+            **{f"{name}.py": code for name, code in files.items()},
+        }.items():
+            (tmp_path / name).write_text(textwrap.dedent(content))
+        generated = pipeline.generate(load_config(folder=tmp_path))
+        return loads(generated.data), generated.findings
+
+    return generate
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("pinned") and not version("torch").startswith("2.13."):
+        pytest.skip("states a fact about torch 2.13")

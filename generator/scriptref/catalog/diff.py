@@ -10,6 +10,9 @@ from scriptref.catalog.schemas import Argument, Schema, parse_schema
 Detail = tuple[str, bool]
 """What changed, and whether that can break code that worked."""
 
+IN_EVERY_BUILD = ("aten::", "prim::", "quantized::")
+"""Other namespaces, such as `mkldnn` and `c10d`, depend on the options that torch was built with."""
+
 _KINDS = ("removed", "changed", "added")
 _SUBJECTS = ("api", "operator", "overload")
 
@@ -21,6 +24,13 @@ def diff(old: Snapshot, new: Snapshot) -> tuple[Change, ...]:
         sorted(
             changes, key=lambda c: (not c.breaking, _KINDS.index(c.kind), _SUBJECTS.index(c.subject), c.name)
         )
+    )
+
+
+def diff_releases(old: Snapshot, new: Snapshot) -> tuple[Change, ...]:
+    """The changes that belong to the releases, and not to how the measured builds were configured."""
+    return tuple(
+        each for each in diff(old, new) if each.subject == "api" or each.name.startswith(IN_EVERY_BUILD)
     )
 
 
@@ -109,16 +119,11 @@ def _argument_details(old: Argument, new: Argument) -> Iterator[Detail]:
     name = f"`{new.name}`"
     if old.type != new.type:
         yield f"{name} is {new.type}, was {old.type}", not _widens(old.type, new.type)
-    if _value(old) != _value(new):
+    if old.default != new.default:
         now = "has no default" if new.default is None else f"defaults to {new.default}"
         yield f"{name} {now}, was {old.default or 'required'}", old.default is not None
     if old.keyword_only != new.keyword_only:
         yield f"{name} is {'now' if new.keyword_only else 'no longer'} keyword-only", new.keyword_only
-
-
-def _value(argument: Argument) -> set[str] | None:
-    """A default, whether it is printed as `1` or as `[1, 1]`."""
-    return None if argument.default is None else set(argument.default.strip("[]").split(", "))
 
 
 def _widens(old: str, new: str) -> bool:

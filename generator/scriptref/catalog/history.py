@@ -94,7 +94,7 @@ _Line = _Release | _Api | _Operator | _Overload | _Storage
 class History:
     """Each fact, with the releases in which it was measured to hold.
 
-    `overloads` maps an operator to its schemas. `producers` has the APIs that produce an operator in any release.
+    `overloads` maps an operator to its schemas, and `producers` to the APIs that produce it in any release.
     """
 
     versions: dict[str, str] = field(default_factory=dict)

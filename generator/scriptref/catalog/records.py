@@ -149,7 +149,7 @@ class Overload(Struct, frozen=True):
     """One schema of an operator. `name` is empty for the default overload."""
 
     name: str
-    schema: str
+    schema: Annotated[str, Meta(pattern=r"^\w+::\w+(\.\w*)?\(")]
     available: bool = True
     releases: Releases | None = None
     argument_releases: dict[str, Releases] = field(default_factory=dict)

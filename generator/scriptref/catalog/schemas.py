@@ -1,4 +1,4 @@
-"""Read an operator schema from its text, with no torch. The history holds schemas of releases that aren't installed."""
+"""Read an operator schema from its text, with no torch: most releases in the history aren't installed."""
 
 import re
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _RESPELLED = {
 
 @dataclass(frozen=True, slots=True)
 class Argument:
-    """`type` is as the compiler sees it: `SymInt[2]?` is `int[2]?`, `ScalarType` is `int`, and aliases are gone."""
+    """`type` is as the compiler sees it: `SymInt[2]?` is `int[2]?`, `ScalarType` is `int`, no aliases."""
 
     name: str
     type: str
@@ -53,10 +53,18 @@ def parse_schema(text: str) -> Schema:
             continue
         declared, _, default = part.partition("=")
         written, _, name = declared.rpartition(" ")
-        arguments.append(Argument(name, _plain(written), default or None, keyword_only))
+        arguments.append(Argument(name, _plain(written), _default(written, default), keyword_only))
     results = _split(result[1:-1], ",") if result.startswith("(") and result.endswith(")") else [result]
     returns = tuple(_plain(_split(each, " ")[0]) for each in results)
     return Schema(head[1], head[2] or "", tuple(arguments), variadic, returns)
+
+
+def _default(written: str, default: str) -> str | None:
+    """Releases print the default of an `int[2]` as `1` or as `[1, 1]`."""
+    items = set(default.strip("[]").split(", "))
+    return (
+        items.pop() if re.search(r"\[\d+]", written) and len(items) == 1 and default != "[]" else default
+    ) or None
 
 
 def _plain(written: str) -> str:

@@ -5,7 +5,7 @@ from functools import cache
 
 from msgspec import structs
 
-from scriptref.catalog.diff import diff
+from scriptref.catalog.diff import diff_releases
 from scriptref.catalog.history import History, Span
 from scriptref.catalog.records import (
     USABLE,
@@ -37,7 +37,7 @@ def with_releases(catalog: Catalog, history: History) -> Catalog:
 
 def measured_releases(history: History) -> tuple[MeasuredRelease, ...]:
     snapshots = [history.snapshot(release) for release in history.releases]
-    changes = [(), *map(diff, snapshots, snapshots[1:])]
+    changes = [(), *map(diff_releases, snapshots, snapshots[1:])]
     return tuple(
         MeasuredRelease(release, each.torch_version, each.entry_points, changed)
         for release, each, changed in zip(history.releases, snapshots, changes, strict=False)

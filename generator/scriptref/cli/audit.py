@@ -39,9 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.coverage:
         write_file(arguments.coverage, coverage_toml(audit, release_of(catalog.torch_version)).encode())
     elif overstated := sorted(_listed_as_run(config, catalog) & apis.keys() - set(audit.ran)):
-        warn(
-            f"The `audited` table lists APIs that didn't run; renew it with --coverage: {', '.join(overstated)}"
-        )
+        warn(f"Listed as audited, but didn't run (renew the table with --coverage): {', '.join(overstated)}")
         return 1
     return int(bool(audit.findings))
 

@@ -102,7 +102,7 @@ def _operators(subject: Subject) -> list[str]:
 
 
 def _owned(subject: Subject, schemas: list[Any]) -> list[Any]:
-    """`torch.sqrt` and `math.sqrt` share an operator. Its overloads on tensors are torch's, the rest Python's."""
+    """`torch.sqrt` and `math.sqrt` share an operator. Overloads on tensors are torch's, others Python's."""
     on_tensors = [schema for schema in schemas if "Tensor" in str(schema).partition("(")[2]]
     if subject.namespace in ("math", "cmath"):
         return [schema for schema in schemas if not any(schema is each for each in on_tensors)]
@@ -140,7 +140,7 @@ def _is_loose(call: Call) -> bool:
 
 
 def _required_by_keyword(parameters: list[Parameter]) -> tuple[Parameter, ...]:
-    """In Python's notation, a required parameter after an optional one is keyword-only, as are those after it."""
+    """In Python, a required parameter after an optional one is keyword-only, as are those after it."""
     for index, each in enumerate(parameters):
         if each.default is None and any(earlier.default for earlier in parameters[:index]):
             return (

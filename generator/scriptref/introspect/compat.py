@@ -61,7 +61,8 @@ def define(source: str, resolve: Callable[[str], Any]) -> Any:
 
 def resolver(scope: Mapping[str, object]) -> Callable[[str], Any]:
     """What tells the compiler the meaning of a global name or of an annotation."""
-    resolve = _jit_internal.createResolutionCallbackFromEnv(SimpleNamespace(**scope))
+    names: Any = SimpleNamespace(**scope)
+    resolve = _jit_internal.createResolutionCallbackFromEnv(names)
     # Told nothing, the compiler reads its own basic types in C++, which is far quicker than asking Python.
     basic = re.compile(r"(?:(?:Tensor|int|float|bool|str|List|Optional|Dict|Tuple)\b[][, ]*)+")
     return cache(lambda name: None if basic.fullmatch(name) else resolve(name))
@@ -141,14 +142,14 @@ def op_infos() -> list[Any]:
 
 
 def fill_uninitialised_memory() -> None:
-    """From 2.1 on, deterministic mode fills what `torch.empty` returns. Its public switch imports Inductor."""
+    """From 2.1, deterministic mode fills what `torch.empty` returns. Its public switch is slow."""
     _C._set_deterministic_algorithms(True, warn_only=True)
 
 
 def warm_up() -> None:
     """Make the compiler register the operators that it defines on first use."""
     # Scripting looks up the source of a class many times over, and each time parses its whole file.
-    inspect.getsourcelines = cache(inspect.getsourcelines)
+    inspect.getsourcelines = cache(inspect.getsourcelines)  # type: ignore[assignment]
     _builtins._get_builtin_table()
     define("def f(x: Tensor):\n    return x.shape, x.size(0)\n", resolver({}))(torch.ones(1))
 

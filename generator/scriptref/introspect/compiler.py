@@ -12,6 +12,8 @@ from functools import cache, cached_property
 from types import CodeType, ModuleType
 from typing import Any
 
+import torch
+
 from scriptref.introspect import compat
 from scriptref.introspect.types import shown_type
 from scriptref.tables.observations import Rejected
@@ -88,6 +90,11 @@ class Compiler:
 
     def evaluate(self, expression: str) -> Any:
         return eval(_bytecode(expression), self.scope)
+
+    def values(self, expressions: Iterable[str]) -> list[Any]:
+        """New values, so that one run can't see what another did to them. Random ones are always the same."""
+        torch.default_generator.manual_seed(0)
+        return [self.evaluate(each) for each in expressions]
 
 
 @cache

@@ -58,8 +58,8 @@ def accepts(call: Call) -> bool:
         with _StopAfterParsing() if native else nullcontext():
             (signature.bind if signature else function)(*arguments, **keywords)
     except Exception as error:
-        # From these, any other error means that the arguments were taken and our made-up values were wrong.
-        return (native or builtin) and not isinstance(error, TypeError)
+        # Any other error means that the arguments were taken, and only our made-up values were wrong.
+        return not isinstance(error, TypeError)
     return True
 
 
@@ -137,7 +137,7 @@ def _example_code(shown: str) -> Any:
 
 @lru_cache(maxsize=1)
 def signatures_of(subject: Subject) -> list[EagerSignature]:
-    """What Python, the stubs or the docstring declare. Stubs and docstrings can be wrong, so ask `accepts`."""
+    """What Python, the stubs or the docstring declare. The last two can be wrong, so ask `accepts`."""
     skipped = 1 if subject.receiver else 0
     if signature := _signature(subject.value):
         declared = list(signature.parameters.values())[skipped:]

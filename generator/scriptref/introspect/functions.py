@@ -15,19 +15,17 @@ from scriptref.tables.observations import Observation, Rejected
 Trial = tuple[Call, Compiled | Rejected]
 
 
-def observe(subject: Subject, compiler: Compiler, guess: bool = True) -> tuple[Observation, list[Call]]:
-    """What compiles of an API, and the calls behind its signatures. `guess` tries calls that no schema gives."""
+def observe(subject: Subject, compiler: Compiler, guess: bool = True) -> Observation:
+    """What compiles of an API. `guess` tries calls that no schema gives."""
     trials = _trials(subject, compiler, guess)
     proven = [(call, result) for call, result in trials if isinstance(result, Compiled)]
     if not proven:
-        return _failure(trials, compiler), []
+        return _failure(trials, compiler)
     if all(_always_raises(call, compiled) for call, compiled in proven):
-        return Observation(
-            rejected=Rejected(proven[0][1].source, "Compiles, but every call of it raises.")
-        ), []
+        return Observation(rejected=Rejected(proven[0][1].source, "Compiles, but every call of it raises."))
     calls = [call for call, _ in proven]
     conditions = tuple(arguments.gaps(calls, compiler)) if _has_own_parameters(calls[0]) else ()
-    return Observation(tuple(call.signature(compiled) for call, compiled in proven), conditions), calls
+    return Observation(tuple(call.signature(compiled) for call, compiled in proven), conditions)
 
 
 def _has_own_parameters(call: Call) -> bool:

@@ -95,15 +95,15 @@ def _compared(
 ) -> Observation:
     traced, differences = None, []
     if inputs is not None:
-        eager = results.run(result.eager, _fresh(inputs, samples))
-        script = results.run(result.loaded, _fresh(inputs, samples))
+        eager = results.run(result.eager, samples.compiler.values(inputs))
+        script = results.run(result.loaded, samples.compiler.values(inputs))
         if script.error and not eager.error:
             return Observation(rejected=Rejected(result.source, f"It scripts, but a call of it {script}"))
         if kind := results.difference(eager, script):
             named = tuple(zip(_required(result.eager.forward), inputs, strict=False))
             code = f"build()({', '.join(name for name, _ in named)})"
             differences.append(Difference(code, named, result.source, str(eager), str(script), kind))
-        traced = traced_ops(result.eager, _fresh(inputs, samples))
+        traced = traced_ops(result.eager, samples.compiler.values(inputs))
     ops = ops_of(result.loaded)
     methods = compat.forward_methods(described.loaded)
     # A container has no `forward` of its own, and the parent's would say nothing about it.
@@ -149,11 +149,6 @@ def _required(function: Any) -> list[str]:
     return [
         p.name for p in declared if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
     ]
-
-
-def _fresh(inputs: tuple[str, ...], samples: Samples) -> list[Any]:
-    torch.default_generator.manual_seed(0)
-    return samples.evaluate(inputs)
 
 
 def _has_forward(module: Any) -> bool:

@@ -91,7 +91,8 @@ def _compare_tensors(eager: torch.Tensor, script: torch.Tensor) -> DifferenceKin
     first, second = _plain(eager), _plain(script)
     if first.dtype != second.dtype:
         first, second = first.to(torch.complex128), second.to(torch.complex128)
-    if not torch.allclose(first, second, rtol=1e-5, atol=1e-7, equal_nan=True):
+    exact = not (first.is_floating_point() or first.is_complex())
+    if not (first.equal(second) if exact else first.allclose(second, rtol=1e-5, atol=1e-7, equal_nan=True)):
         return "wrong_value"
     return None if (eager.dtype, eager.layout) == (script.dtype, script.layout) else "different_type"
 

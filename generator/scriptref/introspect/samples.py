@@ -40,7 +40,7 @@ class Samples:
             for shape in shapes if any("shape" in each for each in choice) else shapes[:1]:
                 expressions = tuple(each.replace("shape", str(shape)) for each in choice)
                 try:
-                    function(*self.evaluate(expressions))
+                    function(*self.compiler.values(expressions))
                 except Exception:
                     continue
                 return expressions
@@ -54,6 +54,3 @@ class Samples:
         return self.compiler.evaluate(
             f"lambda {', '.join(name for name, _ in call.variables())}: {call.expression()}"
         )
-
-    def evaluate(self, expressions: Sequence[str]) -> list[Any]:
-        return [self.compiler.evaluate(each) for each in expressions]

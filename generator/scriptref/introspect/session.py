@@ -39,10 +39,7 @@ def session(config: Config) -> Iterator[Session]:
     compat.warm_up()
     imports = [*settings.imports, *(name for name in settings.namespaces if not names.is_registry(name))]
     sources = _load_users_code(config, imports)
-    shipped = shipped_tables()
-    tables = (
-        (shipped if settings.stdlib else Tables(samples=shipped.samples, nodes=shipped.nodes)) + config.tables
-    ).on(torch.__version__)
+    tables = shipped_tables().on(torch.__version__)
     subjects = list(names.standard_library(tables)) if settings.stdlib else []
     for namespace in settings.namespaces:
         if not (members := list(names.users_namespace(namespace))):
@@ -53,6 +50,9 @@ def session(config: Config) -> Iterator[Session]:
             )
             raise InputError(f"{config.path}: at namespaces: {namespace} has no public names{hint}")
         subjects += members
+    if not settings.stdlib:
+        tables = tables.about({subject.name for subject in subjects})
+    tables += config.tables.on(torch.__version__)
     compiler = Compiler(dict.fromkeys(imports))
     eager.stubs()
     # The collector would touch every object of torch in every worker, and so copy their memory.
@@ -65,7 +65,7 @@ def session(config: Config) -> Iterator[Session]:
 def _load_users_code(config: Config, imports: list[str]) -> dict[str, str]:
     sys.path[:0] = [str(config.resolve(folder)) for folder in config.settings.python_path]
     sys.path[:] = [str(Path(folder).absolute()) for folder in sys.path]
-    # Bytecode is trusted by whole seconds and size, which misses a quick edit. Read the user's source itself.
+    # Python trusts bytecode by whole seconds and size, so any that we left could hide a quick edit.
     sys.dont_write_bytecode = True
     before = set(sys.modules)
     for library in config.settings.libraries:

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Self
 
-import torch
-
 from scriptref.catalog.records import Difference, DifferenceKind, Example
 from scriptref.introspect import results
 from scriptref.introspect.compiler import Compiled, Compiler
@@ -75,9 +73,7 @@ class Snippet:
         return self.compiler.script(self.source)
 
     def arguments(self) -> list[object]:
-        """New values of the inputs, so that one run can't see what another did to them."""
-        torch.default_generator.manual_seed(0)
-        return [self.compiler.evaluate(expression) for expression in self.row.inputs.values()]
+        return self.compiler.values(self.row.inputs.values())
 
     def run(self, compiled: Compiled | None = None) -> results.Result:
         arguments = self.arguments()

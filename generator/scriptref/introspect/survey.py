@@ -125,7 +125,7 @@ def _function_tasks(work: Session, subjects: list[Subject]) -> Tasks:
     def observe(subject: Subject) -> Observation:
         if subject.receiver and subject.attribute in operators:
             return special_methods.observe(subject, operators[subject.attribute], work.compiler)
-        return functions.observe(subject, work.compiler, guess=subject.name not in described)[0]
+        return functions.observe(subject, work.compiler, guess=subject.name not in described)
 
     return {each.name: partial(observe, each) for each in subjects if each.kind != "module"}
 

@@ -43,7 +43,7 @@ def trace_signatures(
         call = call.taking(call.required)
         expressions = samples.for_call(call) if "Tensor" in signature.returns else None
         if expressions is not None:
-            ops = traced_ops(samples.function_of(call), samples.evaluate(expressions))
+            ops = traced_ops(samples.function_of(call), samples.compiler.values(expressions))
             traced = structs.replace(signature, traced_ops=ops)
             return (*signatures[:index], traced, *signatures[index + 1 :])
     return tuple(signatures)

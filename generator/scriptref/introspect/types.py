@@ -1,4 +1,4 @@
-"""Types, as the text that a signature shows: `Optional[int | List[int]]`, `Number`, `torch.dtype`, `List[T]`."""
+"""Types, as the text that a signature shows: `Optional[int | List[int]]`, `Number`, `List[T]`."""
 
 import ast
 import re
@@ -86,7 +86,7 @@ def element_type(shown: str) -> str | None:
 
 @cache
 def example_of(shown: str) -> str | None:
-    """An expression for a value of this type, in which `shape` is the shape of a tensor; None if we have none."""
+    """An expression for a value of this type, if we have one. In it, `shape` is a tensor's shape."""
     try:
         return _example(ast.parse(shown, mode="eval").body)
     except (KeyError, SyntaxError):

@@ -25,7 +25,7 @@ CONTROLS = {
     "syntax.lambda": False,
     "builtins.open": False,
 }
-"""Names that every release scripts, or none does. If the probes say otherwise, the probing itself is broken."""
+"""What every release scripts, or none does. If the probes say otherwise, the probing itself is broken."""
 
 
 def merge(observed: Observed, targets: Mapping[str, TargetTable]) -> tuple[Catalog, tuple[Finding, ...]]:
@@ -93,7 +93,7 @@ def _operators(observed: Observed, apis: Mapping[str, Api]) -> dict[str, Operato
 def _failed_controls(observed: Observed, apis: Mapping[str, Api]) -> Iterator[str]:
     for name, usable in CONTROLS.items() if observed.stdlib else ():
         if apis[name].usable != usable:
-            yield f"the control {name} came out {apis[name].status}, so no verdict can be trusted: {apis[name].reason}"
+            yield f"the control {name} came out {apis[name].status}, so no verdict can be trusted"
 
 
 def _stale_rows(observed: Observed, apis: Mapping[str, Api]) -> Iterator[str]:
@@ -108,14 +108,11 @@ def _stale_rows(observed: Observed, apis: Mapping[str, Api]) -> Iterator[str]:
         if api.kind == "module" and api.status == "unsupported" and name not in listed:
             yield f"{name} fails, and has no row in unsupported_modules: {api.message}"
     for each, why in observed.broken:
-        if _is_users(each) or getattr(each, "api", None) in apis:
+        if _is_users(each) or each.subject is None or each.subject in apis:
             yield f"{each.origin}: can't be used: {why}"
-    for about in (*tables.forms, *tables.differences, *tables.workarounds):
-        if _is_users(about) and about.api not in apis:
-            yield _no_such_api(about, about.api, apis)
-    for module in tables.modules:
-        if _is_users(module) and module.name not in apis:
-            yield _no_such_api(module, module.name, apis)
+    for each in (*tables.forms, *tables.differences, *tables.workarounds, *tables.modules):
+        if _is_users(each) and each.subject not in apis:
+            yield _no_such_api(each, str(each.subject), apis)
 
 
 def _notes(observed: Observed, catalog: Catalog) -> Iterator[str]:

@@ -43,7 +43,7 @@ class Name(Struct, frozen=True):
 
 
 class Observed(Struct, frozen=True):
-    """Everything seen in one torch. `tables` are the rows that hold on it; `broken` are those that didn't run."""
+    """Everything seen in one torch. `tables` has the rows that hold on it, `broken` those that failed."""
 
     torch_version: str
     prelude: str

@@ -1,6 +1,7 @@
 """The rows of the tables. A shipped table and a user's have the same form."""
 
 import ast
+from collections.abc import Callable, Collection
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -34,6 +35,11 @@ class Row(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """Raise `ValueError` for what the types alone don't rule out."""
         if self.since and self.until and release_key(self.since) > release_key(self.until):
             raise ValueError(f"`since` ({self.since}) is after `until` ({self.until})")
+
+    @property
+    def subject(self) -> str | None:
+        """The API that the row is about, if it is about one."""
+        return self.name if isinstance(self, ModuleRow | UnsupportedModuleRow) else getattr(self, "api", None)
 
     def holds_on(self, version: str) -> bool:
         return (
@@ -180,7 +186,16 @@ class Tables(Struct, frozen=True, forbid_unknown_fields=True):
 
     def on(self, version: str) -> Self:
         """The rows that hold on one torch version."""
-        return type(self)(*(tuple(r for r in rows if r.holds_on(version)) for rows in structs.astuple(self)))
+        return self._filtered(lambda row: row.holds_on(version))
+
+    def about(self, names: Collection[str]) -> Self:
+        """These tables less the rules, and less the rows about APIs other than `names`."""
+        return self._filtered(
+            lambda row: row.subject in names if row.subject else not isinstance(row, RuleRow)
+        )
+
+    def _filtered(self, is_kept: Callable[[Row], bool]) -> Self:
+        return type(self)(*(tuple(filter(is_kept, rows)) for rows in structs.astuple(self)))
 
 
 def tables_from(data: dict[str, Any], path: Path, place: str = "") -> Tables:

@@ -78,7 +78,7 @@ def _tensor(tensor: torch.Tensor) -> str:
     ):
         raise _Unwritable
     if not tensor.numel():
-        return f"torch.zeros({list(tensor.shape)}{'' if tensor.dtype == torch.float32 else f', dtype={tensor.dtype}'})"
+        return f"torch.zeros({list(tensor.shape)}, dtype={tensor.dtype})"
     dtype = "" if tensor.dtype in SAMPLES_BY_DTYPE else f", dtype={tensor.dtype}"
     return f"torch.tensor({_literal(tensor.tolist())}{dtype})"
 

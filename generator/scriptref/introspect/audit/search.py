@@ -3,7 +3,7 @@
 import gc
 import signal
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from types import FrameType
@@ -41,6 +41,14 @@ class _Ran:
     kind: DifferenceKind | None
 
 
+_Key = tuple[str, DifferenceKind, bool]
+
+
+def _key(api: str, kind: DifferenceKind, inputs: Iterable[str]) -> _Key:
+    """What makes two findings one. Most of `str` differs outside ASCII, which would hide the rest."""
+    return api, kind, all(each.isascii() and "\\xa" not in each for each in inputs)
+
+
 class _TooSlow(BaseException):
     """Python itself needs too long, as for `math.factorial(2**62)`."""
 
@@ -53,12 +61,18 @@ def audit(request: AuditRequest, progress: Progress) -> Audit:
         tasks = {index: partial(runner.run, case) for index, case in enumerate(cases)}
         gc.freeze()
         outcomes = run_keyed([(tasks, 4000)], TIMEOUT, progress)
-        suspects: dict[tuple[str, DifferenceKind], list[DifferenceRow]] = defaultdict(list)
+        suspects: dict[_Key, list[DifferenceRow]] = defaultdict(list)
         for case, outcome in zip(cases, outcomes.values(), strict=True):
             crashed = isinstance(outcome, Died) and outcome.crashed
             if kind := "kills_process" if crashed else isinstance(outcome, _Ran) and outcome.kind:
-                suspects[case.api, kind].append(case)
-        known = {(name, each.kind) for name, api in request.apis.items() for each in api.differences}
+                suspects[_key(case.api, kind, case.inputs.values())].append(case)
+        known = {
+            _key(name, each.kind, dict(each.inputs).values())
+            for name, api in request.apis.items()
+            for each in api.differences
+        }
+        # A case outside ASCII is no news if the API differs in the same way inside it.
+        known |= {(api, kind, False) for api, kind, in_ascii in known | suspects.keys() if in_ascii}
         new = {
             key: sorted(rows, key=_size)[:CONFIRMED_FROM]
             for key, rows in suspects.items()
@@ -160,10 +174,11 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 def _is_overflow(case: DifferenceRow, value: object) -> bool:
     """That arithmetic operators work on 64-bit ints is a rule, stated once."""
-    values = value if isinstance(value, tuple | list) else [value]
-    return case.api.startswith("syntax.") and any(
-        type(each) is int and each.bit_length() > 63 for each in values
-    )
+    if isinstance(value, tuple | list | dict):
+        return any(
+            _is_overflow(case, each) for each in (value.values() if isinstance(value, dict) else value)
+        )
+    return case.api.startswith("syntax.") and type(value) is int and value.bit_length() > 63
 
 
 def _size(row: DifferenceRow) -> tuple[int, int]:
@@ -173,16 +188,18 @@ def _size(row: DifferenceRow) -> tuple[int, int]:
 
 
 def _confirmed(
-    suspects: Mapping[tuple[str, DifferenceKind], list[DifferenceRow]], compiler: Compiler
+    suspects: Mapping[_Key, list[DifferenceRow]], compiler: Compiler
 ) -> tuple[tuple[DifferenceRow, Difference], ...]:
     """The cases that a build would publish, and that give the same in two separate workers."""
     rows = [row for each in suspects.values() for row in each]
     first, second = (recorded.differences(rows[::step], compiler, TIMEOUT)[::step] for step in (1, -1))
-    findings: dict[tuple[str, DifferenceKind], tuple[DifferenceRow, Difference]] = {}
+    findings: dict[_Key, tuple[DifferenceRow, Difference]] = {}
     for row, found, again in zip(rows, first, second, strict=True):
-        if isinstance(found, Difference) and found == again and (row.api, found.kind) in suspects:
-            findings.setdefault((row.api, found.kind), (_plainly(row, compiler), found))
-    return tuple(findings[key] for key in sorted(findings))
+        if isinstance(found, Difference) and found == again:
+            findings.setdefault(
+                _key(row.api, found.kind, row.inputs.values()), (_plainly(row, compiler), found)
+            )
+    return tuple(findings[key] for key in sorted(findings.keys() & suspects.keys()))
 
 
 def _plainly(row: DifferenceRow, compiler: Compiler) -> DifferenceRow:
