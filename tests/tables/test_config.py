@@ -2,7 +2,8 @@ import pytest
 
 from scriptref import InputError
 from scriptref.tables.config import load_config
-from scriptref.tables.reading import MAX_TABLE_BYTES
+from scriptref.tables.reading import DATA, MAX_TABLE_BYTES
+from scriptref.tables.rows import Tables, load_tables
 from scriptref.tables.targets import configured_targets
 
 ROW = '[[differences]]\napi = "math.sqrt"\n'
@@ -76,3 +77,9 @@ def test_a_file_past_the_limit_is_refused(tmp_path):
     (tmp_path / "scriptref.toml").write_bytes(b"#" * (MAX_TABLE_BYTES + 1))
     with pytest.raises(InputError, match="larger than the limit of 8 MiB"):
         load_config(folder=tmp_path)
+
+
+def test_the_shipped_rows_pass_the_checks_that_a_users_must(tmp_path):
+    for path in DATA.glob("*.toml"):
+        (tmp_path / path.name).write_bytes(path.read_bytes())
+        assert load_tables(tmp_path / path.name) != Tables()

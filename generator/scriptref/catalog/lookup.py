@@ -49,9 +49,16 @@ def near_matches(name: str, names: Iterable[str], count: int = 3) -> tuple[str, 
     def likeness(candidate: str) -> float:
         return difflib.SequenceMatcher(None, name, candidate).ratio()
 
-    endings = difflib.get_close_matches(_ending(name), by_ending, n=count, cutoff=0.7)
+    ending = _ending(name)
+    alike = [each for each in by_ending if _may_be_alike(ending, each)]
+    endings = difflib.get_close_matches(ending, alike, n=count, cutoff=0.7)
     close = sorted(candidate for ending in endings for candidate in by_ending[ending])
     return tuple(sorted(close, key=likeness, reverse=True)[:count])
+
+
+def _may_be_alike(first: str, second: str) -> bool:
+    """A quick test before a slow one: a slip seldom changes both ends of a name."""
+    return first[:2] == second[:2] or first[-2:] == second[-2:] or len(first) < 5
 
 
 def _ending(name: str) -> str:

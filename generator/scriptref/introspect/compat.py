@@ -4,13 +4,14 @@ import importlib
 import inspect
 import re
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
 import torch
 from torch import _jit_internal
-from torch.jit import _builtins, _recursive, _script, _state, annotations
+from torch.jit import _builtins, _fuser, _recursive, _script, _state, annotations
 
 _C: Any = torch._C
 
@@ -40,9 +41,11 @@ def node_kinds(block: Any) -> set[str]:
     """The operators of a graph or block, nested blocks included."""
     kinds = set()
     for node in block.nodes():
-        kinds.add(node.kind())
-        for inner in node.blocks():
-            kinds |= node_kinds(inner)
+        kinds.add(kind := node.kind())
+        # Asking for blocks costs a C++ exception, and most nodes are of kinds that never have any.
+        if kind not in ("prim::Constant", "prim::GetAttr") and not kind.startswith("aten::"):
+            for inner in node.blocks():
+                kinds |= node_kinds(inner)
     return kinds
 
 
@@ -146,10 +149,14 @@ def fill_uninitialised_memory() -> None:
     _C._set_deterministic_algorithms(True, warn_only=True)
 
 
+def unoptimised() -> AbstractContextManager[None]:
+    """Run graphs as they are. Optimising a large one takes far longer than running it once."""
+    manager: AbstractContextManager[None] = _fuser.optimized_execution(False)
+    return manager
+
+
 def warm_up() -> None:
     """Make the compiler register the operators that it defines on first use."""
-    # Scripting looks up the source of a class many times over, and each time parses its whole file.
-    inspect.getsourcelines = cache(inspect.getsourcelines)  # type: ignore[assignment]
     _builtins._get_builtin_table()
     define("def f(x: Tensor):\n    return x.shape, x.size(0)\n", resolver({}))(torch.ones(1))
 

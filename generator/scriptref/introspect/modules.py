@@ -93,10 +93,11 @@ def _compared(
     conditions: list[Condition],
     samples: Samples,
 ) -> Observation:
-    traced, differences = None, []
+    traced, differences, ops = None, [], ops_of(result.loaded)
     if inputs is not None:
         eager = results.run(result.eager, samples.compiler.values(inputs))
-        script = results.run(result.loaded, samples.compiler.values(inputs))
+        with compat.unoptimised():
+            script = results.run(result.loaded, samples.compiler.values(inputs))
         if script.error and not eager.error:
             return Observation(rejected=Rejected(result.source, f"It scripts, but a call of it {script}"))
         if kind := results.difference(eager, script):
@@ -104,7 +105,6 @@ def _compared(
             code = f"build()({', '.join(name for name, _ in named)})"
             differences.append(Difference(code, named, result.source, str(eager), str(script), kind))
         traced = traced_ops(result.eager, samples.compiler.values(inputs))
-    ops = ops_of(result.loaded)
     methods = compat.forward_methods(described.loaded)
     # A container has no `forward` of its own, and the parent's would say nothing about it.
     own = _has_forward(described.loaded) and type(described.eager).__name__ == "Parent"

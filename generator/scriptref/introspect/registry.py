@@ -5,9 +5,7 @@ import pickletools
 import re
 import warnings
 import zipfile
-from collections.abc import Iterable
 from importlib.util import find_spec
-from typing import Any
 
 import torch
 
@@ -15,9 +13,9 @@ from scriptref.catalog.records import EntryPoint, Overload
 from scriptref.introspect import compat
 
 
-def overloads(schemas: Iterable[Any]) -> dict[str, tuple[Overload, ...]]:
+def overloads() -> dict[str, tuple[Overload, ...]]:
     found: dict[str, set[tuple[str, str]]] = {}
-    for schema in schemas:
+    for schema in compat.all_schemas():
         found.setdefault(schema.name, set()).add((schema.overload_name, schema_text(schema)))
     return {name: tuple(Overload(*each) for each in sorted(pairs)) for name, pairs in found.items()}
 

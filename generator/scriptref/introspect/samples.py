@@ -11,7 +11,7 @@ from scriptref.tables.rows import Tables
 
 # The highest rank first, so that a convolution gets a batch.
 SHAPES = tuple((2,) * rank for rank in range(5, 0, -1))
-MAX_CHOICES = 6
+MAX_CHOICES = 4
 
 
 class Samples:
@@ -27,7 +27,8 @@ class Samples:
     def _options(self, name: str, shown: str) -> list[str]:
         # `size` is a list to most functions and an int to some, which Python won't always notice.
         listed = [each for each in self.values.get(name, ()) if not (shown == "int" and each.startswith("["))]
-        return [*listed, *filter(None, [example_of(shown)])]
+        others = ["torch.ones(shape, dtype=torch.long)"] if shown == "Tensor" and not listed else []
+        return [*listed, *filter(None, [example_of(shown)]), *others]
 
     def working(
         self,

@@ -13,7 +13,7 @@ import torch
 
 from scriptref import cache
 from scriptref.errors import InputError
-from scriptref.introspect import compat, eager, names
+from scriptref.introspect import compat, eager, names, source_lines
 from scriptref.introspect.compiler import Compiler
 from scriptref.introspect.names import Subject
 from scriptref.introspect.samples import Samples
@@ -36,7 +36,9 @@ class Session:
 def session(config: Config) -> Iterator[Session]:
     """Probes run in a scratch folder, since some of them write files."""
     settings = config.settings
+    gc.disable()
     compat.warm_up()
+    source_lines.speed_up()
     imports = [*settings.imports, *(name for name in settings.namespaces if not names.is_registry(name))]
     sources = _load_users_code(config, imports)
     tables = shipped_tables().on(torch.__version__)
@@ -57,6 +59,8 @@ def session(config: Config) -> Iterator[Session]:
     eager.stubs()
     # The collector would touch every object of torch in every worker, and so copy their memory.
     gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         unique = list({subject.name: subject for subject in subjects}.values())
         yield Session(compiler, Samples(tables, compiler), tables, unique, sources)

@@ -8,8 +8,9 @@ import torch
 from msgspec import structs
 
 from scriptref.catalog.records import Rewrite, Rule
+from scriptref.errors import InputError
 from scriptref.host import Progress
-from scriptref.introspect import compat, forms, functions, modules, recorded, registry, special_methods
+from scriptref.introspect import forms, functions, modules, recorded, registry, special_methods
 from scriptref.introspect.names import MODULES, Subject
 from scriptref.introspect.session import Session, session
 from scriptref.introspect.tracing import trace_signatures
@@ -28,10 +29,11 @@ _ROWS_PER_BATCH = 200
 
 def survey(config: Config, progress: Progress) -> Observed:
     with session(config) as work:
-        overloads = registry.overloads(compat.all_schemas())
         subjects = _with_kinds(work)
         seen = _run(work, subjects, config.settings.timeout, progress)
-    tables = work.tables
+    tables, overloads = work.tables, seen["overloads"]
+    if isinstance(overloads, Died):
+        raise InputError(f"torch's operator registry can't be read: {overloads.message}")
     names = {s.name: Name(s.namespace, s.kind, bool(getattr(s.value, "__doc__", None))) for s in subjects}
     for form in tables.forms:
         if form.api.startswith("syntax."):
@@ -88,6 +90,8 @@ def _run(work: Session, subjects: list[Subject], timeout: float, progress: Progr
         if s.kind == "module"
     }
     first = [
+        # Alone in its worker, since a probe may import something that registers more operators.
+        ({"overloads": registry.overloads}, 1),
         (built, _MODULES_PER_BATCH),
         (_function_tasks(work, subjects), _FUNCTIONS_PER_BATCH),
         (_row_tasks(work), _ROWS_PER_BATCH),

@@ -205,7 +205,8 @@ def tables_from(data: dict[str, Any], path: Path, place: str = "") -> Tables:
         key: tuple(structs.replace(row, origin=f"{at}{key}[{index}]") for index, row in enumerate(rows))
         for key, rows in structs.asdict(convert(data, Tables, path, place)).items()
     }
-    for row in chain(*tables.values()):
+    # The tests check our own rows, which saves every build from parsing their code twice.
+    for row in () if path.parent == DATA else chain(*tables.values()):
         try:
             row.check()
         except ValueError as error:
