@@ -15,11 +15,12 @@ import warnings
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Dict, List, Optional
+from typing import Dict, List, Optional, Union
 
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.ao import quantization
 
 from scriptref.catalog.history import load_history
 from scriptref.catalog.schemas import parse_schema
@@ -127,6 +128,33 @@ class Linear(nn.Module):
         return torch.linalg.solve(square, square) + torch.fft.rfft(x).abs().sum() + torch.einsum("ii", square)
 
 
+class Language(nn.Module):
+    def forward(self, x, n: Union[int, str] = 1):
+        sizes: List[int] = x.long().flatten().tolist()
+        del sizes[0]
+        later = torch.jit.fork(F.relu, x)
+        count = n if isinstance(n, int) else len(n)
+        return torch.jit.wait(later) * complex(1.0, count), sizes[::2], -(2**62), 1e-300, x.device.type
+
+
+class Seeded(nn.Module):
+    def forward(self, x):
+        generator = torch.Generator()
+        generator.manual_seed(1)
+        return torch.randn(x.shape, generator=generator)
+
+
+class Booleans(nn.Module):
+    def forward(self, x):
+        return torch.full([2], True), torch.where(x > 0, 1.0, 0.0), torch.any(x > 0, dim=[0, 1])
+
+
+def statically_quantized():
+    model = nn.Sequential(quantization.QuantStub(), nn.Conv2d(4, 4, 3), nn.ReLU()).eval()
+    model.qconfig = quantization.default_qconfig
+    return quantization.convert(quantization.prepare(model))
+
+
 class Holder(nn.Module):
     def __init__(self, tensor):
         super().__init__()
@@ -153,9 +181,11 @@ def modules():
     for layer in layers:
         if hasattr(nn, layer.partition("(")[0]):
             yield eval(layer, vars(nn)), IMAGE
-    dynamic = torch.ao.quantization.quantize_dynamic
+    yield statically_quantized(), IMAGE
+    dynamic = quantization.quantize_dynamic
     for module in [
         *(Attention(), Functional(), Reductions(), Initialising(), Containers(), Pads(), Linear()),
+        *(Language(), Seeded(), Booleans()),
         *(Recurrent(nn.LSTM), Recurrent(nn.GRU), nn.TransformerEncoderLayer(4, 2, 8)),
         *(dynamic(nn.Sequential(nn.Linear(4, 4))), dynamic(Recurrent(nn.LSTM))),
     ]:
@@ -213,7 +243,14 @@ def compare(folder):
         if predicted != real:
             wrong += 1
             too_hopeful += bool(set(predicted) - set(real))
-            print(verdict.path, verdict.ops, "predicted:", *predicted, "real:", *real)
+            print(
+                verdict.path,
+                verdict.first_set_by and verdict.first_set_by.what,
+                "predicted:",
+                *predicted,
+                "real:",
+                *real,
+            )
     print(f"{len(verdicts)} models in {len(loaded)} releases, of which {limited} don't load in all.")
     print(f"{wrong} ranges are wrong, and {too_hopeful} of those claim a release that fails.")
     return int(wrong > 0)

@@ -128,6 +128,7 @@ def test_too_many_records_are_refused(archives, monkeypatch):
         ({"code/__torch__/a.py": "x = 1\n\ty = 2\n"}, "a.py, line 2"),
         ({"code/__torch__/a.py": "\n  class A:\n def f():\n"}, "starts with an indented line"),
         ({"data.pkl": b"\x80\x02}"}, "data.pkl can't be unpickled at byte 3"),
+        ({"data.pkl": b"c__torch__\nM\nctorch\nload\n)Rb."}, "name torch.load, which TorchScript can't load"),
         ({"data.pkl": b"\x80\x02}."}, "doesn't hold a module"),
         (
             {"constants.pkl": b"(X\7\0\0\0storagectorch\nFloatStorage\nX\1\0\0\0007tQ\x85."},

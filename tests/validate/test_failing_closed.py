@@ -99,6 +99,7 @@ def verdicts(archives):
         archives.from_body("custom_class", "y = __torch__.torch.classes.mine.Box.__new__(x)\nreturn x"),
         archives.from_body("future_version", "return x", version=b"99\n"),
         archives.from_body("unused_hook", "return x", unused_hook),
+        archives.from_body("hook_beside_error", "return torch.relu(1, 2, 3)", unused_hook),
         archives.from_body("doubling", "return __torch__.f40(x)", doubling),
         archives.from_body("chain", calls + "return x", chain),
         archives.from_body(
@@ -116,7 +117,7 @@ def verdicts(archives):
 
 def test_a_crash_of_torch_is_a_refusal_of_that_model_alone(verdicts):
     assert kinds(verdicts["crash"]) == ["uninspected"]
-    assert "SIGFPE" in verdicts["crash"].findings[0].message
+    assert "torch crashed on it" in verdicts["crash"].findings[0].message
     assert verdicts["fine"].ok
 
 
@@ -131,6 +132,7 @@ def test_every_missing_custom_operator_is_named_beside_the_other_findings(verdic
     assert [finding.operator for finding in missing] == ["mine::blur", "yours::sharpen"]
     assert "--library" in missing[0].advice and "ops.mine.blur" in missing[0].places[0].code
     assert verdict.unrecognised == ("aten::lgamma", "mine::blur", "yours::sharpen")
+    assert "uninspected" not in kinds(verdict)
     assert verdict.loads_on is None
 
 
@@ -141,6 +143,10 @@ def test_a_model_that_cannot_compile_is_still_judged_by_the_names_in_its_code(ve
 
 def test_a_hook_counts_wherever_it_is_in_the_archive(verdicts):
     assert kinds(verdicts["unused_hook"]).count("state_hook") == 2
+
+
+def test_hooks_are_reported_even_if_the_model_does_not_compile(verdicts):
+    assert [hook.ops for hook in verdicts["hook_beside_error"].state_hooks] == [(), ("aten::save",)]
 
 
 def test_calls_that_multiply_are_refused_before_inlining(verdicts):

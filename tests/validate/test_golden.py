@@ -37,7 +37,7 @@ def test_each_entry_is_judged(written):
     good, bad = check([path], target="elasticsearch").models
     assert (good.path, good.ok, good.ops) == (f"{path}#good", True, ("aten::add", "prim::Constant"))
     assert (bad.ok, bad.forbidden, bad.unrecognised) == (False, ("aten::save",), ("aten::lgamma",))
-    assert "torch.lgamma" in bad.findings[0].apis
+    assert bad.findings[0].apis[:2] == ("torch.lgamma", "torch.Tensor.lgamma")
 
 
 def test_names_can_rule_a_release_out_but_give_no_range(written):
@@ -87,6 +87,8 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(written):
     [
         ('{"models": {"a": {"ops": []},}}', "is not valid JSON"),
         ('{"models": {"a": {"ops": ["aten::save"]}, "a": {"ops": []}}}', "has the key 'a' twice"),
+        ('// A comment.\n{"models": {}}', "is not valid JSON: Expecting value: line 1"),
+        ("[]", "Expected `object`, got `array`"),
         ({"models": {}}, "lists no model"),
         ({"models": []}, "at models: Expected `object`"),
         ({"models": {"a": {"model_id": "a"}}}, "at models.a: missing key `ops`"),

@@ -179,8 +179,9 @@ def test_a_model_too_new_for_the_installed_torch_gets_the_operator_and_its_relea
 
 @pytest.mark.skipif(release_key(INSTALLED) < (2, 12), reason="F.interpolate has called lanczos since 2.12")
 def test_tracing_is_advised_for_a_scripted_interpolate(here, on_2_0):
-    assert here["resize_scripted"].loads_on.first == "2.12" and on_2_0["resize_traced"].ok
-    finding = on_2_0["resize_scripted"].findings[0]
+    assert on_2_0["resize_traced"].ok
+    (finding,) = [each for each in on_2_0["resize_scripted"].findings if "lanczos" in each.operator]
+    assert "needs torch 2.12" in finding.message
     assert "Traced, it should load on torch 2.0 to" in finding.advice
     assert Path(finding.places[0].called_from.file) == Path(__file__)
     assert here["resize_scripted"].notes == (finding.advice,)

@@ -49,6 +49,7 @@ class Language(nn.Module):
     def __init__(self):
         super().__init__()
         self.colour = Colour.BLUE
+        self.CONSTANTS = 2
         self.words = {"é": 1, "b": 2}
         self.names = ["naïve", "plain"]
         self.table = {"a": torch.ones(1), "b": torch.zeros(1)}
@@ -65,7 +66,7 @@ class Language(nn.Module):
         for index in range(len(found)):
             if self.colour == colour:
                 continue
-            x = x + index
+            x = x + index * self.CONSTANTS
         with torch.no_grad():
             x = x.to(device) * self.table[key]
         return x, Pair(pair[0], pair[1]), "torch.from_file(é)", complex(1.0, 2.0), self.names
@@ -138,9 +139,8 @@ def sinh(x):
     return x.sinh()
 
 
-class Forking(nn.Module):
-    def forward(self, x):
-        return torch.jit.wait(torch.jit.fork(sinh, x))
+# As torch saves `wait(fork(sinh, x))`, which 2.16 loads and can no longer script.
+FORKING = "def forked():\n  return torch.sinh(x)\nreturn torch.wait(fork(forked))"
 
 
 class Swappable(nn.Module):
@@ -200,7 +200,7 @@ def compiled_models():
     yield "language_frozen", compat.freeze(compat.script(Language().eval()))
     yield "function_scripted", compat.script(sinh)
     yield "function_traced", compat.trace(sinh, SEQUENCE)
-    for module in (Counting(), Exported(), Hooked(), Forking(), Holder()):
+    for module in (Counting(), Exported(), Hooked(), Holder()):
         yield type(module).__name__.lower(), compat.script(module)
     yield "hooked_child", compat.script(nn.Sequential(nn.Identity(), Hooked()))
     with_hook = nn.Softsign()
@@ -211,7 +211,8 @@ def compiled_models():
 @pytest.fixture(scope="module")
 def paths(archives):
     with warnings.catch_warnings(action="ignore"):
-        return {name: archives.save(name, compiled) for name, compiled in compiled_models()}
+        saved = {name: archives.save(name, compiled) for name, compiled in compiled_models()}
+    return saved | {"forking": archives.from_body("forking", FORKING)}
 
 
 @pytest.fixture(scope="module")

@@ -29,8 +29,7 @@ def untyped_uses(archive: Archive, calls: dict[Position, Written]) -> Iterator[U
     for position, written in calls.items():
         keywords = (Argument(None, keyword) for keyword in written.keywords)
         call = Call(written.operator, (*[Argument(None)] * written.positional, *keywords))
-        definition = archive.sources[position.record].definition_at(position.offset)
-        yield Use(call, Site(position, archive.modules.get(definition.owner) if definition else None))
+        yield Use(call, Site(position, archive.modules.get(archive.function_at(position).rpartition(".")[0])))
 
 
 def typed_uses(program: Program) -> tuple[Use, ...]:
@@ -52,7 +51,7 @@ def typed_uses(program: Program) -> tuple[Use, ...]:
     dropped = {
         position: call
         for position, call in written.items()
-        if call.operator not in upgraded and program.function_at(position) in program.functions
+        if call.operator not in upgraded and program.archive.function_at(position) in program.functions
     }
     return (*uses.values(), *{use.call: use for use in untyped_uses(program.archive, dropped)}.values())
 

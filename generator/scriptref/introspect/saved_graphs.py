@@ -116,7 +116,9 @@ class Program:
         position = self.position(node)
         classes = [name for name in re.findall(r"\((\w+)\)", hierarchy) if name != "UNKNOWN_TYPE"]
         owner = classes[-1] if classes else self.archive.top_class.rpartition(".")[2]
-        calls = [call for name, call in self._entries(self.function_at(position)) if f".{owner}." in name]
+        calls = [
+            call for name, call in self._entries(self.archive.function_at(position)) if f".{owner}." in name
+        ]
         # Constant arguments may have folded the node away in some of several calls.
         return Site(position, module, self.position(calls[0]) if len(calls) == 1 else None)
 
@@ -125,10 +127,6 @@ class Program:
         caller, call = next(self._entries(name), (name, None))
         module = self.archive.modules.get(caller.rpartition(".")[0])
         return Site(self.position(node), module, call and self.position(call))
-
-    def function_at(self, position: Position | None) -> str:
-        definition = position and self.archive.sources[position.record].definition_at(position.offset)
-        return definition.name if definition else ""
 
     def _entries(self, name: str) -> Iterator[tuple[str, Any]]:
         """The calls that lead from other code into `name`, if that is one of torch's own functions."""

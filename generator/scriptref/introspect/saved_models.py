@@ -1,6 +1,7 @@
 """Inspect saved models, each in a process of its own, without reading a weight or running their code."""
 
 import importlib
+import re
 import resource
 import sys
 from collections import defaultdict
@@ -22,7 +23,7 @@ from scriptref.introspect.workers import Died, run_batches
 from scriptref.validate import limits
 from scriptref.validate.archive import Archive
 from scriptref.validate.golden import Reference
-from scriptref.validate.inspection import UNRESOLVED_CALLS, Call, Extensions, Inspection, Site
+from scriptref.validate.inspection import UNRESOLVED_CALLS, Call, Extensions, Inspection, SideCode, Site, Use
 from scriptref.validate.models import Request
 from scriptref.validate.releases import signatures_elsewhere
 
@@ -133,24 +134,39 @@ class Job:
         unknown = tuple(name for name in unregistered if not others[name])
         others |= dict.fromkeys(unknown, (_GUESSED_SIGNATURE,))
         lent = [compat.borrow_overload(name, signature) for name in operators for signature in others[name]]
-        if any(lent) and not self._compile():
-            return replace(
-                self._survey(unregistered), unregistered=unregistered, unknown=unknown, borrowed=True
-            )
-        sites: dict[str, list[Site]] = defaultdict(list)
-        for use in uses:
-            sites[use.call.operator].append(use.site)
-        return Inspection(
-            ops=tuple(operators),
-            sites={name: tuple(found[:MAX_SITES]) for name, found in sites.items()},
-            uses=tuple({use.call: use for use in reversed(uses)}.values()),
-            unregistered=unregistered,
-            unknown=unknown,
-            failure=failure,
+        remaining = self._compile() if any(lent) else failure
+        if remaining is None:
+            found = replace(self._survey(unregistered), borrowed=True)
+        else:
+            # An error that follows from a wrong guess would only mislead.
+            guessed = unknown and "Unknown type name" not in remaining
+            found = _as_written(self.archive, uses, failure if guessed else remaining)
+        return replace(found, unregistered=unregistered, unknown=unknown)
+
+
+def _as_written(archive: Archive, uses: tuple[Use, ...], failure: str) -> Inspection:
+    """What the text of the code says, when it doesn't compile."""
+    sites: dict[str, list[Site]] = defaultdict(list)
+    by_function: dict[str, set[str]] = defaultdict(set)
+    for use in uses:
+        sites[use.call.operator].append(use.site)
+        by_function[archive.function_at(use.site.position)].add(use.call.operator)
+    hooks = (
+        SideCode(
+            "state_hook", hook.name, archive.modules.get(hook.owner), tuple(sorted(by_function[hook.name]))
         )
+        for hook in archive.state_hooks()
+    )
+    return Inspection(
+        ops=tuple(sorted(sites)),
+        side_code=tuple(hooks),
+        sites={name: tuple(found[:MAX_SITES]) for name, found in sites.items()},
+        uses=tuple({use.call: use for use in reversed(uses)}.values()),
+        failure=failure,
+    )
 
 
 def _reason(message: str) -> str:
-    """torch's reason, without the list of overloads and the source that follow it."""
-    head = message.strip().split("\n  File ")[0].split("The following variants")[0].split("Here are some")[0]
+    """torch's reason, without the overloads, suggestions and source that follow it."""
+    head = re.split(r"\n  File |The following variants|Here are some|Could not find any", message.strip())[0]
     return " ".join(head.split())[:_MAX_MESSAGE].rstrip(":.")

@@ -1,6 +1,7 @@
 """A saved model less its weights, and the small archive that makes torch compile it without running it."""
 
 import io
+import re
 import zipfile
 from collections import deque
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from scriptref.validate.constants import (
     stand_ins,
 )
 from scriptref.validate.container import Container, open_container
+from scriptref.validate.inspection import Position
 from scriptref.validate.pickles import Built, Mapping, Pickle, Storage, read_pickle
 from scriptref.validate.source import (
     Definition,
@@ -31,7 +33,11 @@ STATE_HOOKS = ("__getstate__", "__setstate__")
 STUB_CLASS = f"{STUB_MODULE}.Stub"
 STUB_RECORD = f"code/{STUB_MODULE.replace('.', '/')}.py"
 
-_TORCH_GLOBALS = ("torch.", "collections.OrderedDict", "builtins.complex")
+# What TorchScript's unpickler knows besides a model's classes.
+_TORCH_GLOBAL = re.compile(
+    r"torch\.(\w+Storage|per_\w+|device|Tensor|_utils\._rebuild_\w+|_tensor\._rebuild_from_type_v2)"
+    r"|torch\.jit\._pickle\.\w+|torch\.distributed\.rpc\.rref|collections\.OrderedDict|builtins\.complex"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +54,11 @@ class Archive:
     """For each class, the path of its first instance, such as `encoder.layer.0`."""
     storages: dict[str, str]
     """For each storage type, the path of an attribute that has it. Empty if there is no such path."""
+
+    def function_at(self, position: Position | None) -> str:
+        """The name of the function or method around a position. Empty if there is none."""
+        definition = position and self.sources[position.record].definition_at(position.offset)
+        return definition.name if definition else ""
 
     def state_hooks(self) -> list[Definition]:
         methods = (method for source in self.sources.values() for method in source.definitions)
@@ -128,7 +139,7 @@ def _pickle(container: Container, name: str) -> Pickle:
 def _classes(names: set[str]) -> tuple[str, ...]:
     """The model's own classes, and those of C++ libraries, among the names in its pickles."""
     for name in sorted(names):
-        if not CLASS_NAME.fullmatch(name) and not name.startswith(_TORCH_GLOBALS):
+        if not CLASS_NAME.fullmatch(name) and not _TORCH_GLOBAL.fullmatch(name):
             raise InputError(f"is damaged: its pickles name {name[:200]}, which TorchScript can't load")
     return tuple(sorted(filter(CLASS_NAME.fullmatch, names)))
 

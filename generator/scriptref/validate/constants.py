@@ -21,7 +21,7 @@ STUB_MODULE = "__torch__._scriptref"
 CLASS_NAME = re.compile(r"__torch__(\.\w+)+", re.ASCII)
 TENSOR_RECORD = ("constants/0", bytes(4))
 
-_USE = re.compile(r"\bCONSTANTS\.c(\d{1,9})\b")
+_USE = re.compile(r"(?<![\w.])CONSTANTS\.c(\d{1,9})\b")
 _GROWTH = len(f"{STUB_MODULE}()") - len("CONSTANTS")
 _TENSOR_MAKERS = ("torch._utils._rebuild_", "torch._tensor._rebuild_")
 _PLAIN_MAKERS = re.compile(

@@ -35,9 +35,15 @@ class Criteria:
         return self.release or releases.nearest_measured(releases.installed())
 
     def apis(self, operator: str) -> tuple[str, ...]:
-        if self.catalog and operator in self.catalog.operators:
-            return self.catalog.operators[operator].apis
-        return releases.apis(operator)
+        """The APIs that produce an operator: its namesakes first, then functions before modules."""
+        in_catalog = self.catalog.operators.get(operator) if self.catalog else None
+
+        def remoteness(api: str) -> tuple[bool, bool, bool, int]:
+            name = api.rpartition(".")[2]
+            namesake = name == operator.partition("::")[2]
+            return not namesake, not api.startswith("torch."), name[:1].isupper(), api.count(".")
+
+        return tuple(sorted(in_catalog.apis if in_catalog else releases.apis(operator), key=remoteness))
 
 
 def judge_entry(path: str, entry: Entry, criteria: Criteria) -> Verdict:

@@ -10,6 +10,7 @@ _SAVE_IT = "script or trace the model, and save that with torch.jit.save"
 _TORCH_SAVE = (
     f"a torch.save file (a state dict, a checkpoint or a pickled module), not TorchScript; {_SAVE_IT}"
 )
+_UNKNOWN = "not a saved TorchScript model, which is a zip archive, nor a golden file, which is a JSON object"
 
 _BY_HEAD = {
     rb"\Z": "an empty file",
@@ -44,7 +45,7 @@ def kind_by_head(head: bytes) -> str | None:
     known = next((kind for start, kind in _BY_HEAD.items() if re.match(start, head, re.DOTALL)), None)
     if known or head.startswith(ZIP_MAGIC):
         return known
-    return "not a saved TorchScript model, which is a zip archive, nor a golden file, which is a JSON object"
+    return _UNKNOWN
 
 
 def kind_by_records(names: Collection[str]) -> str | None:
@@ -60,6 +61,7 @@ def kind_by_records(names: Collection[str]) -> str | None:
     return None
 
 
-def is_json_object(head: bytes) -> bool:
-    """Whether a file starts as a JSON object does. The length that starts a safetensors file can be `{`."""
-    return bool(re.match(rb"(\xef\xbb\xbf)?\s*\{", head)) and b"\0" not in head[:8]
+def is_json(head: bytes, suffix: str) -> bool:
+    """Whether a file is meant as JSON: it is of no known kind, and starts or is named so."""
+    looks_so = suffix.lower() == ".json" or re.match(rb"(\xef\xbb\xbf)?\s*\{", head)
+    return bool(looks_so) and kind_by_head(head) == _UNKNOWN

@@ -12,7 +12,7 @@ from scriptref.validate.archive import Archive, read_archive
 from scriptref.validate.container import read_head
 from scriptref.validate.golden import Entry, Reference, read_models_file
 from scriptref.validate.inspection import Extensions, Inspection
-from scriptref.validate.kinds import is_json_object
+from scriptref.validate.kinds import is_json
 
 StrPath = str | os.PathLike[str]
 
@@ -52,7 +52,7 @@ def read_models(paths: Iterable[StrPath]) -> list[Model]:
 
 def _read(path: str) -> Iterator[Model]:
     try:
-        if not is_json_object(read_head(Path(path))):
+        if not is_json(read_head(Path(path)), Path(path).suffix):
             yield Model(path, read_archive(Path(path)))
             return
     except InputError as error:

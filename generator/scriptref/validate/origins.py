@@ -60,7 +60,9 @@ class Origins:
             entry = entries[bisect_right(entries, offset, key=lambda entry: entry[0]) - 1]
             (text, file, first_line), start, _ = entry[1]
             if isinstance(text, Built):
-                text, file = "".join(strings[index] for index in text.state[0]), strings[file]
+                pieces = [strings[index] for index in text.state[0]]
+                limits.enforce(sum(map(len, pieces)), limits.MAX_CODE_BYTES, "bytes of source")
+                text, file = "".join(pieces), strings[file]
             match file, first_line, text, start:
                 case str(), int(), str(), int() if file:
                     return _Origin(file, first_line, text.encode(errors="surrogateescape"), start)

@@ -18,7 +18,8 @@ _STRING_OR_COMMENT = re.compile(
     r"""'''(?:\\.|(?!''')[^\\])*+(?:''')?|'(?:\\.|[^'\\\n])*+'?|#(?! type:)[^\n]*""",
     re.DOTALL,
 )
-_NEVER_WRITTEN = re.compile(r"[^\n -~]|[#\\]|\bCONSTANTS\b(?!\.c(?:0|[1-9]\d{0,8})\b)")
+# A use of the constants in any other spelling would escape `Constants.rewrite`.
+_NEVER_WRITTEN = re.compile(r"[^\n -~]|[#\\]|(?<![\w.])CONSTANTS\b(?!\.c(?:0|[1-9]\d{0,8})\b| :)")
 _HEADER = re.compile(r"\s*(def|class) +(\w+) *(?:\( *(\w*))?")
 _DEF = re.compile(r"\bdef\b")
 _CALLEE = re.compile(r"""(?:(?<![\w.])(def |class )?([\w.]++)|[)\]}"]) ?\(|\bfor\b""")
