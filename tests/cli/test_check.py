@@ -170,6 +170,7 @@ def test_the_manuals_validator_is_a_dozen_lines_and_agrees_with_check(folder, ca
 
 
 def test_the_manual_states_the_limits_that_are_enforced():
-    stated = re.findall(r"^\|[^|]+\| ([\d,]+)( MiB| seconds)? \|", MANUAL.read_text(), re.MULTILINE)
+    section = MANUAL.read_text().partition("## Limits")[2]
+    stated = re.findall(r"^\|[^|]+\| ([\d,]+)( MiB| seconds)? \|", section, re.MULTILINE)
     values = [int(number.replace(",", "")) * (limits.MIB if unit == " MiB" else 1) for number, unit in stated]
     assert sorted(values) == sorted(value for name, value in vars(limits).items() if name.startswith("MAX_"))

@@ -1,0 +1,172 @@
+"""Time `scriptref check` beside loading a model and walking its graphs. Exits with 1 if a goal is missed."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import torch
+
+from scriptref.introspect import compat
+from scriptref.introspect.saved_models import Job
+from scriptref.validate.archive import read_archive
+
+RUNS = 5
+NODES = 5_000
+
+# 2.16 has `load` only in the module that defines it.
+LOAD_AND_WALK = """
+import sys
+from torch.jit._serialization import load
+def walk(block):
+    for node in block.nodes():
+        yield node.kind()
+        for inner in node.blocks():
+            yield from walk(inner)
+for path in sys.argv[1:]:
+    module = load(path)._c
+    print({kind for name in module._method_names() for kind in walk(module._get_method(name).inlined_graph)})
+"""
+
+# Counts the processes that import torch. A fork inherits it, and doesn't import it again.
+SPY = """
+import os, sys
+class Spy:
+    def find_spec(self, name, *_):
+        if name == "torch":
+            with open(os.environ["TORCH_IMPORTS"], "a") as log:
+                log.write(".")
+sys.meta_path.insert(0, Spy())
+"""
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    mebibytes: float
+
+
+class Chain(torch.nn.Module):
+    def __init__(self, length: int) -> None:
+        super().__init__()
+        self.length = length
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        for _ in range(self.length // 2):
+            x = torch.tanh(x) * x
+        return x
+
+
+def encoder(layers: int, width: int) -> torch.nn.Module:
+    blocks = (torch.nn.TransformerEncoderLayer(width, 4, 4 * width) for _ in range(layers))
+    return torch.nn.Sequential(*blocks).eval()
+
+
+def save(module: torch.nn.Module, width: int, path: Path) -> Path:
+    with warnings.catch_warnings(action="ignore"):
+        compat.save(compat.trace(module, torch.ones(2, 1, width), check_trace=False), str(path))
+    return path
+
+
+def check(*models: Path) -> list[str]:
+    return [sys.executable, "-m", "scriptref", "check", *map(str, models)]
+
+
+def load_and_walk(*models: Path) -> list[str]:
+    return [sys.executable, "-W", "ignore", "-c", LOAD_AND_WALK, *map(str, models)]
+
+
+def seconds(command: list[str]) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def mebibytes(command: list[str]) -> float:
+    """The peak of all the command's processes together, with shared pages counted once."""
+    peak = 0
+    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                usage = [each.memory_full_info() for each in (process, *process.children(recursive=True))]
+                peak = max(peak, sum(getattr(each, "pss", each.uss) for each in usage))
+            time.sleep(0.002)
+    return peak / 2**20
+
+
+def measure(commands: dict[str, list[str]]) -> dict[str, Cost]:
+    """The commands take turns, so that a busy moment costs them all alike. Sampling memory is a run apart."""
+    memory = {name: mebibytes(command) for name, command in commands.items()}
+    rounds = [{name: seconds(command) for name, command in commands.items()} for _ in range(RUNS)]
+    return {name: Cost(statistics.median(each[name] for each in rounds), memory[name]) for name in commands}
+
+
+def work(model: Path) -> float:
+    """The processor time of inspecting a model. Starting up, which would hide the growth, is left out."""
+
+    def once() -> float:
+        start = time.process_time()
+        Job(read_archive(model)).inspect()
+        return time.process_time() - start
+
+    return min(once() for _ in range(3))
+
+
+def torch_imports(command: list[str], folder: Path) -> int:
+    (folder / "sitecustomize.py").write_text(SPY)
+    path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"PYTHONPATH": path, "TORCH_IMPORTS": str(folder / "imports")}
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=environment)
+    return len((folder / "imports").read_text())
+
+
+def make_models(folder: Path) -> None:
+    save(encoder(1, 8), 8, folder / "tiny.pt")
+    save(encoder(20, 1024), 1024, folder / "large.pt")
+    save(Chain(NODES), 1, folder / "short.pt")
+    save(Chain(10 * NODES), 1, folder / "long.pt")
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        make_models(folder)
+        tiny, large, short, long = (folder / f"{each}.pt" for each in ("tiny", "large", "short", "long"))
+        print(
+            f"torch {torch.__version__}, {os.cpu_count()} cores, large: {large.stat().st_size / 1e9:.2f} GB"
+        )
+        cost = measure(
+            {
+                "check, tiny": check(tiny),
+                "check, large": check(large),
+                "load and walk, large": load_and_walk(large),
+                "check, 20 tiny": check(*[tiny] * 20),
+            }
+        )
+        few, many = work(short), work(long)
+        imports = torch_imports(check(*[tiny] * 20), folder)
+    for label, each in cost.items():
+        print(f"{label:28}{each.seconds:7.2f} s{each.mebibytes:7.0f} MiB")
+    print(f"{NODES:,} nodes take {few:.2f} s of processor time, and {10 * NODES:,} take {many:.2f} s")
+    base, ours, peer, _ = cost.values()
+    goals = [
+        ("time on the large model / load and walk", ours.seconds / peer.seconds, 0.9),
+        ("memory on the large model / on the tiny one", ours.mebibytes / base.mebibytes, 1.1),
+        ("imports of torch for 20 models", imports, 1),
+        # The larger graph also misses the processor's caches more often. Quadratic work would give 100.
+        ("work for ten times the nodes", many / few, 13),
+    ]
+    for label, value, goal in goals:
+        print(f"{label:46}{value:6.2f}  (at most {goal}{'' if value <= goal else ': MISSED'})")
+    return int(not all(value <= goal for _, value, goal in goals))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
