@@ -7,11 +7,9 @@ import sys
 import tempfile
 import time
 import warnings
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
 import torch
 
 from scriptref.introspect import compat
@@ -33,6 +31,13 @@ def walk(block):
 for path in sys.argv[1:]:
     module = load(path)._c
     print({kind for name in module._method_names() for kind in walk(module._get_method(name).inlined_graph)})
+"""
+
+# A small process in between, since a child's peak starts at the size of its parent.
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 # Counts the processes that import torch. A fork inherits it, and doesn't import it again.
@@ -90,19 +95,13 @@ def seconds(command: list[str]) -> float:
 
 
 def mebibytes(command: list[str]) -> float:
-    """The peak of all the command's processes together, with shared pages counted once."""
-    peak = 0
-    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                usage = [each.memory_full_info() for each in (process, *process.children(recursive=True))]
-                peak = max(peak, sum(getattr(each, "pss", each.uss) for each in usage))
-            time.sleep(0.002)
-    return peak / 2**20
+    """The peak resident size of the largest of the command's processes."""
+    peak = int(subprocess.run([sys.executable, "-c", PEAK, *command], check=True, capture_output=True).stdout)
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def measure(commands: dict[str, list[str]]) -> dict[str, Cost]:
-    """The commands take turns, so that a busy moment costs them all alike. Sampling memory is a run apart."""
+    """The commands take turns, so that a busy moment costs them all alike. Memory is measured apart."""
     memory = {name: mebibytes(command) for name, command in commands.items()}
     rounds = [{name: seconds(command) for name, command in commands.items()} for _ in range(RUNS)]
     return {name: Cost(statistics.median(each[name] for each in rounds), memory[name]) for name in commands}
@@ -161,7 +160,7 @@ def main() -> int:
         ("memory on the large model / on the tiny one", ours.mebibytes / base.mebibytes, 1.1),
         ("imports of torch for 20 models", imports, 1),
         # The larger graph also misses the processor's caches more often. Quadratic work would give 100.
-        ("work for ten times the nodes", many / few, 13),
+        ("work for ten times the nodes", many / few, 12),
     ]
     for label, value, goal in goals:
         print(f"{label:46}{value:6.2f}  (at most {goal}{'' if value <= goal else ': MISSED'})")
