@@ -65,7 +65,7 @@ class Entry:
             entries = sorted(self.path.parent.glob("*.entry"), key=lambda path: path.stat().st_mtime)
             for old in entries[:-KEPT_ENTRIES]:
                 old.unlink()
-                old.with_suffix(".lock").unlink()
+                old.with_suffix(".lock").unlink(missing_ok=True)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

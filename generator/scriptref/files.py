@@ -24,18 +24,24 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
 
 def write_file(path: Path, data: bytes) -> None:
     """Replace `path` in one step, so that no reader sees half of it. An equal file is left alone."""
-    scratch = path.parent / f".{path.name}.{os.getpid()}.tmp"
     try:
-        if path.is_file() and path.read_bytes() == data:
-            return
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            scratch.write_bytes(data)
-            scratch.replace(path)
-        finally:
-            scratch.unlink(missing_ok=True)
+        if path.exists() and not path.is_file():
+            # A device or a pipe is written to, never replaced.
+            path.write_bytes(data)
+        elif not path.exists() or path.read_bytes() != data:
+            _replace(path.resolve(), data)
     except OSError as error:
         raise InputError(f"{path}: can't be written: {error.strerror}") from error
+
+
+def _replace(path: Path, data: bytes) -> None:
+    scratch = path.parent / f".{path.name}.{os.getpid()}.tmp"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        scratch.write_bytes(data)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
 
 
 def cache_folder() -> Path:

@@ -200,3 +200,8 @@ def test_dispatched_and_overloaded_functions_have_every_form(catalog):
 def test_overloads_reached_by_accident_are_left_out(catalog, name, accident):
     assert texts(catalog, name)
     assert [text for text in texts(catalog, name) if accident in text] == []
+
+
+def test_a_function_works_on_a_release_that_cant_annotate_its_generator(catalog):
+    assert catalog.apis["torch.Tensor.normal_"].usable
+    assert catalog.apis["torch.multinomial"].releases.first == "2.0"

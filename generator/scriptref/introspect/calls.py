@@ -1,7 +1,7 @@
 """A way to call an API, written as a probe and as a signature."""
 
 import keyword
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -38,6 +38,18 @@ class Call:
 
     def taking(self, parameters: Iterable[Parameter]) -> Self:
         return replace(self, parameters=tuple(parameters))
+
+    def without(self, is_dropped: Callable[[Parameter], bool]) -> Self:
+        """Past a parameter that is left out, nothing can be reached by position."""
+        first = next(
+            (index for index, each in enumerate(self.parameters) if is_dropped(each)), len(self.parameters)
+        )
+        later = (
+            structs.replace(each, kind="keyword_only")
+            for each in self.parameters[first:]
+            if not is_dropped(each)
+        )
+        return self.taking([*self.parameters[:first], *later])
 
     def variables(self) -> list[tuple[str, str]]:
         """The name and shown type of each of the probe's own parameters."""

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable
+from functools import cache
 
 import torch
 
@@ -37,6 +38,7 @@ def _has_own_parameters(call: Call) -> bool:
 
 def _trials(subject: Subject, compiler: Compiler, guess: bool) -> list[Trial]:
     def attempt(calls: Iterable[Call]) -> list[Trial]:
+        calls = [_without_unwritable(call, compiler) for call in calls]
         return [(call, compiler.compile(call.probe())) for call in calls]
 
     if subject.kind == "property":
@@ -147,8 +149,18 @@ def _failure(trials: list[Trial], compiler: Compiler) -> Observation:
 
 def _is_writable(call: Call, compiler: Compiler) -> bool:
     """Whether the compiler knows the probe's types. If not, the fault is the probe's."""
-    own = [variable for variable in call.variables() if variable != ("x", call.receiver)]
-    return not own or isinstance(compiler.compile(probe_source(own, "pass")), Compiled)
+    return all(_knows(each.type, compiler) for each in call.parameters)
+
+
+def _without_unwritable(call: Call, compiler: Compiler) -> Call:
+    """Before 2.2 no annotation names a generator, but `x.normal_()` works without one."""
+    return call.without(lambda each: each.default is not None and not _knows(each.type, compiler))
+
+
+@cache
+def _knows(shown: str, compiler: Compiler) -> bool:
+    probe = probe_source([("x", shown)], "pass")
+    return shown.startswith("Literal[") or isinstance(compiler.compile(probe), Compiled)
 
 
 def _always_raises(call: Call, compiled: Compiled) -> bool:

@@ -83,9 +83,10 @@ def _load_users_code(config: Config, imports: list[str]) -> dict[str, str]:
         try:
             importlib.import_module(name)
         except (Exception, SystemExit) as error:
-            raise InputError(
-                f"{config.path}: {name} can't be imported: {type(error).__name__}: {error}"
-            ) from error
+            cause = f"{type(error).__name__}: {error}"
+            if isinstance(error, ModuleNotFoundError):
+                cause += "; install it, or name its folder in `python_path`"
+            raise InputError(f"{config.path}: {name} can't be imported: {cause}") from error
     modules = (
         vars(sys.modules[name])
         for name in set(sys.modules) - before

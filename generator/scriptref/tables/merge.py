@@ -120,8 +120,8 @@ def _notes(observed: Observed, catalog: Catalog) -> Iterator[str]:
         if _is_users(row) and not (difference or row.intended):
             yield f"{row.origin}: shows no difference on this torch, and is left out"
     for name, target in catalog.targets.items():
-        for operator, near in target.missing.items():
-            yield f"target {name}: this torch has no {operator}{_hint(near)}"
+        if missing := ", ".join(f"{operator}{_hint(near)}" for operator, near in target.missing.items()):
+            yield f"target {name}: this torch has no {missing}"
 
 
 def _is_users(row: Row) -> bool:

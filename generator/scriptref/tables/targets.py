@@ -48,7 +48,16 @@ class TargetTable(Struct, frozen=True, forbid_unknown_fields=True):
 def with_missing(target: Target, operators: Collection[str]) -> Target:
     """The target, with near matches for the names in it that aren't among `operators`."""
     missing = [name for name in (*target.allowed, *target.forbidden) if name not in operators]
-    return structs.replace(target, missing={name: near_matches(name, operators) for name in missing})
+    namespaces = {name.partition("::")[0] for name in operators}
+
+    def near(name: str) -> tuple[str, ...]:
+        namespace, _, own = name.partition("::")
+        if namespace in namespaces:
+            return near_matches(name, operators)
+        # Either the namespace is a slip, or it is a library's and nothing here is near.
+        return near_matches(name, [each for each in operators if each.endswith(f"::{own}")])
+
+    return structs.replace(target, missing={name: near(name) for name in missing})
 
 
 def builtin_targets() -> dict[str, Path]:
