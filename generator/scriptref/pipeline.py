@@ -56,9 +56,14 @@ def _generate(
     progress: host.Progress,
     meanwhile: Callable[[], object] | None,
 ) -> Generated:
-    from scriptref.tables.merge import merge
+    from scriptref.tables.merge import merge, prepare
 
-    observed = host.call("scriptref.introspect.survey:survey", config, progress, meanwhile)
+    def while_torch_starts() -> None:
+        prepare()
+        if meanwhile:
+            meanwhile()
+
+    observed = host.call("scriptref.introspect.survey:survey", config, progress, while_torch_starts)
     catalog, findings = merge(observed, targets)
     generated = Generated(dumps(catalog), findings, observed.sources)
     # A probe that ran out of time may finish on a quieter machine.

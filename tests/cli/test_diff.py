@@ -45,3 +45,11 @@ def test_what_cant_be_compared_is_an_error(scriptref, name, words):
     result = scriptref("diff", "2.4", name)
     assert result.returncode == 2
     assert f"{name}: {words}" in result.stderr
+
+
+def test_the_ways_into_torchscript_are_compared_too(scriptref):
+    assert "  torch.jit.trace: is deprecated\n" in scriptref("diff", "2.9", "2.10").stdout
+    assert (
+        "  torch.jit.load: remains as `torch.jit._serialization.load`\n"
+        in scriptref("diff", "2.15", "2.16").stdout
+    )

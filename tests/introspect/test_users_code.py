@@ -4,6 +4,7 @@ from scriptref import InputError
 
 SETTINGS = "stdlib = false\npython_path = ['.']\nnamespaces = ['mylib']\n"
 LIBRARY = """
+    import enum
     import os
     import time
     from typing import Optional
@@ -31,6 +32,21 @@ LIBRARY = """
 
     def retired(x: Tensor) -> Tensor:
         raise RuntimeError("gone")
+
+
+    class Mode(enum.Enum):
+        FAST = 1
+
+
+    class Half:
+        def __init__(self):
+            self.count = 0
+
+        def fine(self) -> int:
+            return self.count
+
+        def refused(self):
+            return lambda: 0
 
 
     class Counter:
@@ -71,6 +87,10 @@ def test_a_users_namespace_is_judged_and_a_crash_or_a_hang_costs_one_entry(confi
         "guarded": "unsupported",
         "ignored": "unsupported",
         "retired": "unsupported",
+        "Mode": "supported",
+        "Half": "unsupported",
+        "Half.fine": "unsupported",
+        "Half.refused": "unsupported",
         "Counter": "supported",
         "Counter.add": "supported",
         "Sneaky": "partial",

@@ -24,12 +24,22 @@ def test_no_shipped_row_is_stale(generated):
 
 @pytest.mark.parametrize(("version", "fails"), [("2.13.0", True), ("2.99.0", False)])
 def test_the_table_is_checked_both_ways_and_fails_only_on_a_measured_torch(version, fails):
-    catalog, findings = merge(observed(version, {"my.Fixed": WORKS, "my.New": FAILS}, ["my.Fixed"]), {})
+    catalog, findings = merge(
+        observed(version, {"torch.Fixed": WORKS, "torch.New": FAILS}, ["torch.Fixed"]), {}
+    )
     assert [(finding.message, finding.fails) for finding in findings] == [
-        (": my.Fixed is listed as unsupported, but it is supported", fails),
-        ("my.New fails, and has no row in unsupported_modules: No.", fails),
+        (": torch.Fixed is listed as unsupported, but it is supported", fails),
+        ("torch.New fails, and has no row in unsupported_modules: No.", fails),
     ]
     assert [api.status for api in catalog.apis.values()] == ["supported", "unsupported"]
+
+
+def test_a_users_own_failing_module_is_only_a_note():
+    [finding] = merge(observed("2.13.0", {"my.Router": FAILS}), {})[1]
+    assert (finding.message, finding.fails) == (
+        "my.Router fails, and has no row in unsupported_modules: No.",
+        False,
+    )
 
 
 def test_a_row_explains_and_keeps_the_compilers_message():

@@ -19,7 +19,8 @@ _SUBJECTS = ("api", "operator", "overload")
 
 def diff(old: Snapshot, new: Snapshot) -> tuple[Change, ...]:
     """The changes, the breaking ones first. A schema that is only spelled differently is no change."""
-    changes = [*_api_changes(old, new), *_operator_changes(old, new)]
+    apis = {each.name: each for each in (*_api_changes(old, new), *_entry_point_changes(old, new))}
+    changes = [*apis.values(), *_operator_changes(old, new)]
     return tuple(
         sorted(
             changes, key=lambda c: (not c.breaking, _KINDS.index(c.kind), _SUBJECTS.index(c.subject), c.name)
@@ -51,6 +52,22 @@ def _api_changes(old: Snapshot, new: Snapshot) -> Iterator[Change]:
             yield Change("removed", "api", name, True, (f"is now {after}",) if after else ())
         elif after in USABLE:
             yield Change("added", "api", name, False, (f"was {before}",) if before else ())
+
+
+def _entry_point_changes(old: Snapshot, new: Snapshot) -> Iterator[Change]:
+    for name in old.entry_points.keys() & new.entry_points.keys():
+        before, after = old.entry_points[name], new.entry_points[name]
+        if after.state == "removed" != before.state:
+            yield Change(
+                "removed",
+                "api",
+                name,
+                True,
+                (f"remains as `{after.remains_as}`",) if after.remains_as else (),
+            )
+        elif after.state != before.state:
+            kind: Literal["added", "changed"] = "added" if before.state == "removed" else "changed"
+            yield Change(kind, "api", name, False, (f"is {after.state}",))
 
 
 def _operator_changes(old: Snapshot, new: Snapshot) -> Iterator[Change]:

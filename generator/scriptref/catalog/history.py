@@ -90,7 +90,7 @@ class _Storage(msgspec.Struct, tag="storage", tag_field="is"):
 _Line = _Release | _Api | _Operator | _Overload | _Storage
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class History:
     """Each fact, with the releases in which it was measured to hold.
 

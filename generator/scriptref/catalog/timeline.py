@@ -35,6 +35,7 @@ def with_releases(catalog: Catalog, history: History) -> Catalog:
     )
 
 
+@cache
 def measured_releases(history: History) -> tuple[MeasuredRelease, ...]:
     snapshots = [history.snapshot(release) for release in history.releases]
     changes = [(), *map(diff_releases, snapshots, snapshots[1:])]

@@ -113,9 +113,11 @@ def scripted_schemas(function: Any) -> list[Any]:
     return [each.schema for each in compiled if each is not None]
 
 
-def is_script_class(cls: type) -> bool:
-    """Whether the compiler has accepted this Python class."""
-    return _state._get_script_class(cls) is not None
+def is_half_compiled(cls: type) -> bool:
+    """Whether the compiler registered this Python class and then refused it. It would take it next time."""
+    if _state._get_script_class(cls) is not None:
+        return False
+    return _state._python_cu.get_class(_jit_internal._qualified_name(cls)) is not None
 
 
 def annotation_type(annotation: object) -> Any:

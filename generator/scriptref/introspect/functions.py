@@ -1,5 +1,6 @@
 """Probe one function, method, property or class."""
 
+import enum
 import inspect
 from collections.abc import Iterable
 from functools import cache
@@ -9,7 +10,7 @@ import torch
 from scriptref.introspect import arguments, candidates, compat, eager, workers
 from scriptref.introspect.calls import Call, probe_source
 from scriptref.introspect.compiler import Compiled, Compiler
-from scriptref.introspect.names import PYTHON_NAMESPACES, Subject
+from scriptref.introspect.names import Subject
 from scriptref.introspect.types import declared_type
 from scriptref.tables.observations import Observation, Rejected
 
@@ -43,6 +44,9 @@ def _trials(subject: Subject, compiler: Compiler, guess: bool) -> list[Trial]:
 
     if subject.kind == "property":
         return attempt([Call(subject, receiver=subject.receiver)])
+    if isinstance(subject.value, enum.EnumType) and len(subject.value):
+        # An enum is used through its members.
+        return attempt([Call(Subject(subject.name, next(iter(subject.value.__members__)), "property"))])
     if subject.schemas:
         return attempt(candidates.from_class_schemas(subject))
     if _is_scripted_from_source(subject):
@@ -118,16 +122,11 @@ def _guess(subject: Subject, compiler: Compiler) -> list[Trial]:
 
 
 def _is_broken_class(subject: Subject, compiler: Compiler) -> bool:
-    cls = (
-        compiler.evaluate(subject.receiver)
-        if inspect.isfunction(subject.value) and subject.receiver
-        else subject.value
+    own_method = (
+        subject.receiver and subject.receiver == subject.namespace and inspect.isfunction(subject.value)
     )
-    if not inspect.isclass(cls) or cls is torch.Tensor or subject.namespace in PYTHON_NAMESPACES:
-        return False
-    return not (
-        issubclass(cls, tuple | BaseException) or compat.operator_of(cls) or compat.is_script_class(cls)
-    )
+    cls = compiler.evaluate(subject.namespace) if own_method else subject.value
+    return inspect.isclass(cls) and not compat.operator_of(cls) and compat.is_half_compiled(cls)
 
 
 def _fails_by_name(trials: list[Trial]) -> bool:

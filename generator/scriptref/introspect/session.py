@@ -36,7 +36,6 @@ class Session:
 def session(config: Config) -> Iterator[Session]:
     """Probes run in a scratch folder, since some of them write files."""
     settings = config.settings
-    gc.disable()
     compat.warm_up()
     source_lines.speed_up()
     imports = [*settings.imports, *(name for name in settings.namespaces if not names.is_registry(name))]
@@ -57,10 +56,8 @@ def session(config: Config) -> Iterator[Session]:
     tables += config.tables.on(torch.__version__)
     compiler = Compiler(dict.fromkeys(imports))
     eager.stubs()
-    # The collector would touch every object of torch in every worker, and so copy their memory.
+    # The collector would touch every object in every worker, and so copy their memory.
     gc.freeze()
-    gc.set_threshold(50_000)
-    gc.enable()
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         unique = list({subject.name: subject for subject in subjects}.values())
         yield Session(compiler, Samples(tables, compiler), tables, unique, sources)

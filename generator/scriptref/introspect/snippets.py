@@ -19,7 +19,7 @@ from scriptref.tables.rows import CodeRow
 # The processor time after which a scripted run is taken to go on for ever. Each build waits that long for
 # each recorded hang, and those are all on strings and lists, where a run takes microseconds.
 CPU_SECONDS = 5.0
-CPU_SECONDS_WITHOUT_TORCH = 0.06
+CPU_SECONDS_WITHOUT_TORCH = 0.04
 
 
 @cache

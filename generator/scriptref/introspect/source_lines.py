@@ -6,6 +6,8 @@ For each class, Python's own parses the whole file, and for each function it tok
 import ast
 import inspect
 import linecache
+import re
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -21,21 +23,37 @@ def source_lines(object: Any) -> tuple[list[str], int]:
     target = inspect.unwrap(object)
     target = getattr(target, "__func__", target)
     if (inspect.isfunction(target) or inspect.isclass(target)) and (file := inspect.getsourcefile(target)):
-        key = target.__qualname__ if inspect.isclass(target) else target.__code__.co_firstlineno
-        if getattr(target, "__name__", "") != "<lambda>" and (span := _spans(file).get(key)):
-            return linecache.getlines(file)[span[0] - 1 : span[1]], span[0]
+        first = (
+            _class_line(file, target.__name__) if inspect.isclass(target) else target.__code__.co_firstlineno
+        )
+        if first and (block := _block(file, first)):
+            return list(block), first
     return _original(object)
 
 
 @cache
-def _spans(file: str) -> dict[str | int, tuple[int, int | None]]:
-    """The lines of a file's outer classes, by name, and of their methods and its functions, by first line."""
-    spans: dict[str | int, tuple[int, int | None]] = {}
-    for outer in ast.parse("".join(linecache.getlines(file))).body:
-        for node in [outer, *outer.body] if isinstance(outer, ast.ClassDef) else [outer]:
-            if isinstance(node, ast.FunctionDef) or (isinstance(node, ast.ClassDef) and node is outer):
-                first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
-                spans.setdefault(
-                    node.name if isinstance(node, ast.ClassDef) else first, (first, node.end_lineno)
-                )
-    return spans
+def _class_line(file: str, name: str) -> int | None:
+    """The line of a class, if it is the only one of its name and has no decorator."""
+    text = "".join(linecache.getlines(file))
+    found = list(re.finditer(rf"\bclass +{re.escape(name)}\b", text))
+    if text and not found:
+        raise OSError("could not find class definition")
+    plain = len(found) == 1 and text[: found[0].start()].endswith("\n\n")
+    return text.count("\n", 0, found[0].start()) + 1 if plain else None
+
+
+@cache
+def _block(file: str, first: int) -> tuple[str, ...]:
+    """A definition ends before the first line indented no deeper, if what is above that line parses."""
+    lines = linecache.getlines(file)[first - 1 :]
+    start = re.match(r"([ \t]*)(@|def |class )", lines[0]) if lines else None
+    if not start:
+        return ()
+    inside = re.compile(rf"{start[1]}[ \t]|\s*(#|$)")
+    for end in range(1, len(lines) + 1):
+        if end == len(lines) or not inside.match(lines[end]):
+            with suppress(SyntaxError):
+                # An indented definition parses as the body of an `if`, which takes one line.
+                tree = ast.parse("".join(["if 1:\n" if start[1] else "\n", *lines[:end]]))
+                return tuple(lines[: (tree.body[0].end_lineno or 0) - 1])
+    return ()

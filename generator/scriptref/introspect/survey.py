@@ -22,9 +22,9 @@ from scriptref.tables.rows import Row
 Tasks = dict[Hashable, Callable[[], Any]]
 
 # Tasks for each new worker. A worker starts with cold caches, so slow kinds of task get few workers.
-_MODULES_PER_BATCH = 45
-_FUNCTIONS_PER_BATCH = 300
-_ROWS_PER_BATCH = 200
+_MODULES_PER_BATCH = 200
+_FUNCTIONS_PER_BATCH = 800
+_ROWS_PER_BATCH = 300
 
 
 def survey(config: Config, progress: Progress) -> Observed:
@@ -83,18 +83,21 @@ def _with_kinds(work: Session) -> list[Subject]:
 
 def _run(work: Session, subjects: list[Subject], timeout: float, progress: Progress) -> dict[Hashable, Any]:
     """The result of every task. Those of the second round need results of the first."""
-    rows = {row.name: row for row in work.tables.modules}
-    built: Tasks = {
-        s.name: partial(modules.observe, s, rows.get(s.name), work.samples)
-        for s in subjects
-        if s.kind == "module"
-    }
+    tasks = _api_tasks(work, subjects)
+    # A failing module or class costs its worker, so these stay apart from tasks that share warm caches.
+    failing = {row.name for row in work.tables.unsupported_modules}
+    kinds = {s.name: "spoiling" if s.name in failing or s.kind == "class" else s.kind for s in subjects}
+
+    def group(*wanted: str) -> Tasks:
+        return {name: task for name, task in tasks.items() if kinds[name] in wanted}
+
     first = [
+        (group("module"), _MODULES_PER_BATCH),
+        (group("spoiling"), _ROWS_PER_BATCH),
+        (group("function", "method", "property"), _FUNCTIONS_PER_BATCH),
+        (_row_tasks(work), _ROWS_PER_BATCH),
         # Alone in its worker, since a probe may import something that registers more operators.
         ({"overloads": registry.overloads}, 1),
-        (built, _MODULES_PER_BATCH),
-        (_function_tasks(work, subjects), _FUNCTIONS_PER_BATCH),
-        (_row_tasks(work), _ROWS_PER_BATCH),
     ]
     seen = run_keyed(first, timeout, lambda done, total: progress(done, total * 5 // 4))
 
@@ -107,7 +110,7 @@ def _run(work: Session, subjects: list[Subject], timeout: float, progress: Progr
         if isinstance(died := seen["differences", index], Died) and died.crashed:
             second["differences", index] = partial(recorded.fatal_difference, row, died, work.compiler)
     later = run_keyed(
-        [(second, _FUNCTIONS_PER_BATCH)], timeout, lambda done, total: progress(4 * total + done, 5 * total)
+        [(second, _ROWS_PER_BATCH)], timeout, lambda done, total: progress(4 * total + done, 5 * total)
     )
     return seen | later
 
@@ -122,16 +125,19 @@ def _is_traced(subject: Subject) -> bool:
     )
 
 
-def _function_tasks(work: Session, subjects: list[Subject]) -> Tasks:
+def _api_tasks(work: Session, subjects: list[Subject]) -> dict[str, Callable[[], Observation]]:
+    rows = {row.name: row for row in work.tables.modules}
     operators = {row.method: row for row in work.tables.operator_forms}
     described = {row.api for row in work.tables.forms if not (row.limit or row.argument)}
 
     def observe(subject: Subject) -> Observation:
+        if subject.kind == "module":
+            return modules.observe(subject, rows.get(subject.name), work.samples)
         if subject.receiver and subject.attribute in operators:
             return special_methods.observe(subject, operators[subject.attribute], work.compiler)
         return functions.observe(subject, work.compiler, guess=subject.name not in described)
 
-    return {each.name: partial(observe, each) for each in subjects if each.kind != "module"}
+    return {each.name: partial(observe, each) for each in subjects}
 
 
 def _row_tasks(work: Session) -> Tasks:

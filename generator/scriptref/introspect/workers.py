@@ -1,17 +1,19 @@
 """Run tasks in worker processes, so that a crash or a hang costs one task."""
 
+import io
 import multiprocessing
 import os
+import pickle
 import signal
+import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
-from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
-from typing import Any, Generic, TypeVar
+from multiprocessing.connection import wait
+from typing import IO, Generic, TypeVar
 
 from scriptref.host import Progress, describe_exit, no_progress
 
@@ -19,6 +21,7 @@ K = TypeVar("K")
 T = TypeVar("T")
 
 MAX_WORKERS = 4
+POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,12 +34,50 @@ class Died:
     timed_out: bool = False
 
 
-@dataclass(slots=True)
 class _Worker(Generic[T]):
-    process: BaseProcess
-    tasks: Sequence[Callable[[], T]]
-    results: list[T | Died]
-    deadline: float
+    """A fork that runs the tasks of a batch that have no result yet.
+
+    It appends each result to a file. A pipe would wake this process thousands of times.
+    """
+
+    def __init__(self, tasks: Sequence[Callable[[], T]], results: list[T | Died], timeout: float) -> None:
+        self.tasks, self.results, self.timeout = tasks, results, timeout
+        self.file, self.offset = tempfile.TemporaryFile(), 0  # noqa: SIM115
+        arguments = (tasks[len(results) :], self.file, os.getpid())
+        self.process = multiprocessing.get_context("fork").Process(target=_work, args=arguments, daemon=True)
+        self.process.start()
+        self.deadline = time.monotonic() + timeout
+
+    def poll(self) -> bool:
+        """Take the new results. False when no more will come."""
+        code = self.process.exitcode
+        spoiled = self._read()
+        if spoiled or len(self.results) == len(self.tasks):
+            return False
+        if code is not None:
+            ending = "ran on until it was stopped" if code == -signal.SIGVTALRM else describe_exit(code)
+            self.results.append(Died(f"the process {ending}", crashed=True))
+        elif time.monotonic() > self.deadline:
+            self.results.append(Died(f"no answer within {self.timeout:g} seconds", timed_out=True))
+        else:
+            return True
+        return False
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.join()
+        self.file.close()
+
+    def _read(self) -> bool:
+        number, start, spoiled = self.file.fileno(), self.offset, False
+        new = io.BytesIO(os.pread(number, os.fstat(number).st_size - start, start))
+        # The last result may be only half written.
+        with suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                result, spoiled = pickle.load(new)
+                self.results.append(result)
+                self.offset, self.deadline = start + new.tell(), time.monotonic() + self.timeout
+        return spoiled
 
 
 _spoiled = False
@@ -67,25 +108,22 @@ def run_batches(
     """
     results: list[list[T | Died]] = [[] for _ in batches]
     waiting = deque((tasks, done) for tasks, done in zip(batches, results, strict=True) if tasks)
-    running: dict[Any, _Worker[T]] = {}
+    running: list[_Worker[T]] = []
     total = sum(map(len, batches))
     try:
         while waiting or running:
             while waiting and len(running) < min(os.cpu_count() or 1, MAX_WORKERS):
-                tasks, done = waiting.popleft()
-                pipe, process = _start(tasks[len(done) :])
-                running[pipe] = _Worker(process, tasks, done, time.monotonic() + timeout)
-            ready = wait(list(running), min(w.deadline for w in running.values()) - time.monotonic())
-            for pipe, worker in list(running.items()):
-                if _collect(pipe, worker, pipe in ready, timeout):
-                    continue
-                _stop(pipe, running.pop(pipe))
+                running.append(_Worker(*waiting.popleft(), timeout))
+            wait([worker.process.sentinel for worker in running], POLL_SECONDS)
+            for worker in [worker for worker in running if not worker.poll()]:
+                running.remove(worker)
+                worker.stop()
                 if len(worker.results) < len(worker.tasks):
                     waiting.appendleft((worker.tasks, worker.results))
-                progress(sum(map(len, results)), total)
+            progress(sum(map(len, results)), total)
     finally:
-        for pipe, worker in running.items():
-            _stop(pipe, worker)
+        for worker in running:
+            worker.stop()
     return results
 
 
@@ -103,48 +141,14 @@ def run_keyed(
     return dict(zip(chain(*batches), chain(*results), strict=True))
 
 
-def _collect(pipe: Connection, worker: _Worker[T], ready: bool, timeout: float) -> bool:
-    """Take the worker's next result, if there is one. False when no more will come."""
-    if not ready:
-        if time.monotonic() < worker.deadline or pipe.poll():
-            return True
-        worker.results.append(Died(f"no answer within {timeout:g} seconds", timed_out=True))
-        return False
-    try:
-        result, spoiled = pipe.recv()
-    except (EOFError, OSError):
-        worker.process.join()
-        code = worker.process.exitcode or 0
-        ending = "ran on until it was stopped" if code == -signal.SIGVTALRM else describe_exit(code)
-        result, spoiled = Died(f"the process {ending}", crashed=True), True
-    worker.results.append(result)
-    worker.deadline = time.monotonic() + timeout
-    return not spoiled and len(worker.results) < len(worker.tasks)
-
-
-def _start(tasks: Sequence[Callable[[], object]]) -> tuple[Connection, BaseProcess]:
-    context = multiprocessing.get_context("fork")
-    pipe, worker_end = context.Pipe(duplex=False)
-    process = context.Process(target=_work, args=(tasks, pipe, worker_end), daemon=True)
-    process.start()
-    worker_end.close()
-    return pipe, process
-
-
-def _stop(pipe: Connection, worker: _Worker[T]) -> None:
-    worker.process.kill()
-    worker.process.join()
-    pipe.close()
-
-
-def _work(tasks: Sequence[Callable[[], object]], parent_end: Connection, pipe: Connection) -> None:
-    parent_end.close()
+def _work(tasks: Sequence[Callable[[], object]], file: IO[bytes], parent: int) -> None:
     for task in tasks:
         try:
             result = task()
         except Exception as error:
             result = Died(f"{type(error).__name__}: {error}")
             retire()
-        pipe.send((result, _spoiled))
-        if _spoiled:
+        file.write(pickle.dumps((result, _spoiled)))
+        file.flush()
+        if _spoiled or os.getppid() != parent:
             return

@@ -8,7 +8,7 @@ from msgspec import structs
 from scriptref.catalog.history import load_history
 from scriptref.catalog.lookup import near_matches
 from scriptref.catalog.records import FORMAT_VERSION, Api, Catalog, Difference, Operator
-from scriptref.catalog.timeline import with_releases
+from scriptref.catalog.timeline import measured_releases, with_releases
 from scriptref.catalog.versions import release_of
 from scriptref.tables import verdicts
 from scriptref.tables.findings import Finding
@@ -26,6 +26,11 @@ CONTROLS = {
     "builtins.open": False,
 }
 """What every release scripts, or none does. If the probes say otherwise, the probing itself is broken."""
+
+
+def prepare() -> None:
+    """Do the part of a merge that needs no observations, for a caller that has time to spare."""
+    measured_releases(load_history())
 
 
 def merge(observed: Observed, targets: Mapping[str, TargetTable]) -> tuple[Catalog, tuple[Finding, ...]]:
@@ -103,10 +108,7 @@ def _stale_rows(observed: Observed, apis: Mapping[str, Api]) -> Iterator[str]:
             yield _no_such_api(row, row.name, apis)
         elif apis[row.name].usable:
             yield f"{row.origin}: {row.name} is listed as unsupported, but it is {apis[row.name].status}"
-    listed = {row.name for row in tables.unsupported_modules}
-    for name, api in apis.items():
-        if api.kind == "module" and api.status == "unsupported" and name not in listed:
-            yield f"{name} fails, and has no row in unsupported_modules: {api.message}"
+    yield from _unexplained(observed, apis, torchs=True)
     for each, why in observed.broken:
         if _is_users(each) or each.subject is None or each.subject in apis:
             yield f"{each.origin}: can't be used: {why}"
@@ -115,7 +117,17 @@ def _stale_rows(observed: Observed, apis: Mapping[str, Api]) -> Iterator[str]:
             yield _no_such_api(each, str(each.subject), apis)
 
 
+def _unexplained(observed: Observed, apis: Mapping[str, Api], torchs: bool) -> Iterator[str]:
+    """The failing modules with no row, among torch's or among the user's own, who needn't keep a table."""
+    listed = {row.name for row in observed.tables.unsupported_modules}
+    for name, api in apis.items():
+        failing = api.kind == "module" and api.status == "unsupported"
+        if failing and name not in listed and name.startswith("torch.") == torchs:
+            yield f"{name} fails, and has no row in unsupported_modules: {api.message}"
+
+
 def _notes(observed: Observed, catalog: Catalog) -> Iterator[str]:
+    yield from _unexplained(observed, catalog.apis, torchs=False)
     for row, difference in observed.differences:
         if _is_users(row) and not (difference or row.intended):
             yield f"{row.origin}: shows no difference on this torch, and is left out"
