@@ -4,6 +4,7 @@ Everything that needs torch runs there. The caller never imports torch, survives
 change the operator registry by what it happens to have imported.
 """
 
+import gc
 import os
 import pickle
 import pkgutil
@@ -98,11 +99,16 @@ def _serve() -> None:
         channel.flush()
 
     sys.path[:], name, request = pickle.load(sys.stdin.buffer)
+    # Importing torch makes a million objects and no garbage. Frozen, they are never copied into a worker.
+    gc.disable()
     try:
         function = pkgutil.resolve_name(name)
     except (ImportError, OSError) as error:
         send("error", InputError(f"a required package can't be imported: {error}"))
         return
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
     try:
         send("result", function(pickle.loads(request), lambda done, total: send("progress", done, total)))
     except InputError as error:
