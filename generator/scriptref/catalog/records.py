@@ -95,6 +95,7 @@ class Rewrite(Struct, frozen=True):
     write: str
     inputs: tuple[tuple[str, str], ...]
     probe: str
+    note: str = ""
 
 
 class StatusRange(Struct, frozen=True):

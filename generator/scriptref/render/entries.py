@@ -79,7 +79,7 @@ def _api_entry(name: str, catalog: Catalog, allowed: dict[str, frozenset[str]]) 
         ops=_union(signature.ops for signature in api.signatures) if api.usable else (),
         traced_ops=_union(traced) if traced else None,
         fits=tuple(target_fit(api, target, operators) for target, operators in allowed.items()),
-        advice=_advice(api),
+        advice=api.rewrite.note if api.rewrite else api.workaround or "",
     )
 
 
@@ -91,14 +91,6 @@ def _namespace(name: str, catalog: Catalog) -> str:
     namespace = catalog.apis[name].namespace or name.rpartition(".")[0] or name
     owner = catalog.apis.get(namespace)
     return owner.namespace if owner and owner.namespace not in ("", "torch") else namespace
-
-
-def _advice(api: Api) -> str:
-    text = api.workaround or ""
-    if rewrite := api.rewrite:
-        text = text.removeprefix(f"Write `{rewrite.write}` for `{rewrite.instead_of}`.")
-        text = text.removeprefix(f"Write:\n{rewrite.write}")
-    return text.strip()
 
 
 def _union(groups: Iterable[Sequence[str]]) -> tuple[str, ...]:

@@ -94,12 +94,14 @@ def _differences(reference: Reference) -> Iterator[Page]:
 
 
 def _differing(reference: Reference, kind: DifferenceKind) -> list[Differing]:
-    return [
+    """The APIs that people meet most are those for which a workaround was written, so they come first."""
+    rows = [
         Differing(entry.name, entry, differences)
         for namespace in reference.namespaces
         for entry in namespace.entries
         if (differences := [difference for difference in entry.api.differences if difference.kind == kind])
     ]
+    return sorted(rows, key=lambda row: not row.entry.api.workaround)
 
 
 def _operators(reference: Reference) -> Iterator[Page]:

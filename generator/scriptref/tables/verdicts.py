@@ -35,13 +35,12 @@ def explained(api: Api, row: UnsupportedModuleRow) -> Api:
 
 
 def with_workaround(api: Api, row: WorkaroundRow, rewrite: Rewrite) -> Api:
-    swap = (
-        ""
-        if "\n" in rewrite.write + rewrite.instead_of
-        else f"Write `{rewrite.write}` for `{rewrite.instead_of}`."
-    )
-    advice = " ".join(filter(None, (swap, row.note, api.workaround))) or f"Write:\n{rewrite.write}"
-    return structs.replace(api, workaround=advice, rewrite=rewrite)
+    note = " ".join(filter(None, (row.note, api.workaround)))
+    if "\n" in rewrite.write + rewrite.instead_of:
+        advice = f"{note} Write:\n{rewrite.write}"
+    else:
+        advice = f"Write `{rewrite.write}` for `{rewrite.instead_of}`. {note}"
+    return structs.replace(api, workaround=advice.strip(), rewrite=structs.replace(rewrite, note=note))
 
 
 def _unusable(place: Name, seen: Observation) -> Api:
