@@ -52,3 +52,7 @@ def test_control_codes_in_a_catalog_stay_text(show, generated, tmp_path):
     data["apis"]["math.log2"]["message"] = "\x1b[2Jgone"
     (tmp_path / "c.json").write_text(json.dumps(data))
     assert r"\x1b[2Jgone" in show("math.log2", "--catalog", "c.json").stdout
+
+
+def test_a_terminal_without_utf8_gets_escapes(scriptref, generated):
+    assert r"'caf\xe9'" in scriptref("show", "len", env={"PYTHONIOENCODING": "ascii"}).stdout

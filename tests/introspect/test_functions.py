@@ -158,6 +158,18 @@ def test_a_function_has_its_traced_operators_too(catalog):
     assert signature.traced_ops == ("aten::_convolution", "prim::Constant", "prim::ListConstruct")
 
 
+@pytest.mark.parametrize(
+    ("name", "operator"),
+    [
+        ("interpolate", "aten::upsample_nearest2d"),
+        ("upsample_bilinear", "aten::upsample_bilinear2d"),
+        ("embedding", "aten::embedding"),
+    ],
+)
+def test_functions_that_need_particular_inputs_are_traced(catalog, name, operator):
+    assert operator in catalog.apis[f"torch.nn.functional.{name}"].signatures[0].traced_ops
+
+
 def test_signatures_are_as_users_write_them(catalog):
     assert texts(catalog, "torch.sigmoid") == [
         "torch.sigmoid(input: Tensor) -> Tensor",

@@ -21,11 +21,10 @@ from scriptref.catalog.wording import describe_releases, release_notes
 from scriptref.cli import options
 from scriptref.cli.terminal import progress_bar, say
 from scriptref.errors import InputError
-from scriptref.render.fit import target_fit
+from scriptref.render.fit import Fit, target_fit
 from scriptref.tables.config import load_config
 
 MAX_APIS = 30
-_FITS = {"fits": "fits", "caveats": "fits", "some": "some signatures fit", "blocked": "blocked by"}
 _EVIDENCE = {"run": "compiled, and run beside Python", "compiled": "compiled, not run"}
 
 
@@ -59,9 +58,7 @@ def _api(name: str, api: Api, catalog: Catalog, probes: bool) -> Iterator[str]:
     yield _section("Signatures", (each.text for each in api.signatures))
     yield _section("Differences from Python", map(_difference, api.differences))
     yield _section("Conditions", (_wrapped(each.text) for each in api.conditions))
-    if api.workaround:
-        code = api.rewrite.write if api.rewrite and api.rewrite.write not in api.workaround else ""
-        yield _section("Workaround", filter(None, [_wrapped(api.workaround), textwrap.indent(code, "  ")]))
+    yield _section("Workaround", _workaround(api))
     scripted = sorted({op for each in api.signatures for op in each.ops})
     traced = sorted({op for each in api.signatures for op in each.traced_ops or ()})
     yield _section(
@@ -90,6 +87,14 @@ def _why(api: Api) -> Iterator[str]:
     yield f"torch says: {api.message}" if api.message else str(api.reason)
 
 
+def _workaround(api: Api) -> Iterator[str]:
+    if api.rewrite:
+        for label, code in (("Instead of: ", api.rewrite.instead_of), ("Write:      ", api.rewrite.write)):
+            yield label + textwrap.indent(code, " " * len(label)).lstrip()
+    if advice := api.rewrite.note if api.rewrite else api.workaround:
+        yield _wrapped(advice)
+
+
 def _difference(found: Difference) -> str:
     inputs = ", ".join(f"{name} = {value}" for name, value in found.inputs)
     lines = [
@@ -104,12 +109,15 @@ def _difference(found: Difference) -> str:
 
 def _fit(api: Api, name: str, target: Target) -> str:
     fits = target_fit(api, name, set(target.allowed))
-    verdicts = [
-        f"{how}, {_FITS[fit.verdict]}" + (f" {', '.join(fit.blockers)}" if fit.verdict == "blocked" else "")
-        for how, fit in (("scripted", fits.scripted), ("traced", fits.traced))
-        if fit
-    ]
-    return f"{name}: {'; '.join(verdicts)}"
+    ways = (("scripted", fits.scripted), ("traced", fits.traced))
+    return f"{name}: {'; '.join(f'{how}, {_fit_words(fit)}' for how, fit in ways if fit)}"
+
+
+def _fit_words(fit: Fit) -> str:
+    blockers = ", ".join(fit.blockers)
+    if fit.verdict == "some":
+        return f"some signatures are blocked by {blockers}" if blockers else "fits in the form that was tried"
+    return f"blocked by {blockers}" if blockers else "fits"
 
 
 def _operator(name: str, operator: Operator, catalog: Catalog) -> Iterator[str]:

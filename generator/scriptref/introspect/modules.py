@@ -14,7 +14,7 @@ from scriptref.introspect import candidates, compat, results, workers
 from scriptref.introspect.calls import parameters_text
 from scriptref.introspect.compiler import message_of, ops_of
 from scriptref.introspect.names import Subject
-from scriptref.introspect.samples import SHAPES, Samples
+from scriptref.introspect.samples import Samples, usual_shapes
 from scriptref.introspect.tracing import traced_ops
 from scriptref.introspect.types import shown_type
 from scriptref.tables.observations import Observation, Rejected
@@ -35,7 +35,6 @@ class Parent(torch.nn.Module):
 def build():
     return Parent().eval()
 """
-_SHAPES = (*SHAPES, *((4,) * rank for rank in range(5, 1, -1)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,8 +139,10 @@ def _inputs(build: str, module: Any, names: list[str], samples: Samples) -> tupl
         # A lazy module takes its sizes from its first call, even one that fails.
         return (samples.compiler.evaluate(build).eval() if lazy else module)(*values)
 
-    lazy = isinstance(module, LazyModuleMixin)
-    return samples.working(call, [(name, "Tensor") for name in names], _SHAPES)
+    lazy, kind = isinstance(module, LazyModuleMixin), type(module).__name__
+    return samples.working(
+        call, [(name, "Tensor") for name in names], [*usual_shapes(kind), *usual_shapes(kind, size=4)]
+    )
 
 
 def _required(function: Any) -> list[str]:

@@ -39,7 +39,8 @@ def run(function: Callable[..., object], arguments: Sequence[object]) -> Result:
 
 def described(value: object) -> str:
     text = re.sub(r" at 0x[0-9a-f]+|, grad_fn=<\w+>", "", repr(value))
-    return _shortened(re.sub(r"\s*\n\s*", " ", text))
+    # torch pads a tensor's elements and breaks its lines. In a str, every space counts.
+    return _shortened(re.sub(r"(?<=\[) +", "", " ".join(text.split())) if "tensor(" in text else text)
 
 
 def _shortened(text: str) -> str:

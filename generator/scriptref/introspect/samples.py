@@ -4,14 +4,23 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from msgspec import structs
+
 from scriptref.introspect.calls import Call
 from scriptref.introspect.compiler import Compiler
 from scriptref.introspect.types import example_of
 from scriptref.tables.rows import Tables
 
-# The highest rank first, so that a convolution gets a batch.
-SHAPES = tuple((2,) * rank for rank in range(5, 0, -1))
 MAX_CHOICES = 4
+
+
+Shapes = Sequence[tuple[int, ...]]
+SMALLEST_FIRST: Shapes = [(2,) * rank for rank in range(1, 6)]
+
+
+def usual_shapes(name: str, size: int = 2) -> Shapes:
+    """Shapes to try, the likeliest first: a batch of images, or of volumes for a name such as `conv3d`."""
+    return [(size,) * rank for rank in ((5, 4, 3, 2, 1) if "3d" in name else (4, 3, 2, 1, 5))]
 
 
 class Samples:
@@ -26,7 +35,11 @@ class Samples:
 
     def _options(self, name: str, shown: str) -> list[str]:
         # `size` is a list to most functions and an int to some, which Python won't always notice.
-        listed = [each for each in self.values.get(name, ()) if not (shown == "int" and each.startswith("["))]
+        listed = [
+            each
+            for each in self.values.get(name, ())
+            if not (shown in ("int", "Optional[int]") and each.startswith("["))
+        ]
         others = ["torch.ones(shape, dtype=torch.long)"] if shown == "Tensor" and not listed else []
         return [*listed, *filter(None, [example_of(shown)]), *others]
 
@@ -34,7 +47,7 @@ class Samples:
         self,
         function: Callable[..., object],
         variables: Sequence[tuple[str, str]],
-        shapes: Sequence[tuple[int, ...]] = SHAPES,
+        shapes: Shapes = SMALLEST_FIRST,
     ) -> tuple[str, ...] | None:
         """The first expressions on whose values `function` doesn't raise."""
         for choice in self.choices(variables):
@@ -47,8 +60,14 @@ class Samples:
                 return expressions
         return None
 
-    def for_call(self, call: Call, shapes: Sequence[tuple[int, ...]] = SHAPES) -> tuple[str, ...] | None:
-        return self.working(self.function_of(call), call.variables(), shapes)
+    def for_call(self, call: Call, shapes: Shapes) -> tuple[Call, tuple[str, ...]] | None:
+        """The least of a call that runs, and its values. `interpolate` needs an optional argument."""
+        listed = [each for each in call.parameters if each.default and each.name in self.values]
+        for extra in [[], *([structs.replace(each, kind="keyword_only")] for each in listed[:1])]:
+            least = call.taking([*call.required, *extra])
+            if (values := self.working(self.function_of(least), least.variables(), shapes)) is not None:
+                return least, values
+        return None
 
     def function_of(self, call: Call) -> Any:
         """The call as a Python function of its variables."""

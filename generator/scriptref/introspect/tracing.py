@@ -11,7 +11,7 @@ from scriptref.introspect import compat
 from scriptref.introspect.calls import Call
 from scriptref.introspect.compiler import ops_of
 from scriptref.introspect.names import Subject
-from scriptref.introspect.samples import Samples
+from scriptref.introspect.samples import Samples, usual_shapes
 
 MAX_SIGNATURES_TRIED = 2
 
@@ -40,9 +40,8 @@ def trace_signatures(
     """The signatures, with the traced operators of the first one for which we find values."""
     for index, signature in enumerate(signatures[:MAX_SIGNATURES_TRIED]):
         call = Call(subject, signature.parameters, subject.receiver)
-        call = call.taking(call.required)
-        expressions = samples.for_call(call) if "Tensor" in signature.returns else None
-        if expressions is not None:
+        if "Tensor" in signature.returns and (found := samples.for_call(call, usual_shapes(subject.name))):
+            call, expressions = found
             ops = traced_ops(samples.function_of(call), samples.compiler.values(expressions))
             traced = structs.replace(signature, traced_ops=ops)
             return (*signatures[:index], traced, *signatures[index + 1 :])

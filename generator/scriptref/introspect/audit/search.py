@@ -11,18 +11,18 @@ from typing import Any
 
 from msgspec import structs
 
-from scriptref.catalog.records import Api, Difference, DifferenceKind
+from scriptref.catalog.records import Api, Difference, DifferenceKind, Parameter
 from scriptref.errors import InputError
 from scriptref.host import Progress
 from scriptref.introspect import compat, recorded, results
 from scriptref.introspect.audit import edges, opinfo
-from scriptref.introspect.calls import Call
+from scriptref.introspect.calls import Call, by_position
 from scriptref.introspect.compiler import Compiled, Compiler
 from scriptref.introspect.names import PYTHON_NAMESPACES, Subject
-from scriptref.introspect.samples import SHAPES
+from scriptref.introspect.samples import SMALLEST_FIRST
 from scriptref.introspect.session import Session, session
 from scriptref.introspect.snippets import Snippet
-from scriptref.introspect.types import type_of
+from scriptref.introspect.types import example_of, type_of
 from scriptref.introspect.workers import Died, run_keyed
 from scriptref.tables.auditing import Audit, AuditRequest
 from scriptref.tables.rows import DifferenceRow
@@ -114,17 +114,40 @@ def _is_pythons(name: str) -> bool:
 
 
 def _made_up(subject: Subject, api: Api, work: Session) -> list[DifferenceRow]:
-    """A case for each signature, on the first made-up values that Python takes."""
+    """Cases for each signature, on the first made-up values that Python takes.
+
+    An argument given by position can reach another overload, and an optional one can be ignored.
+    """
     rows = []
     for signature in api.signatures:
-        call = Call(subject, signature.parameters, subject.receiver)
-        if call.probe() != signature.probe:
+        whole = Call(subject, signature.parameters, subject.receiver)
+        if whole.probe() != signature.probe or not (found := work.samples.for_call(whole, SMALLEST_FIRST)):
             continue
-        call = call.taking(call.required)
-        if (values := work.samples.for_call(call, SHAPES[::-1])) is not None:
-            inputs = dict(zip((name for name, _ in call.variables()), values, strict=True))
-            rows.append(DifferenceRow(api=subject.name, code=call.expression(), inputs=inputs))
+        least, values = found
+        known = dict(zip((name for name, _ in least.variables()), values, strict=True))
+        given = {each.name for each in least.parameters}
+        optional = [
+            each for each in whole.parameters if each.name not in given and each.kind != "positional_only"
+        ]
+        calls = [
+            least,
+            least.taking(by_position(least.parameters)),
+            *(least.taking([*least.parameters, each]) for each in optional),
+        ]
+        for call in dict.fromkeys(calls):
+            inputs = {
+                name: known.get(name) or _other_than_default(call.parameters[-1])
+                for name, _ in call.variables()
+            }
+            if all(inputs.values()):
+                rows.append(DifferenceRow(api=subject.name, code=call.expression(), inputs=inputs))
     return rows
+
+
+def _other_than_default(parameter: Parameter) -> str:
+    others = {"True": "False", "1": "2", "0.5": "0.25", "torch.float32": "torch.float64"}
+    example = (example_of(parameter.type) or "").replace("shape", "(2,)")
+    return others.get(example, example) if example in (parameter.default, "torch.float32") else example
 
 
 class _Runner:
