@@ -144,6 +144,13 @@ def test_a_target_comes_from_the_configuration(scriptref, folder, tmp_path):
     assert scriptref("check", folder / "golden.json", "--target", "mine").returncode == 0
 
 
+def test_a_configuration_may_name_a_namespace_of_operators(scriptref, folder, tmp_path):
+    (tmp_path / "scriptref.toml").write_text(
+        "namespaces = ['torch.ops.quantized', 'torch.classes.quantized']"
+    )
+    assert scriptref("check", folder / "linear.pt").returncode == 0
+
+
 def test_a_library_that_does_not_load_is_an_error(scriptref, folder):
     result = scriptref("check", folder / "linear.pt", "--library", "absent.so")
     assert (result.returncode, result.stdout) == (2, "") and "absent.so: can't be loaded" in result.stderr

@@ -208,7 +208,7 @@ def schema_of(text: str) -> Any:
 
 
 def borrow_overload(operator: str, signature: str) -> bool:
-    """Give this process's compiler an overload with no kernel. False if this torch can't parse `signature`."""
+    """Give this process's compiler an overload with no kernel. False if torch can't parse `signature`."""
     namespace, _, name = operator.partition("::")
     library = _C._dispatch_library("FRAGMENT", namespace, "")
     # The overload lasts as long as its library. Only FROM_SCHEMA permits alias annotations.

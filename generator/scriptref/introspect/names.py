@@ -85,11 +85,6 @@ def standard_library(tables: Tables) -> Iterator[Subject]:
                 )
 
 
-def is_registry(namespace: str) -> bool:
-    """Whether a namespace is filled by loading a library, and can't be imported."""
-    return namespace.startswith(("torch.ops.", "torch.classes."))
-
-
 def users_namespace(namespace: str) -> Iterator[Subject]:
     """The members of a Python module, of `torch.ops.NAME` or of `torch.classes.NAME`."""
     library = namespace.rpartition(".")[2]

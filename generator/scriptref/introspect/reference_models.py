@@ -22,10 +22,10 @@ def import_transformers() -> Any:
     try:
         import transformers
     except ImportError as error:
-        raise InputError(f"tracing needs transformers ({error}): pip install 'scriptref[hf]'") from error
+        raise InputError(f"tracing needs transformers ({error}): install scriptref's `hf` extra") from error
     if int(transformers.__version__.partition(".")[0]) >= 5:
         raise InputError(
-            f"transformers {transformers.__version__} has dropped TorchScript: pip install 'scriptref[hf]'"
+            f"transformers {transformers.__version__} has dropped TorchScript: install scriptref's `hf` extra"
         )
     # Most of the time goes here, so a host that does this before it forks spends it once.
     importlib.import_module("transformers.modeling_utils")

@@ -1,9 +1,7 @@
 """Inspect saved models, each in a process of its own, without reading a weight or running their code."""
 
-import importlib
 import re
 import resource
-import sys
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,7 +13,7 @@ from msgspec.structs import replace
 
 from scriptref.errors import InputError
 from scriptref.host import Progress
-from scriptref.introspect import compat, saved_calls
+from scriptref.introspect import compat, saved_calls, users_code
 from scriptref.introspect.reference_models import import_transformers, traced_archive
 from scriptref.introspect.saved_graphs import Program
 from scriptref.introspect.saved_operators import MAX_SITES, survey
@@ -23,7 +21,7 @@ from scriptref.introspect.workers import Died, run_batches
 from scriptref.validate import limits
 from scriptref.validate.archive import Archive
 from scriptref.validate.golden import Reference
-from scriptref.validate.inspection import UNRESOLVED_CALLS, Call, Extensions, Inspection, SideCode, Site, Use
+from scriptref.validate.inspection import UNRESOLVED_CALLS, Call, Inspection, SideCode, Site, Use
 from scriptref.validate.models import Request
 from scriptref.validate.releases import signatures_elsewhere
 
@@ -34,7 +32,8 @@ MAX_TRACING_SECONDS = 3600
 
 
 def inspect_models(request: Request, progress: Progress) -> list[Inspection | InputError]:
-    load_extensions(request.extensions)
+    extensions = request.extensions
+    users_code.load(extensions.python_path, extensions.libraries, extensions.imports)
     tracing = any(isinstance(model, Reference) for model in request.models)
     if tracing:
         import_transformers()
@@ -67,20 +66,6 @@ def _result(result: object, traced_calls: object = None) -> Inspection | InputEr
         return replace(result, traced_calls=traced_calls)
     assert isinstance(result, Inspection | InputError)
     return result
-
-
-def load_extensions(extensions: Extensions) -> None:
-    sys.path[:0] = extensions.python_path
-    for library in extensions.libraries:
-        try:
-            torch.ops.load_library(library)
-        except OSError as error:
-            raise InputError(f"{library}: can't be loaded: {error.__cause__ or error}") from error
-    for name in extensions.imports:
-        try:
-            importlib.import_module(name)
-        except (Exception, SystemExit) as error:
-            raise InputError(f"{name} can't be imported: {type(error).__name__}: {error}") from error
 
 
 @dataclass(slots=True)

@@ -91,7 +91,7 @@ def _run(work: Session, subjects: list[Subject], timeout: float, progress: Progr
     def group(*wanted: str) -> Tasks:
         return {name: task for name, task in tasks.items() if kinds[name] in wanted}
 
-    first = [
+    first: list[tuple[Tasks, int]] = [
         (group("module"), _MODULES_PER_BATCH),
         (group("spoiling"), _ROWS_PER_BATCH),
         (group("function", "method", "property"), _FUNCTIONS_PER_BATCH),
