@@ -62,6 +62,11 @@ LIBRARY = """
             return x + 1 if torch.jit.is_scripting() else x
 
 
+    class Repeats(torch.nn.Module):
+        def forward(self, x, times: int):
+            return x * times
+
+
     class Crashes(torch.nn.Module):
         def __init__(self):
             os.abort()
@@ -94,12 +99,14 @@ def test_a_users_namespace_is_judged_and_a_crash_or_a_hang_costs_one_entry(confi
         "Counter": "supported",
         "Counter.add": "supported",
         "Sneaky": "partial",
+        "Repeats": "supported",
         "Crashes": "unknown",
         "Hangs": "unknown",
         "Needy": "unknown",
     }
     assert apis["scale"].signatures[0].text == "mylib.scale(x: Tensor, by: Optional[float]=None) -> Tensor"
     assert apis["Sneaky"].differences[0].kind == "wrong_value"
+    assert apis["Repeats"].evidence == "run"
     assert "SIGABRT" in apis["Crashes"].reason
     assert "no answer within 4 seconds" in apis["Hangs"].reason
     assert "import mylib\n" in catalog.probe_prelude

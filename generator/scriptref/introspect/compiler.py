@@ -104,8 +104,9 @@ def _bytecode(expression: str) -> CodeType:
 
 def _saveable(source: str, function: Any) -> Compiled:
     ops = ops_of(function)
-    if "prim::PythonOp" in ops:
-        # The compiler takes a callable that it can't read as a call back into Python. Saving refuses that.
+    if "prim::PythonOp" in ops or "prim::fork" in ops:
+        # The compiler takes a callable that it can't read as a call back into Python, which a fork can
+        # hide. Saving refuses such a call.
         compat.save(function, io.BytesIO())
     return Compiled(source, function, ops)
 

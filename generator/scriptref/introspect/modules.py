@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from msgspec import structs
 from torch.nn.modules.lazy import LazyModuleMixin
 
 from scriptref.catalog.records import Condition, Difference, Signature
@@ -16,7 +17,7 @@ from scriptref.introspect.compiler import message_of, ops_of
 from scriptref.introspect.names import Subject
 from scriptref.introspect.samples import Samples, usual_shapes
 from scriptref.introspect.tracing import traced_ops
-from scriptref.introspect.types import shown_type
+from scriptref.introspect.types import declared_type, shown_type
 from scriptref.tables.observations import Observation, Rejected
 from scriptref.tables.rows import ModuleRow
 
@@ -53,69 +54,84 @@ def observe(subject: Subject, row: ModuleRow | None, samples: Samples) -> Observ
         return Observation(
             doubt="No constructor arguments are known for it. Add a row to the `modules` table."
         )
-    module = samples.compiler.evaluate(build).eval()
-    lazy = isinstance(module, LazyModuleMixin)
-    names = _required(module.forward)
-    alone = _round_trip(_ALONE.format(build=build), samples)
-    hopeless = isinstance(alone, Rejected) and not lazy
-    inputs = None if hopeless else row.inputs or _inputs(build, module, names, samples)
-    result, conditions = alone, []
-    if isinstance(alone, Rejected) and lazy and inputs:
+    module = samples.compiler.evaluate(build)
+    result = alone = _round_trip(_ALONE.format(build=build), samples)
+    if isinstance(alone, Rejected) and not isinstance(module, LazyModuleMixin):
+        return _refused(alone)
+
+    variables = _variables(module, alone)
+    inputs = row.inputs or _inputs(build, module, variables, samples)
+    conditions: tuple[Condition, ...] = ()
+    if inputs and isinstance(alone, Rejected):
         result = _round_trip(_CALLED.format(build=build, inputs=", ".join(inputs)), samples)
-        conditions = [Condition("Scripts only after one eager call.", alone.source, alone.message)]
-    elif isinstance(alone, _Loaded) and not _has_forward(alone.loaded) and inputs:
-        names = ["input"] if row.use else names
-        use = textwrap.indent(row.use.strip() or f"return self.child({', '.join(names)})", " " * 8)
-        result = _round_trip(_CHILD.format(build=build, parameters=", ".join(names), use=use), samples)
-        conditions = [
-            Condition("Works only as a child of another module: alone, it has no `forward`.", alone.source)
-        ]
+        conditions = (Condition("Scripts only after one eager call.", alone.source, alone.message),)
+    elif inputs and isinstance(alone, _Loaded) and not _has_forward(alone.loaded):
+        result = _round_trip(_as_child(build, row.use, variables), samples)
+        conditions = (
+            Condition("Works only as a child of another module: alone, it has no `forward`.", alone.source),
+        )
     if isinstance(result, Rejected):
-        # A class that failed to script can't be scripted again in this process.
-        workers.retire()
-        return Observation(rejected=result)
+        return _refused(result)
     if not _has_forward(result.loaded):
-        text = "Scripts and saves, but has no `forward`. Use it as a base class."
+        signature = Signature(f"{subject.name}(...)", (), "None", (), result.source)
         return Observation(
-            (Signature(f"{subject.name}(...)", (), "None", (), result.source),),
-            (Condition(text, result.source),),
+            (signature,), (Condition("Scripts and saves, but has no `forward`.", result.source),)
         )
-    described = alone if isinstance(alone, _Loaded) and compat.forward_methods(alone.loaded) else result
-    return _compared(subject, described, result, inputs, conditions, samples)
+
+    # A parent's `forward` would say nothing of the child's arguments.
+    own = compat.forward_methods((alone if isinstance(alone, _Loaded) else result).loaded)
+    seen = Observation((_signature(subject, own[0].schema if own else None, result),), conditions)
+    return seen if inputs is None else _compared(seen, result, inputs, samples)
 
 
-def _compared(
-    subject: Subject,
-    described: _Loaded,
-    result: _Loaded,
-    inputs: tuple[str, ...] | None,
-    conditions: list[Condition],
-    samples: Samples,
-) -> Observation:
-    traced, differences, ops = None, [], ops_of(result.loaded)
-    if inputs is not None:
-        eager = results.run(result.eager, samples.compiler.values(inputs))
-        with compat.unoptimised():
-            script = results.run(result.loaded, samples.compiler.values(inputs))
-        if script.error and not eager.error:
-            return Observation(rejected=Rejected(result.source, f"It scripts, but a call of it {script}"))
-        if kind := results.difference(eager, script):
-            named = tuple(zip(_required(result.eager.forward), inputs, strict=False))
-            code = f"build()({', '.join(name for name, _ in named)})"
-            differences.append(Difference(code, named, result.source, str(eager), str(script), kind))
-        traced = traced_ops(result.eager, samples.compiler.values(inputs))
-    methods = compat.forward_methods(described.loaded)
-    # A container has no `forward` of its own, and the parent's would say nothing about it.
-    own = _has_forward(described.loaded) and type(described.eager).__name__ == "Parent"
-    signatures = []
-    for method in methods[:1]:
-        parameters = candidates.parameters_of(method.schema)[1:]
-        returns = shown_type(method.schema.returns[0].type)
-        text = f"{subject.name}(...)" + (
-            "" if own else f".forward({parameters_text(parameters)}) -> {returns}"
-        )
-        signatures.append(Signature(text, parameters, returns, ops, result.source, traced))
-    return Observation(tuple(signatures), tuple(conditions), tuple(differences), ran=inputs is not None)
+def _refused(rejected: Rejected) -> Observation:
+    # A class that failed to script can't be scripted again in this process.
+    workers.retire()
+    return Observation(rejected=rejected)
+
+
+def _variables(module: Any, alone: _Loaded | Rejected) -> list[tuple[str, str]]:
+    """The names and types of what `forward` requires. The compiler knows the types, if it got that far."""
+    if isinstance(alone, _Loaded) and (methods := compat.forward_methods(alone.loaded)):
+        parameters = candidates.parameters_of(methods[0].schema)[1:]
+        return [(each.name, each.type) for each in parameters if each.default is None]
+    return [(name, "Tensor") for name in _required(module.forward)]
+
+
+def _as_child(build: str, use: str, variables: list[tuple[str, str]]) -> str:
+    declared = "input" if use else ", ".join(f"{name}: {declared_type(shown)}" for name, shown in variables)
+    body = use.strip() or f"return self.child({', '.join(name for name, _ in variables)})"
+    return _CHILD.format(build=build, parameters=declared, use=textwrap.indent(body, " " * 8))
+
+
+def _signature(subject: Subject, forward: Any, result: _Loaded) -> Signature:
+    """`forward` is a schema, or None for a container."""
+    text, ops = f"{subject.name}(...)", ops_of(result.loaded)
+    if forward is None:
+        return Signature(text, (), "None", ops, result.source)
+    parameters, returns = candidates.parameters_of(forward)[1:], shown_type(forward.returns[0].type)
+    text += f".forward({parameters_text(parameters)}) -> {returns}"
+    return Signature(text, parameters, returns, ops, result.source)
+
+
+def _compared(seen: Observation, result: _Loaded, inputs: tuple[str, ...], samples: Samples) -> Observation:
+    """What was seen, and what running and tracing the module add to it."""
+    eager = results.run(result.eager, samples.compiler.values(inputs))
+    if eager.error:
+        return seen
+    with compat.unoptimised():
+        script = results.run(result.loaded, samples.compiler.values(inputs))
+    if script.error:
+        return Observation(rejected=Rejected(result.source, f"It scripts, but a call of it {script}"))
+    if kind := results.difference(eager, script):
+        named = tuple(zip(_required(result.eager.forward), inputs, strict=False))
+        code = f"build()({', '.join(name for name, _ in named)})"
+        found = Difference(code, named, result.source, str(eager), str(script), kind)
+        seen = structs.replace(seen, differences=(found,))
+    traced = traced_ops(result.eager, samples.compiler.values(inputs))
+    return structs.replace(
+        seen, signatures=(structs.replace(seen.signatures[0], traced_ops=traced),), ran=True
+    )
 
 
 def _construction(subject: Subject, samples: Samples) -> str | None:
@@ -134,15 +150,15 @@ def _construction(subject: Subject, samples: Samples) -> str | None:
     )
 
 
-def _inputs(build: str, module: Any, names: list[str], samples: Samples) -> tuple[str, ...] | None:
+def _inputs(
+    build: str, module: Any, variables: list[tuple[str, str]], samples: Samples
+) -> tuple[str, ...] | None:
     def call(*values: object) -> object:
         # A lazy module takes its sizes from its first call, even one that fails.
-        return (samples.compiler.evaluate(build).eval() if lazy else module)(*values)
+        return (samples.compiler.evaluate(build) if lazy else module).eval()(*values)
 
     lazy, kind = isinstance(module, LazyModuleMixin), type(module).__name__
-    return samples.working(
-        call, [(name, "Tensor") for name in names], [*usual_shapes(kind), *usual_shapes(kind, size=4)]
-    )
+    return samples.working(call, variables, [*usual_shapes(kind), *usual_shapes(kind, size=4)])
 
 
 def _required(function: Any) -> list[str]:

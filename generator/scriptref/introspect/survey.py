@@ -41,6 +41,7 @@ def survey(config: Config, progress: Progress) -> Observed:
     apis = _observations(work, names, seen)
     # `dict.__lt__` exists, but no operand makes it work in Python either.
     names = {name: place for name, place in names.items() if apis[name] != Observation() or "__" not in name}
+    storages = (seen["storage", dtype] for dtype in registry.dtypes())
     libraries = "".join(f"torch.ops.load_library({path!r})\n" for path in config.settings.libraries)
     return Observed(
         torch_version=str(torch.__version__),
@@ -62,11 +63,7 @@ def survey(config: Config, progress: Progress) -> Observed:
         rules=tuple(found for found in seen.values() if isinstance(found, Rule)),
         broken=tuple(_broken_rows(work, seen)),
         entry_points={} if isinstance(seen["entry points"], Died) else seen["entry points"],
-        storages=tuple(
-            sorted(
-                {name for d in registry.dtypes() if (name := seen["storage", d]) and isinstance(name, str)}
-            )
-        ),
+        storages=tuple(sorted({name for name in storages if isinstance(name, str)})),
         stdlib=config.settings.stdlib,
         sources=work.sources,
         timed_out=any(isinstance(each, Died) and each.timed_out for each in seen.values()),
