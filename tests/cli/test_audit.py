@@ -1,4 +1,8 @@
+from importlib.metadata import version
+
 import pytest
+
+from scriptref.catalog.versions import release_key
 
 LIBRARY = """
 import torch
@@ -11,11 +15,11 @@ def sneaky(x: Tensor) -> Tensor:
 
 def noisy(x: Tensor) -> Tensor:
     return x.add_(torch.rand_like(x))
-
-
-def uninitialised(x: Tensor) -> Tensor:
-    return torch.empty_like(x)
 """
+
+# torch 2.0 has no way to fill uninitialised memory.
+if release_key(version("torch")) > (2, 0):
+    LIBRARY += "def uninitialised(x: Tensor) -> Tensor:\n    return torch.empty_like(x)\n"
 
 
 def test_a_new_difference_is_printed_as_a_row_that_settles_it(scriptref, tmp_path):

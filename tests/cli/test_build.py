@@ -134,7 +134,9 @@ def test_a_killed_build_leaves_no_process_behind_and_the_last_site_whole(build, 
     process = subprocess.Popen(
         command, cwd=tmp_path, stdout=subprocess.PIPE, env=os.environ | {"TMPDIR": str(tmp_path)}
     )
-    while process.poll() is None and not psutil.Process(process.pid).children():
+    # Python ignores an interrupt that comes during a fork, so wait until a child is well at work.
+    children = psutil.Process(process.pid).children
+    while process.poll() is None and not any(child.cpu_times().user > 0.2 for child in children()):
         time.sleep(0.01)
     process.send_signal(number)
     # The pipe stays open for as long as any process of the build lives.

@@ -38,9 +38,11 @@ def test_every_exported_callable_has_an_entry(catalog, namespace):
         name for name in dir(namespace) if not name.startswith("_")
     ]
     public = {f"{namespace.__name__}.{name}" for name in names if callable(getattr(namespace, name, None))}
-    # pytest adds some builtins of its own, and `torch.nn` has a `Tensor` that it only imported.
+    # pytest adds some builtins of its own, and a namespace may have a `Tensor` that it only imported.
     missing = {name for name in public - catalog.apis.keys() if name.split(".")[-1].isidentifier()}
-    assert {name for name in missing if not name.split(".")[-1].startswith("_")} <= {"torch.nn.Tensor"}
+    assert {name for name in missing if not name.split(".")[-1].startswith("_")} <= {
+        f"{namespace.__name__}.Tensor"
+    }
 
 
 @pytest.mark.parametrize(

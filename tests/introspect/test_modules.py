@@ -39,7 +39,7 @@ def test_conditions_are_stated(catalog, name, words):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("CrossMapLRN2d", "Could not export Python function call"),
+        pytest.param("CrossMapLRN2d", "Could not export Python function call", marks=pytest.mark.pinned),
         ("utils.weight_norm", "'WeightNorm' object has no attribute '__name__'"),
         ("utils.spectral_norm", "'SpectralNorm' object has no attribute '__name__'"),
         pytest.param(
