@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 
 import msgspec
 
-from scriptref.catalog.records import Catalog, EntryPoint, Releases, Status
+from scriptref.catalog.records import USABLE, Catalog, EntryPoint, Releases, Status
 from scriptref.catalog.versions import release_key, release_of
 
 HISTORY_FILE = Path(__file__).with_name("history.jsonl")
@@ -134,11 +134,7 @@ class History:
             self.versions[release],
             self.entry_points[release],
             statuses,
-            {
-                name: held(self.arguments.get(name, {}))
-                for name, s in statuses.items()
-                if s in ("supported", "partial")
-            },
+            {name: held(self.arguments.get(name, {})) for name, s in statuses.items() if s in USABLE},
             {name: held(self.overloads.get(name, {})) for name in held(self.operators)},
             held(self.storages),
         )

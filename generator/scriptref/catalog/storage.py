@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from scriptref.catalog.records import FORMAT_VERSION, Catalog
+from scriptref.catalog.records import FORMAT_VERSION, USABLE, Catalog
 from scriptref.errors import InputError
 from scriptref.files import read_text
 
@@ -46,7 +46,7 @@ def json_schema() -> bytes:
     # The invariants that `Api` checks when it is made.
     definitions["Api"]["allOf"] = [
         {
-            "if": {"properties": {"status": {"enum": ["supported", "partial"]}}},
+            "if": {"properties": {"status": {"enum": list(USABLE)}}},
             "then": {"properties": {"signatures": {"minItems": 1}}},
         },
         {

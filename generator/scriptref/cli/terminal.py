@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from scriptref.host import Progress, no_progress
-from scriptref.text import inert as inert
+from scriptref.text import inert
 
 
 def say(text: str) -> None:

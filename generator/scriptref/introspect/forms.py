@@ -43,10 +43,7 @@ def combine(parts: list[Observation]) -> Observation:
         signatures=tuple(each for part in parts for each in part.signatures),
         conditions=tuple(conditions.values()),
         differences=tuple(each for part in parts for each in part.differences),
-        rejected=next(
-            (part.rejected for part in reversed(parts) if part.rejected and not part.conditions), None
-        )
-        or next((part.rejected for part in parts if part.rejected), None),
+        rejected=next((part.rejected for part in parts if part.rejected), None),
         doubt=next((part.doubt for part in parts if part.doubt), ""),
         ran=any(part.ran for part in parts),
     )

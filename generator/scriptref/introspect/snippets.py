@@ -91,9 +91,11 @@ class Snippet:
     def compare(self, compiled: Compiled, note: str = "") -> Difference | None:
         eager, script = self.run(), self.run(compiled)
         kind = results.difference(eager, script)
-        if kind and (eager.error or script.error or results.compare(eager.value, script.value)):
+        if not kind:
+            return None
+        if eager.error or script.error or results.compare(eager.value, script.value):
             return self.difference(str(eager), str(script), kind, note)
         left = [
             f"{each}, leaving the inputs as {results.described(each.arguments)}" for each in (eager, script)
         ]
-        return self.difference(left[0], left[1], kind, note) if kind else None
+        return self.difference(left[0], left[1], kind, note)
