@@ -59,14 +59,14 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def types(session: nox.Session) -> None:
     """Run strict mypy on the source."""
-    install(session, "audit", "mypy", "types-docutils", "types-Pygments")
+    install(session, "audit", "mypy", "types-docutils", "types-Pygments", "types-psutil", "types-PyYAML")
     session.run("mypy")
 
 
 @nox.session
 def bench(session: nox.Session) -> None:
     """Measure speed and memory beside the peers. Name `build` or `check` to run only that."""
-    install(session, "", "psutil")
+    install(session)
     for name in session.posargs or ["build", "check"]:
         session.run("python", f"benchmarks/{name}_speed.py")
 

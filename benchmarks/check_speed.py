@@ -12,9 +12,9 @@ from pathlib import Path
 
 import torch
 
-from scriptref.introspect import compat
-from scriptref.introspect.saved_models import Job
-from scriptref.validate.archive import read_archive
+from scriptref.models.archive.contents import read_archive
+from scriptref.models.inspector.jobs import Job
+from scriptref.probe import compat
 
 RUNS = 5
 NODES = 5_000

@@ -12,7 +12,7 @@ from hypothesis import settings
 
 from scriptref import pipeline
 from scriptref.catalog import dumps, loads
-from scriptref.tables.config import load_config
+from scriptref.config.settings import load_config
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -118,7 +118,7 @@ def configured(tmp_path):
         }.items():
             (tmp_path / name).write_text(textwrap.dedent(content))
         generated = pipeline.generate(load_config(folder=tmp_path))
-        return loads(generated.data), generated.findings
+        return loads(generated.data), generated.notices
 
     return generate
 

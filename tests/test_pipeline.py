@@ -3,9 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from scriptref import host, pipeline
+from scriptref import pipeline
 from scriptref.catalog import loads
-from scriptref.tables.config import load_config
+from scriptref.config.settings import load_config
+from scriptref.isolation import host
 
 
 @pytest.fixture
@@ -37,8 +38,8 @@ def test_two_builds_at_once_ask_torch_once_and_a_damaged_entry_is_made_again(pro
         first, second = pool.map(generate, [project, project])
     assert first == second == generate(project)
     assert len(hosts) == 1
-    [entry] = (project / "cache").rglob("*.entry")
-    entry.write_bytes(entry.read_bytes().replace(b"supported", b"supposted"))
+    for entry in (project / "cache").rglob("*.entry"):
+        entry.write_bytes(entry.read_bytes().replace(b"aten::sin", b"aten::cos"))
     assert generate(project) == first
     assert len(hosts) == 2
 

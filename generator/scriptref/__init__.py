@@ -2,4 +2,5 @@
 
 from scriptref.errors import InputError
 
+__version__ = "0.2.0"
 __all__ = ["InputError"]

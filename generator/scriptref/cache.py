@@ -12,27 +12,27 @@ from pathlib import Path
 import msgspec
 
 from scriptref.errors import InputError
-from scriptref.files import cache_folder, write_file
+from scriptref.files import cache_folder, lock, write_file
 
 KEPT_ENTRIES = 24
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
-def key(*parts: object) -> str:
-    """A name for a result that depends on `parts`, on scriptref's own files and on Python."""
-    package = Path(__file__).parent
-    own = [stamp(path) for path in sorted(package.rglob("*.*")) if path.suffix != ".pyc"]
+def key(*parts: object, code: Iterable[str] = ("**/*",)) -> str:
+    """A name for a result that depends on `parts`, on Python, and on scriptref's files that match `code`."""
+    paths = (path for pattern in code for path in sorted(Path(__file__).parent.glob(pattern)))
+    own = [stamp(path) for path in paths if path.suffix not in ("", ".pyc")]
     encoded = msgspec.json.encode([parts, own, sys.version], order="deterministic")
     return hashlib.sha256(encoded).hexdigest()[:32]
 
 
 def stamp(path: Path) -> str:
-    """Something that changes when the file does, even if its modification time is put back."""
+    """Something that changes when the file does, even if its time is put back or its link is moved."""
     try:
         status = path.stat()
-    except OSError:
+    except (OSError, ValueError):
         return "absent"
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def installation(modules: Iterable[str], search_path: list[str]) -> list[object]:
@@ -47,7 +47,7 @@ def installation(modules: Iterable[str], search_path: list[str]) -> list[object]
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class CacheEntry:
     path: Path
 
     def read(self) -> bytes:
@@ -65,18 +65,15 @@ class Entry:
             entries = sorted(self.path.parent.glob("*.entry"), key=lambda path: path.stat().st_mtime)
             for old in entries[:-KEPT_ENTRIES]:
                 old.unlink()
-                old.with_suffix(".lock").unlink(missing_ok=True)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Wait for any other process that is making this entry. A killed one releases its lock."""
-        from filelock import FileLock
-
         with ExitStack() as stack:
             with suppress(OSError):
-                stack.enter_context(FileLock(self.path.with_suffix(".lock")))
+                stack.enter_context(lock(self.path.with_suffix(".lock")))
             yield
 
 
-def entry(kind: str, name: str) -> Entry:
-    return Entry(cache_folder() / kind / f"{name}.entry")
+def entry(kind: str, name: str) -> CacheEntry:
+    return CacheEntry(cache_folder() / kind / f"{name}.entry")

@@ -1,24 +1,45 @@
-"""From a configuration to a catalog: ask torch in a host process, merge with the tables, and cache it."""
+"""From a configuration to a catalog: ask torch in a host process, and merge that with the tables.
 
+Both steps are cached, so a change to a target or a template asks torch nothing.
+"""
+
+import pickle
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from scriptref import cache, host
+from scriptref import cache
 from scriptref.catalog import Catalog, dumps, load, loads
-from scriptref.tables.config import Config
-from scriptref.tables.findings import Finding
-from scriptref.tables.targets import TargetTable, configured_targets
+from scriptref.config.settings import Config
+from scriptref.config.targets import configured_targets
+from scriptref.isolation import host
+from scriptref.isolation.dependencies import Dependencies
+from scriptref.verdicts.notices import Notice
+
+if TYPE_CHECKING:
+    from scriptref.probe.observations import Observed
+
+_PROBING_CODE = (
+    "probe/**/*",
+    "isolation/*",
+    "script/*",
+    "config/*",
+    "config/data/*",
+    "catalog/records/*",
+    "*.py",
+)
+_MERGING_CODE = ("verdicts/*", "catalog/**/*")
 
 
 class Generated(msgspec.Struct, frozen=True):
-    """`data` is supported-ops.json. It holds for as long as the files in `sources` keep their stamps."""
+    """`data` is supported-ops.json. It holds for as long as what was `read` is unchanged."""
 
     data: bytes
-    findings: tuple[Finding, ...]
-    sources: dict[str, str]
+    notices: tuple[Notice, ...] = ()
+    read: Dependencies = msgspec.field(default_factory=Dependencies)
 
 
 def generate(
@@ -28,48 +49,52 @@ def generate(
 
     `meanwhile` is called only if torch has to be asked, while that starts.
     """
-    targets = configured_targets(config)
-    settings = config.settings
-    search_path = [*(str(config.resolve(folder)) for folder in settings.python_path), *sys.path]
-    modules = ["torch", "numpy", *settings.imports, *settings.namespaces]
-    libraries = [str(config.resolve(library)) for library in settings.libraries]
-    probed = msgspec.structs.replace(settings, title="", templates=())
-    key = cache.key(probed, config.tables, targets, libraries, cache.installation(modules, search_path))
-    entry = cache.entry("catalogs", key)
-    if kept := _kept(entry):
-        return kept
-    with entry.locked():
-        return _kept(entry) or _generate(config, targets, entry, progress, meanwhile)
+    targets, probing = configured_targets(config), _probing_key(config)
+    entry = cache.entry("catalogs", cache.key(probing, targets, code=_MERGING_CODE))
+    if data := entry.read():
+        kept = msgspec.msgpack.decode(data, type=Generated)
+        if kept.read.unchanged():
+            return kept
 
-
-def _kept(entry: cache.Entry) -> Generated | None:
-    if not (data := entry.read()):
-        return None
-    kept = msgspec.msgpack.decode(data, type=Generated)
-    return kept if all(cache.stamp(Path(name)) == stamp for name, stamp in kept.sources.items()) else None
-
-
-def _generate(
-    config: Config,
-    targets: dict[str, TargetTable],
-    entry: cache.Entry,
-    progress: host.Progress,
-    meanwhile: Callable[[], object] | None,
-) -> Generated:
-    from scriptref.tables.merge import merge, prepare
+    from scriptref.verdicts.merge import merge, prepare
 
     def while_torch_starts() -> None:
         prepare()
         if meanwhile:
             meanwhile()
 
-    observed = host.call("scriptref.introspect.survey:survey", config, progress, while_torch_starts)
-    catalog, findings = merge(observed, targets)
-    generated = Generated(dumps(catalog), findings, observed.sources)
-    # A probe that ran out of time may finish on a quieter machine.
-    if not observed.timed_out:
+    observed = _observations(config, cache.entry("observations", probing), progress, while_torch_starts)
+    catalog, notices = merge(observed, targets)
+    generated = Generated(dumps(catalog), notices, observed.read)
+    if observed.is_settled:
         entry.write(msgspec.msgpack.encode(generated))
     return generated
+
+
+def _probing_key(config: Config) -> str:
+    settings = config.settings
+    search_path = [*(str(config.resolve(folder)) for folder in settings.python_path), *sys.path]
+    modules = ["torch", "numpy", *settings.imports, *settings.namespaces]
+    libraries = [str(config.resolve(library)) for library in settings.libraries]
+    probed = msgspec.structs.replace(settings, title="", templates=(), targets={}, builtin_targets=None)
+    installed = cache.installation(modules, search_path)
+    return cache.key(probed, config.tables, libraries, installed, code=_PROBING_CODE)
+
+
+def _observations(
+    config: Config, entry: cache.CacheEntry, progress: host.Progress, meanwhile: Callable[[], object]
+) -> "Observed":
+    from scriptref.probe import requests
+
+    with entry.locked():
+        if data := entry.read():
+            kept: Observed = pickle.loads(data)
+            if kept.read.unchanged():
+                return kept
+        observed = host.call(requests.observe, config, progress, meanwhile)
+        if observed.is_settled:
+            entry.write(pickle.dumps(observed))
+        return observed
 
 
 def catalog_for(path: Path | None, config: Config, progress: host.Progress = host.no_progress) -> Catalog:

@@ -54,7 +54,7 @@ MISTAKES = {
 
 COMPILE = """
 import json, sys, torch
-from scriptref.introspect.compat import script
+from scriptref.probe.compat import script
 import mistakes
 def error(function):
     try:

@@ -30,7 +30,7 @@ def torch_with(*schemas, **apis):
 def test_a_changed_argument_is_named_and_judged(old, new, breaking, detail):
     [change] = diff(torch_with(f"aten::f({old}) -> int"), torch_with(f"aten::f({new}) -> int"))
     assert (change.kind, change.name, change.breaking) == ("changed", "aten::f", breaking)
-    assert detail in change.details
+    assert detail in change.record().details
 
 
 def test_a_respelling_is_no_change():
@@ -42,7 +42,9 @@ def test_a_respelling_is_no_change():
 
 def test_a_renamed_overload_breaks_nothing():
     changes = diff(torch_with("aten::f.a(int a) -> int"), torch_with("aten::f.b(int a) -> int"))
-    assert changes == (Change("changed", "overload", "aten::f.a", False, ("is now named aten::f.b",)),)
+    assert [each.record() for each in changes] == [
+        Change("changed", "overload", "aten::f.a", False, ("is now named aten::f.b",))
+    ]
 
 
 def test_breaking_changes_come_first():

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from scriptref.catalog.history import HISTORY_FILE, History, Snapshot, load_history
 from scriptref.catalog.records import Releases
-from scriptref.catalog.versions import release_of
 from scriptref.catalog.wording import describe_releases, release_notes
+from scriptref.versions import release_of
 
 MEASURED = [f"2.{minor}" for minor in range(17)]
 

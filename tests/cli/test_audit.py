@@ -2,7 +2,7 @@ from importlib.metadata import version
 
 import pytest
 
-from scriptref.catalog.versions import release_key
+from scriptref.versions import release_key
 
 LIBRARY = """
 import torch

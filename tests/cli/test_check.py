@@ -13,9 +13,9 @@ import torch
 from torch import nn
 
 from scriptref.catalog import Target, dumps
-from scriptref.introspect import compat
-from scriptref.tables.targets import builtin_targets, load_target
-from scriptref.validate import limits
+from scriptref.config.targets import builtin_targets, load_target
+from scriptref.models.archive import limits
+from scriptref.probe import compat
 
 MANUAL = Path(__file__).parents[2] / "docs" / "checking.md"
 

@@ -44,7 +44,7 @@ def test_with_a_warm_cache_torch_is_never_imported(scriptref, generated):
     result = scriptref("show", "F.gelu", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "msgspec" in imported
-    assert not {"torch", "sphinx", "scriptref.tables.merge"} & imported
+    assert not {"torch", "sphinx", "scriptref.verdicts.merge"} & imported
 
 
 def test_control_codes_in_a_catalog_stay_text(show, generated, tmp_path):

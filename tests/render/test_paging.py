@@ -4,13 +4,13 @@ from msgspec import structs
 
 from scriptref.catalog.records import Operator
 from scriptref.render import links
-from scriptref.render.paging import Row, divide
+from scriptref.render.paging import ListRow, divide
 
 names = st.lists(st.text("aAbnz_.09é ", max_size=5), max_size=40)
 
 
 def rows(labels):
-    return [Row(label, label, str(i), 10) for i, label in enumerate(labels)]
+    return [ListRow(label, label, str(i), 10) for i, label in enumerate(labels)]
 
 
 @given(names)

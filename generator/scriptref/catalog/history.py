@@ -10,7 +10,7 @@ from typing import Self, TypeVar
 import msgspec
 
 from scriptref.catalog.records import USABLE, Catalog, EntryPoint, Releases, Status
-from scriptref.catalog.versions import release_key, release_of
+from scriptref.versions import release_key, release_of
 
 HISTORY_FILE = Path(__file__).with_name("history.jsonl")
 

@@ -17,8 +17,8 @@ from scriptref.catalog.records import (
     Releases,
     StatusRange,
 )
-from scriptref.catalog.schemas import parse_schema
-from scriptref.catalog.versions import release_key
+from scriptref.script.schemas import parse_schema
+from scriptref.versions import release_key
 
 _NONE: Span = frozenset()
 
@@ -40,7 +40,9 @@ def measured_releases(history: History) -> tuple[MeasuredRelease, ...]:
     snapshots = [history.snapshot(release) for release in history.releases]
     changes = [(), *map(diff_releases, snapshots, snapshots[1:])]
     return tuple(
-        MeasuredRelease(release, each.torch_version, each.entry_points, changed)
+        MeasuredRelease(
+            release, each.torch_version, each.entry_points, tuple(delta.record() for delta in changed)
+        )
         for release, each, changed in zip(history.releases, snapshots, changes, strict=False)
     )
 

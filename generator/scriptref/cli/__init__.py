@@ -2,18 +2,20 @@
 
 import argparse
 import importlib
-import io
-import os
 import sys
 from collections.abc import Sequence
 
-from scriptref.cli.terminal import warn
-from scriptref.errors import InputError
+import scriptref
+from scriptref.cli.signals import Stopped, stop_on_signals
+from scriptref.cli.terminal import ReaderGone, warn
+from scriptref.errors import InputError, InternalError
 
 COMMANDS = {
     "build": "build the reference site",
     "catalog": "write supported-ops.json",
     "show": "describe one API or operator",
+    "explain": "give the cause of an error, and its fix",
+    "lint": "list every fault in a model's code, and mend the mechanical ones",
     "audit": "search for differences between eager and scripted results",
     "check": "judge saved models against a target or a release",
     "ops": "list the operators of saved models",
@@ -23,8 +25,26 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Returns 0 if all is well, 1 for a finding, 2 for bad usage or input."""
-    argv = sys.argv[1:] if argv is None else argv
+    try:
+        with stop_on_signals():
+            arguments = _parse(sys.argv[1:] if argv is None else argv)
+            status: int = arguments.run(arguments)
+            return status
+    except InputError as error:
+        warn(f"scriptref: error: {error}")
+        return 2
+    except InternalError as error:
+        warn(f"scriptref: error: this is a fault in scriptref itself. Please report it:\n{error}")
+        return 2
+    except Stopped as stopped:
+        return 128 + stopped.number
+    except ReaderGone:
+        return 141
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scriptref", description="What TorchScript can and can't do.")
+    parser.add_argument("--version", action="version", version=f"scriptref {scriptref.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
@@ -33,19 +53,4 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = importlib.import_module(f"{__name__}.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    arguments = parser.parse_args(argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        status: int = arguments.run(arguments)
-        sys.stdout.flush()
-    except InputError as error:
-        warn(f"scriptref: error: {error}")
-        return 2
-    except KeyboardInterrupt:
-        return 130
-    except BrokenPipeError:
-        # The reader has gone, as `head` does. Python would complain when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    return status
+    return parser.parse_args(argv)

@@ -3,16 +3,18 @@
 import argparse
 from pathlib import Path
 
-from scriptref import host, pipeline
+from scriptref import pipeline
 from scriptref.catalog import Api, Catalog, resolve
-from scriptref.catalog.versions import release_of
 from scriptref.cli import options
 from scriptref.cli.terminal import progress_bar, say, warn
+from scriptref.config.settings import Config, load_config
+from scriptref.config.tables import shipped_tables
 from scriptref.errors import InputError
 from scriptref.files import write_file
-from scriptref.tables.auditing import Audit, AuditRequest, coverage_toml, difference_toml
-from scriptref.tables.config import Config, load_config
-from scriptref.tables.rows import shipped_tables
+from scriptref.isolation import host
+from scriptref.probe import requests
+from scriptref.probe.audit.records import AuditRequest, coverage_toml, difference_toml
+from scriptref.versions import release_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,9 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
         catalog = pipeline.catalog_for(None, config, progress)
     apis = _chosen(catalog, arguments.names)
     with progress_bar("Running both ways") as progress:
-        audit: Audit = host.call(
-            "scriptref.introspect.audit.search:audit", AuditRequest(config, apis), progress
-        )
+        audit = host.call(requests.audit, AuditRequest(config, apis), progress)
     for row, found in audit.findings:
         say(difference_toml(row, found))
     warn(

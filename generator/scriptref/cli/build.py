@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 from scriptref import cache, pipeline
 from scriptref.cli import options
 from scriptref.cli.terminal import progress_bar, say
+from scriptref.config.settings import load_config
 from scriptref.files import read_text
 from scriptref.render.layout import template_folders, template_stamps
 from scriptref.render.publish import check_writable, intact_manifest, publish
-from scriptref.tables.config import load_config
 
 if TYPE_CHECKING:
-    from scriptref.sphinxext.standalone import Site
+    from scriptref.sphinxext.standalone import SiteBuilder
 
 _SITE_BUILDERS = ("sphinx", "furo", "myst_parser", "docutils", "jinja2", "pygments")
 
@@ -37,14 +37,14 @@ def run(arguments: argparse.Namespace) -> int:
     with ExitStack() as stack:
 
         @functools.cache
-        def site() -> "Site":
+        def site() -> "SiteBuilder":
             from scriptref.sphinxext.standalone import open_site
 
             return stack.enter_context(open_site(title, folders))
 
         inputs = [title, template_stamps(folders), cache.installation(_SITE_BUILDERS, sys.path)]
         if arguments.catalog:
-            generated = pipeline.Generated(read_text(arguments.catalog).encode(), (), {})
+            generated = pipeline.Generated(read_text(arguments.catalog).encode())
         else:
             with progress_bar("Probing torch") as progress:
                 generated = pipeline.generate(config, progress, meanwhile=site)
@@ -54,4 +54,4 @@ def run(arguments: argparse.Namespace) -> int:
             with progress_bar("Writing the site"):
                 built.write(publish(out, site().build(generated.data, str(arguments.catalog or "catalog"))))
     say(str(out / "index.html"))
-    return options.report(generated.findings)
+    return options.report(generated.notices)

@@ -1,14 +1,13 @@
 """`scriptref catalog`: supported-ops.json alone."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from scriptref import pipeline
 from scriptref.cli import options
-from scriptref.cli.terminal import progress_bar
+from scriptref.cli.terminal import progress_bar, write
+from scriptref.config.settings import load_config
 from scriptref.files import write_file
-from scriptref.tables.config import load_config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,5 +22,5 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.out:
         write_file(arguments.out, generated.data)
     else:
-        sys.stdout.buffer.write(generated.data)
-    return options.report(generated.findings)
+        write(generated.data)
+    return options.report(generated.notices)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from scriptref.cli.model_options import one_line
-from scriptref.validate import Bound, Finding, Place, Report, Verdict, releases
-from scriptref.validate.loading import describe as describe_range
+from scriptref.models import releases
+from scriptref.models.load_ranges import describe as describe_range
+from scriptref.validate import Bound, Finding, Place, Report, Verdict
 
 MAX_PLACES = 3
 MAX_APIS = 6

@@ -10,12 +10,12 @@ from pathlib import Path
 import msgspec
 
 from scriptref.catalog import load
+from scriptref.catalog.changes import Code, Delta, SchemaText
 from scriptref.catalog.diff import diff, diff_releases
 from scriptref.catalog.history import Snapshot, load_history
-from scriptref.catalog.records import Change
-from scriptref.catalog.versions import release_of
 from scriptref.cli.terminal import say
 from scriptref.errors import InputError
+from scriptref.versions import release_of
 
 _SUBJECTS = {"api": "APIs", "operator": "operators", "overload": "overloads"}
 
@@ -43,7 +43,7 @@ def _snapshot(name: str) -> Snapshot:
     return history.snapshot(release_of(name))
 
 
-def _groups(changes: tuple[Change, ...]) -> Iterator[tuple[str, list[Change]]]:
+def _groups(changes: tuple[Delta, ...]) -> Iterator[tuple[str, list[Delta]]]:
     for (breaking, kind, subject), group in groupby(
         changes, lambda each: (each.breaking, each.kind, each.subject)
     ):
@@ -52,7 +52,7 @@ def _groups(changes: tuple[Change, ...]) -> Iterator[tuple[str, list[Change]]]:
         yield f"{title} {_SUBJECTS[subject]} ({len(members)})", members
 
 
-def _summary(changes: tuple[Change, ...]) -> str:
+def _summary(changes: tuple[Delta, ...]) -> str:
     return (
         f"{len(changes)} changes, {sum(each.breaking for each in changes)} of them breaking."
         if changes
@@ -60,39 +60,43 @@ def _summary(changes: tuple[Change, ...]) -> str:
     )
 
 
-def _text(old: str, new: str, changes: tuple[Change, ...]) -> Iterator[str]:
+def _text(old: str, new: str, changes: tuple[Delta, ...]) -> Iterator[str]:
     yield f"From torch {old} to {new}: {_summary(changes)}"
     for title, members in _groups(changes):
         yield f"\n{title}"
         yield from (
-            f"  {each.name}" + (f": {'; '.join(each.details)}" if each.details else "") for each in members
+            f"  {each.name}" + (f": {'; '.join(map(str, each.details))}" if each.details else "")
+            for each in members
         )
 
 
-def _markdown(old: str, new: str, changes: tuple[Change, ...]) -> Iterator[str]:
+def _markdown(old: str, new: str, changes: tuple[Delta, ...]) -> Iterator[str]:
     yield f"# From torch {_escaped(old)} to {_escaped(new)}\n\n{_summary(changes)}"
     for title, members in _groups(changes):
         yield f"\n## {title}\n"
         for each in members:
-            # Backticks in a detail mark code. A whole schema is code too.
-            details = (f"`{text}`" if "::" in text and "`" not in text else text for text in each.details)
-            pieces = f"`{each.name}`{': ' * bool(each.details)}{'; '.join(details)}".replace("\n", " ").split(
-                "`"
-            )
-            yield "- " + "".join(
-                f"`{text}`" if index % 2 and text else _escaped(text) for index, text in enumerate(pieces)
-            )
+            details = "; ".join("".join(map(_marked, detail.words())) for detail in each.details)
+            yield f"- {_marked(Code(each.name))}{': ' * bool(details)}{details}"
+
+
+def _marked(text: str) -> str:
+    if isinstance(text, Code | SchemaText) and "`" not in text:
+        return f"`{' '.join(text.splitlines())}`"
+    return _escaped(text)
 
 
 def _escaped(text: str) -> str:
     return re.sub(r"[\\`*_<>\[\]&]", r"\\\g<0>", " ".join(text.split("\n")))
 
 
-def _json(old: str, new: str, changes: tuple[Change, ...]) -> Iterator[str]:
-    yield json.dumps({"from": old, "to": new, "changes": msgspec.to_builtins(changes)}, indent=1)
+def _json(old: str, new: str, changes: tuple[Delta, ...]) -> Iterator[str]:
+    yield json.dumps(
+        {"from": old, "to": new, "changes": msgspec.to_builtins([each.record() for each in changes])},
+        indent=1,
+    )
 
 
-_PRINTERS: dict[str, Callable[[str, str, tuple[Change, ...]], Iterator[str]]] = {
+_PRINTERS: dict[str, Callable[[str, str, tuple[Delta, ...]], Iterator[str]]] = {
     "text": _text,
     "json": _json,
     "markdown": _markdown,

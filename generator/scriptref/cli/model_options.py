@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from scriptref.cli import options
-from scriptref.tables.config import load_config
+from scriptref.config.settings import load_config
 
 
 def add_arguments(parser: argparse.ArgumentParser, models: str) -> None:

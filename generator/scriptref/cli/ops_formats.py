@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from scriptref.cli.model_options import as_json, one_line
-from scriptref.validate import Comparison, Listing, releases
+from scriptref.models import releases
+from scriptref.validate import Comparison, Listing
 
 MAX_MODELS_NAMED = 4
 _UNRESOLVED = "A call that survives inlining can't be inspected."

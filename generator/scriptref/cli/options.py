@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from scriptref.cli.terminal import warn
-from scriptref.tables.findings import Finding
+from scriptref.verdicts.notices import Notice
 
 
 def add_config(parser: argparse.ArgumentParser) -> None:
@@ -22,8 +22,8 @@ def add_catalog(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def report(findings: tuple[Finding, ...]) -> int:
+def report(notices: tuple[Notice, ...]) -> int:
     """Print what the merge found, and return the exit status for it."""
-    for finding in findings:
-        warn(f"scriptref: {'stale table' if finding.fails else 'note'}: {finding.message}")
-    return int(any(finding.fails for finding in findings))
+    for notice in notices:
+        warn(f"scriptref: {'stale table' if notice.fails else 'note'}: {notice.message}")
+    return int(any(notice.fails for notice in notices))

@@ -6,9 +6,10 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from scriptref import pipeline
+from scriptref.catalog.fit import Fit, target_fit
 from scriptref.catalog.lookup import resolve, suggest
+from scriptref.catalog.producers import by_directness
 from scriptref.catalog.records import (
-    DIFFERENCE_LABELS,
     Api,
     Catalog,
     Condition,
@@ -20,9 +21,8 @@ from scriptref.catalog.records import (
 from scriptref.catalog.wording import describe_releases, release_notes
 from scriptref.cli import options
 from scriptref.cli.terminal import progress_bar, say
+from scriptref.config.settings import load_config
 from scriptref.errors import InputError
-from scriptref.render.fit import Fit, target_fit
-from scriptref.tables.config import load_config
 
 MAX_APIS = 30
 _EVIDENCE = {"run": "compiled, and run beside Python", "compiled": "compiled, not run"}
@@ -103,7 +103,7 @@ def _difference(found: Difference) -> str:
         f"Python:      {found.eager}",
         f"TorchScript: {found.script}",
     ]
-    head = _wrapped(f"{DIFFERENCE_LABELS[found.kind].capitalize()}. {found.note}")
+    head = _wrapped(f"{found.label.capitalize()}. {found.note}")
     return "\n".join([head, textwrap.indent("\n".join(lines), "  ")])
 
 
@@ -117,7 +117,7 @@ def _fit_words(fit: Fit) -> str:
     blockers = ", ".join(fit.blockers)
     if fit.verdict == "some":
         return f"some signatures are blocked by {blockers}" if blockers else "fits in the form that was tried"
-    return f"blocked by {blockers}" if blockers else "fits"
+    return {"blocked": f"blocked by {blockers}", "caveats": "fits, with caveats", "fits": "fits"}[fit.verdict]
 
 
 def _operator(name: str, operator: Operator, catalog: Catalog) -> Iterator[str]:
@@ -133,8 +133,7 @@ def _operator(name: str, operator: Operator, catalog: Catalog) -> Iterator[str]:
             "".join([each.schema, *(f"\n  {note}" for note in own + release_notes(each, measured))])
         )
     yield _section("Overloads", overloads)
-    # The APIs that are named after it first, since long Python functions produce many operators in passing.
-    apis = sorted(operator.apis, key=lambda api: name.partition("::")[2].strip("_") not in api)
+    apis = by_directness(name, operator.apis, catalog)
     more = f", and {len(apis) - MAX_APIS} more" if len(apis) > MAX_APIS else ""
     yield _section("Produced by", [_wrapped(", ".join(apis[:MAX_APIS]) + more)] if apis else [])
     yield _section(

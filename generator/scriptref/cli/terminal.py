@@ -1,27 +1,58 @@
 """Printing. Text from tables, models and torch never reaches the terminal as control codes."""
 
+import io
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from scriptref.host import Progress, no_progress
+from scriptref.errors import InputError
+from scriptref.isolation.host import Progress, no_progress
 from scriptref.text import inert
+
+
+class ReaderGone(Exception):
+    """Standard output was a pipe, and its reader has left, as `head` does."""
 
 
 def say(text: str) -> None:
     """Print a result."""
-    print(inert(text))
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    write(f"{inert(text)}\n".encode(encoding, "backslashreplace"))
+
+
+def write(data: bytes) -> None:
+    """Put all of `data` on standard output, or raise."""
+    if sys.stdout is None:
+        raise InputError("standard output is closed")
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.write(data.decode())
+        return
+    try:
+        left = memoryview(data)
+        while left:
+            # With PYTHONUNBUFFERED, a write may take only a part.
+            left = left[sys.stdout.buffer.write(left) :]
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        # Python would fail again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise ReaderGone from error
+        raise InputError(f"standard output can't be written: {error.strerror}") from error
 
 
 def warn(text: str) -> None:
     """Print something that isn't a result."""
-    print(inert(text), file=sys.stderr)
+    if sys.stderr:
+        with suppress(OSError):
+            print(inert(text), file=sys.stderr)
 
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Progress]:
     """A progress bar on standard error, if that is a terminal."""
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         yield no_progress
         return
     from rich import console, progress

@@ -11,7 +11,7 @@ from scriptref.render import paging
 from scriptref.render.filters import Myst
 from scriptref.render.links import slug
 from scriptref.render.outline import Page
-from scriptref.render.paging import Row
+from scriptref.render.paging import ListRow
 from scriptref.render.reference import Reference
 
 _ROW_MARK = "<!--row-->"
@@ -51,7 +51,7 @@ class _Listing:
     key: str
     title: str
     head: str
-    rows: list[Row]
+    rows: list[ListRow]
     foot: str
     defines: bool
 
@@ -104,7 +104,7 @@ class _PageWriter:
         if len(pieces) != len(entries) + 2:
             raise InputError(f'{template}: a list\'s template must begin {{% extends "!{template}" %}}')
         rows = [
-            Row(entry.name, getattr(entry, "label", entry.name), html, paging.weigh(html))
+            ListRow(entry.name, getattr(entry, "label", entry.name), html, paging.weigh(html))
             for entry, html in zip(entries, pieces[1:-1], strict=True)
         ]
         self._listings.append(_Listing(self._new_key(key), title, pieces[0], rows, pieces[-1], defines))
@@ -148,7 +148,7 @@ class _PageWriter:
             )
         return list(runs)
 
-    def _join(self, page: str, listing: _Listing, rows: list[Row]) -> str:
+    def _join(self, page: str, listing: _Listing, rows: list[ListRow]) -> str:
         if listing.defines:
             self._book.homes.update({row.name: page for row in rows})
         return "".join([listing.head, *(row.html for row in rows), listing.foot])

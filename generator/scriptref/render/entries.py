@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
+from scriptref.catalog.fit import TargetFit, target_fit
+from scriptref.catalog.producers import by_directness
 from scriptref.catalog.records import Api, Catalog, Operator, Status
-from scriptref.render.fit import TargetFit, target_fit
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 
@@ -97,9 +98,7 @@ def _union(groups: Iterable[Sequence[str]]) -> tuple[str, ...]:
     return tuple(sorted({op for ops in groups for op in ops}))
 
 
-def operator_entries(
-    catalog: Catalog, names: Iterable[str], apis: dict[str, ApiEntry]
-) -> dict[str, OperatorEntry]:
+def operator_entries(catalog: Catalog, names: Iterable[str]) -> dict[str, OperatorEntry]:
     allowed = {name: frozenset(target.allowed) for name, target in catalog.targets.items()}
 
     def entry(name: str) -> OperatorEntry:
@@ -108,15 +107,10 @@ def operator_entries(
         unlisted_by = tuple(key for key in allowed if key not in allowed_by and key not in forbidden_by)
         label = name.rpartition("::")[2]
         operator = catalog.operators[name]
-        producers = tuple(sorted(operator.apis, key=lambda api: _indirectness(apis.get(api), label)))
+        producers = by_directness(name, operator.apis, catalog)
         return OperatorEntry(name, label, operator, producers, allowed_by, forbidden_by, unlisted_by)
 
     return {name: entry(name) for name in sorted(names, key=order)}
-
-
-def _indirectness(entry: ApiEntry | None, label: str) -> tuple[bool, int]:
-    """An API of the operator's own name is the most direct, and then one that lowers to little else."""
-    return (entry.label != label, len(entry.ops)) if entry else (True, 0)
 
 
 def related_operators(catalog: Catalog, apis: dict[str, ApiEntry]) -> set[str]:

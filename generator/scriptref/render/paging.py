@@ -21,7 +21,7 @@ _CUTS = "ngs~dkpuacemrtwbfhijloqvxyz5270134689-"
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class ListRow:
     name: str
     label: str
     html: str
@@ -32,14 +32,14 @@ def weigh(html: str) -> int:
     return len(html.encode()) + _LINK_BYTES * html.count('href="@')
 
 
-def divide(rows: Sequence[Row], limit: int) -> dict[str, list[Row]]:
+def divide(rows: Sequence[ListRow], limit: int) -> dict[str, list[ListRow]]:
     """The rows in runs of at most `limit` bytes, each under the start of the names that it begins at."""
     # The position makes keys unique, so that any two rows can be parted.
     keyed = [(f"{re.sub('[^a-z0-9~]', '-', order(row.label)[0])} {i:09}", row) for i, row in enumerate(rows)]
     return dict(_divide(keyed, "", limit))
 
 
-def _divide(keyed: list[tuple[str, Row]], start: str, limit: int) -> Iterator[tuple[str, list[Row]]]:
+def _divide(keyed: list[tuple[str, ListRow]], start: str, limit: int) -> Iterator[tuple[str, list[ListRow]]]:
     if len(keyed) <= 1 or sum(row.size for _, row in keyed) <= limit:
         yield start.replace("~", "_").replace(" ", "."), [row for _, row in keyed]
         return

@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 
 from scriptref.errors import InputError
+from scriptref.files import lock, require_no_loop
 
 MANIFEST = ".scriptref-files.json"
 _STAGING = ".scriptref-staging"
@@ -26,6 +27,7 @@ Manifest = dict[str, list[str]]
 def check_writable(folder: Path) -> None:
     """Fail now, not after the slow part, and without making the folder."""
     with _writing(folder):
+        require_no_loop(folder)
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         tempfile.TemporaryFile(dir=nearest).close()
 
@@ -35,7 +37,9 @@ def intact_manifest(folder: Path) -> bytes | None:
     manifest = _read_manifest(folder)
     with _writing(folder):
         intact = all([_digest_of(folder / name)] == digests for name, digests in manifest.items())
-    return _encode(manifest) if manifest and intact else None
+    # What a killed build left is cleared by publishing again.
+    tidy = not any((folder / name).exists() for name in (_STAGING, _LOCK))
+    return _encode(manifest) if manifest and intact and tidy else None
 
 
 def publish(folder: Path, files: Mapping[str, bytes]) -> bytes:
@@ -43,12 +47,10 @@ def publish(folder: Path, files: Mapping[str, bytes]) -> bytes:
 
     Whatever can fail is done before the first file is replaced. An unchanged file is left alone.
     """
-    from filelock import FileLock
-
     new = {name: [_digest(data)] for name, data in files.items()}
     with _writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / _LOCK), _staging(folder) as staging:
+        with lock(folder / _LOCK), _staging(folder) as staging:
             old = _read_manifest(folder)
             changed = [name for name in files if [_digest_of(folder / name)] != new[name]]
             for name in changed:

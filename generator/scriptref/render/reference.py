@@ -6,12 +6,12 @@ from functools import cache, partial
 from scriptref.catalog.lookup import expand, resolve
 from scriptref.catalog.records import DIFFERENCE_LABELS, Catalog
 from scriptref.catalog.storage import CATALOG_FILE, SCHEMA_FILE
-from scriptref.catalog.versions import release_of
 from scriptref.catalog.wording import describe_releases, release_notes
 from scriptref.render import entries
 from scriptref.render.entries import ApiEntry, Namespace
 from scriptref.render.links import slugs
 from scriptref.render.templating import Templates
+from scriptref.versions import release_of
 
 SYNTAX = "syntax"
 """The namespace of the language's forms, and its page."""
@@ -32,7 +32,7 @@ class Reference:
         # A catalog always has the whole registry, for validators. A library's own docs don't want it.
         self.stdlib = any(entry.namespace == "torch" for entry in self.apis.values())
         listed = catalog.operators if self.stdlib else entries.related_operators(catalog, self.apis)
-        self.operators = entries.operator_entries(catalog, listed, self.apis)
+        self.operators = entries.operator_entries(catalog, listed)
         self.namespaces = _namespaces(self.apis)
         self.operator_namespaces = list(dict.fromkeys(name.partition("::")[0] for name in self.operators))
         self.measured = tuple(release.release for release in catalog.measured_releases)
@@ -67,7 +67,7 @@ class Reference:
         """The HTML of one API or operator."""
         if name in self.apis:
             return self.render("api.html", entry=self.apis[name], anchored=anchored)
-        entry = self.operators.get(name) or entries.operator_entries(self.catalog, [name], self.apis)[name]
+        entry = self.operators.get(name) or entries.operator_entries(self.catalog, [name])[name]
         return self.render("operator.html", entry=entry, anchored=anchored)
 
 

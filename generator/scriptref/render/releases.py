@@ -5,7 +5,7 @@ from functools import cache
 from itertools import groupby
 
 from scriptref.catalog.records import Api, Catalog, Change, EntryPoint, Releases, Status
-from scriptref.catalog.versions import release_key
+from scriptref.versions import release_key
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,7 +40,7 @@ class Selection:
 
     def _has_api(self, entry: ApiEntry) -> bool:
         api = entry.api
-        fitting = [fit.target for fit in entry.fits if fit.scripted and fit.scripted.verdict != "blocked"]
+        fitting = [fit.target for fit in entry.fits if fit.scripted and fit.scripted.in_some_form]
         return (
             self._matches(entry.name)
             and _passes(self.namespace, [entry.namespace])

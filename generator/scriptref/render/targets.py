@@ -5,9 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import get_args
 
+from scriptref.catalog.fit import Fit, FitVerdict, refused
 from scriptref.catalog.records import Target
 from scriptref.render.entries import ApiEntry, OperatorEntry, order
-from scriptref.render.fit import Fit, Verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,10 +29,11 @@ class Judged:
     entry: ApiEntry
     scripted: Fit | None
     traced: Fit | None
+    in_every_form: bool
 
 
 @dataclass(frozen=True, slots=True)
-class Model:
+class ReferenceModel:
     """A reference model, and those of its operators that the target refuses."""
 
     name: str
@@ -53,19 +54,19 @@ class TargetPage:
     target: Target
     allowed: list[ListedOperator]
     forbidden: list[ListedOperator]
-    models: list[Model]
+    models: list[ReferenceModel]
     modules: list[Judged]
     fitting: list[Judged]
     not_fitting: list[Judged]
     traced: bool
-    verdicts: dict[Verdict, int]
+    verdicts: dict[FitVerdict, int]
 
 
 def target_page(
     name: str, target: Target, page: str, entries: Collection[ApiEntry], operators: dict[str, OperatorEntry]
 ) -> TargetPage:
     judged = [
-        Judged(entry.name, entry, fit.scripted, fit.traced)
+        Judged(entry.name, entry, fit.scripted, fit.traced, fit.in_every_form)
         for entry in entries
         for fit in entry.fits
         if fit.target == name and (fit.scripted or fit.traced)
@@ -80,21 +81,13 @@ def target_page(
         target=target,
         allowed=_listed(operators, target, allowed),
         forbidden=_listed(operators, target, target.forbidden),
-        models=[
-            Model(model, ops, tuple(op for op in ops if op not in allowed))
-            for model, ops in target.models.items()
-        ],
+        models=[ReferenceModel(model, ops, refused(ops, allowed)) for model, ops in target.models.items()],
         modules=[row for row in judged if row.entry.api.kind == "module"],
-        fitting=[row for row in others if _fits(row)],
-        not_fitting=[row for row in others if not _fits(row)],
+        fitting=[row for row in others if row.in_every_form],
+        not_fitting=[row for row in others if not row.in_every_form],
         traced=any(row.traced for row in others),
-        verdicts={verdict: verdicts[verdict] for verdict in get_args(Verdict)},
+        verdicts={verdict: verdicts[verdict] for verdict in get_args(FitVerdict)},
     )
-
-
-def _fits(row: Judged) -> bool:
-    """Whether every form fits scripted, and no form that was traced is blocked."""
-    return bool(row.scripted) and not any(fit.blockers for fit in (row.scripted, row.traced) if fit)
 
 
 def _listed(

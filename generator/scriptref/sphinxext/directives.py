@@ -43,7 +43,7 @@ class _Directive(SphinxDirective, ABC):
         return [node]
 
 
-class Entry(_Directive):
+class EntryDirective(_Directive):
     """One API or operator."""
 
     required_arguments = 1
@@ -113,7 +113,7 @@ class Fragment(_Directive):
 
 
 DIRECTIVES: dict[str, type[SphinxDirective]] = {
-    "entry": Entry,
+    "entry": EntryDirective,
     "table": Table,
     "operators": Operators,
     "search": Search,

@@ -8,12 +8,12 @@ from sphinx.application import Sphinx
 from sphinx.util import logging
 
 from scriptref import pipeline
+from scriptref.config.settings import Config, config_from, load_config
 from scriptref.errors import InputError
 from scriptref.files import read_text
 from scriptref.render.layout import template_folders
 from scriptref.render.templating import Templates
 from scriptref.sphinxext.source import Source
-from scriptref.tables.config import Config, config_from, load_config
 from scriptref.text import inert
 
 logger = logging.getLogger(__name__)
@@ -76,9 +76,9 @@ def _folder(value: str | None, conf: Path) -> PurePosixPath | None:
 def _generate(config: Config) -> bytes:
     logger.info("scriptref: getting the catalog of the installed torch")
     generated = pipeline.generate(config)
-    for finding in generated.findings:
-        if finding.fails:
-            logger.warning("%s", inert(finding.message), type="scriptref", subtype="table")
+    for notice in generated.notices:
+        if notice.fails:
+            logger.warning("%s", inert(notice.message), type="scriptref", subtype="table")
         else:
-            logger.info("scriptref: %s", inert(finding.message))
+            logger.info("scriptref: %s", inert(notice.message))
     return generated.data

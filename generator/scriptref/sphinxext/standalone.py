@@ -6,7 +6,6 @@ import io
 import multiprocessing
 import os
 import re
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ from sphinx.util.docutils import docutils_namespace, patch_docutils
 from sphinx.util.parallel import parallel_available
 
 from scriptref.errors import InputError
+from scriptref.files import scratch_folder
 from scriptref.render.templating import Templates
 from scriptref.sphinxext.domain import domain_of
 from scriptref.sphinxext.extension import THEME
@@ -38,7 +38,7 @@ _SETTINGS = {
 }
 
 
-class Site:
+class SiteBuilder:
     """Everything that can be made ready without a catalog is, so that it can happen while torch is probed."""
 
     def __init__(self, scratch: Path, title: str, template_folders: list[Path]) -> None:
@@ -78,14 +78,14 @@ class Site:
 
 
 @contextmanager
-def open_site(title: str, template_folders: list[Path]) -> Iterator[Site]:
+def open_site(title: str, template_folders: list[Path]) -> Iterator[SiteBuilder]:
     # The collector would walk the catalog again and again, and copy it into every forked process.
     gc.disable()
     with ExitStack() as stack, patch_docutils(), docutils_namespace():
         stack.callback(gc.enable)
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="scriptref-"))
+        scratch = stack.enter_context(scratch_folder())
         stack.enter_context(_no_orphans())
-        yield Site(Path(scratch), title, template_folders)
+        yield SiteBuilder(scratch, title, template_folders)
 
 
 @contextmanager

@@ -1,10 +1,10 @@
 """Judge saved models, and list their operators. torch runs in another process, and only for saved models."""
 
-from scriptref.validate.checking import check
-from scriptref.validate.golden import Entry
-from scriptref.validate.inspection import SideCode
-from scriptref.validate.listing import Comparison, Listing, list_operators
-from scriptref.validate.records import Bound, Finding, Place, Report, Verdict
+from scriptref.models.checking import check
+from scriptref.models.golden import Entry
+from scriptref.models.inspection import SideCode
+from scriptref.models.listing import Comparison, Listing, list_operators
+from scriptref.models.records import Bound, Finding, Place, Report, Verdict
 
 __all__ = [
     "Bound",

@@ -1,0 +1,77 @@
+"""The records of a catalog. Their fields are the fields of `supported-ops.json`."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct, field
+
+from scriptref.catalog.records.apis import (
+    DIFFERENCE_LABELS,
+    USABLE,
+    WEIGHTS,
+    Api,
+    Condition,
+    Difference,
+    DifferenceKind,
+    Example,
+    Kind,
+    Parameter,
+    Rewrite,
+    Rule,
+    Signature,
+    Status,
+    StatusRange,
+    Weight,
+)
+from scriptref.catalog.records.operators import Alternative, Operator, Overload
+from scriptref.catalog.records.releases import Change, EntryPoint, MeasuredRelease, Release, Releases
+from scriptref.catalog.records.targets import Target
+from scriptref.catalog.records.topics import Topic
+
+__all__ = [
+    "DIFFERENCE_LABELS",
+    "FORMAT_VERSION",
+    "USABLE",
+    "WEIGHTS",
+    "Alternative",
+    "Api",
+    "Catalog",
+    "Change",
+    "Condition",
+    "Difference",
+    "DifferenceKind",
+    "EntryPoint",
+    "Example",
+    "Kind",
+    "MeasuredRelease",
+    "Operator",
+    "Overload",
+    "Parameter",
+    "Release",
+    "Releases",
+    "Rewrite",
+    "Rule",
+    "Signature",
+    "Status",
+    "StatusRange",
+    "Target",
+    "Topic",
+    "Weight",
+]
+
+FORMAT_VERSION = "1.1"
+
+
+class Catalog(Struct, frozen=True):
+    """What one torch build can script. `storages` are the pickled storage types that it can load."""
+
+    format_version: Annotated[str, Meta(pattern=r"^1\.\d+$")]
+    torch_version: Annotated[str, Meta(pattern=r"^\d+\.\d+")]
+    probe_prelude: str
+    apis: dict[str, Api]
+    operators: dict[str, Operator]
+    targets: dict[str, Target]
+    rules: tuple[Rule, ...] = ()
+    entry_points: dict[str, EntryPoint] = field(default_factory=dict)
+    storages: tuple[str, ...] = ()
+    measured_releases: tuple[MeasuredRelease, ...] = ()
+    topics: dict[str, Topic] = field(default_factory=dict)

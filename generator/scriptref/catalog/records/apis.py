@@ -1,0 +1,163 @@
+"""The records of APIs, and of their caveats."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from scriptref.catalog.records.releases import Release, Releases
+
+Kind = Literal["function", "method", "property", "class", "module", "syntax"]
+Status = Literal["supported", "partial", "unsupported", "unknown"]
+DifferenceKind = Literal["wrong_value", "different_type", "does_not_raise", "raises", "kills_process"]
+Weight = Literal["trap", "limit", "edge"]
+
+WEIGHTS: tuple[Weight, ...] = ("trap", "limit", "edge")
+"""The gravest first: silently wrong on ordinary input, an ordinary use that fails, and the unusual."""
+
+USABLE: tuple[Status, ...] = ("supported", "partial")
+
+DIFFERENCE_LABELS: dict[DifferenceKind, str] = {
+    "wrong_value": "wrong value",
+    "different_type": "different type",
+    "does_not_raise": "doesn't raise",
+    "raises": "raises",
+    "kills_process": "kills the process",
+}
+"""The words for each kind of difference, the silent kinds first."""
+
+
+class Parameter(Struct, frozen=True):
+    """One parameter of a signature. `default` is Python source, or null if the parameter is required."""
+
+    name: str
+    type: str
+    default: str | None = None
+    kind: Literal["positional_only", "positional", "keyword_only", "variadic"] = "positional"
+
+
+class Signature(Struct, frozen=True):
+    """One way to use an API, and the probe that proves it. `traced_ops` is null if it wasn't traced."""
+
+    text: str
+    parameters: tuple[Parameter, ...]
+    returns: str
+    ops: tuple[str, ...]
+    probe: str
+    traced_ops: tuple[str, ...] | None = None
+
+
+class Rewrite(Struct, frozen=True):
+    """The code of a workaround: scripted, `write` gave what `instead_of` gives in Python."""
+
+    instead_of: str
+    write: str
+    inputs: tuple[tuple[str, str], ...]
+    probe: str
+    note: str = ""
+
+
+class Condition(Struct, frozen=True):
+    """A limit on an API that otherwise works, with the probe that breaks it and what torch said to that.
+
+    `argument` is set when the limit is that this argument is rejected.
+    """
+
+    text: str
+    probe: str = ""
+    message: str = ""
+    argument: str | None = None
+    weight: Weight | None = None
+    rewrite: Rewrite | None = None
+
+
+class Example(Struct, frozen=True):
+    """Code that was run both ways. `probe` is `code` as a function; `inputs` are Python expressions."""
+
+    code: str
+    inputs: tuple[tuple[str, str], ...]
+    probe: str
+    eager: str
+    script: str
+
+
+class Difference(Example, frozen=True):
+    """An example on which TorchScript compiles, and then does something else than Python.
+
+    One that `hangs` has the kind `kills_process`, since only killing the process ends it.
+    """
+
+    kind: DifferenceKind
+    note: str = ""
+    hangs: bool = False
+    weight: Weight | None = None
+    rewrite: Rewrite | None = None
+
+    @property
+    def label(self) -> str:
+        return "never finishes" if self.hangs else DIFFERENCE_LABELS[self.kind]
+
+
+class Rule(Struct, frozen=True):
+    """A difference that holds everywhere, and so makes no API partial."""
+
+    title: str
+    text: str
+    example: Example
+    name: str = ""
+    weight: Weight | None = None
+    more_examples: tuple[Example, ...] = ()
+
+
+class StatusRange(Struct, frozen=True):
+    """Consecutive releases in which an API had one status."""
+
+    first: Release
+    last: Release
+    status: Status
+
+
+class Api(Struct, frozen=True):
+    """The verdict on one name that users write.
+
+    `reason` says in one string what `explanation` (from a table), `message` (torch's answer to the failed
+    `probe`), `conditions` and `differences` say in parts. `releases` are those in which the API is usable,
+    and null if none is known. `argument_releases` has the arguments whose releases are not the API's.
+    `evidence` is "run" if scripted and eager results were compared, and `audited` if only the audit did so.
+    `weight` is the gravest of its caveats', and `rules` names the rules that bite it. A module has its
+    `constructor`. `loads_on` is set where fewer releases load what this one saves than can script it.
+    """
+
+    kind: Kind
+    status: Status
+    reason: str | None
+    signatures: tuple[Signature, ...]
+    rejected_arguments: tuple[str, ...] = ()
+    differences: tuple[Difference, ...] = ()
+    workaround: str | None = None
+    releases: Releases | None = None
+    namespace: str = ""
+    title: str | None = None
+    explanation: str | None = None
+    message: str | None = None
+    probe: str | None = None
+    conditions: tuple[Condition, ...] = ()
+    rewrite: Rewrite | None = None
+    evidence: Literal["run", "compiled", "none"] = "none"
+    history: tuple[StatusRange, ...] = ()
+    argument_releases: dict[str, Releases] = field(default_factory=dict)
+    eager_docs: str | None = None
+    weight: Weight | None = None
+    rules: tuple[str, ...] = ()
+    audited: bool = False
+    constructor: str | None = None
+    loads_on: Releases | None = None
+
+    def __post_init__(self) -> None:
+        if self.status != "supported" and not self.reason:
+            raise ValueError(f"an API that is {self.status} needs a reason")
+        if self.usable and not self.signatures:
+            raise ValueError(f"an API that is {self.status} needs a signature")
+
+    @property
+    def usable(self) -> bool:
+        return self.status in USABLE

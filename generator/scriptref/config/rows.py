@@ -1,0 +1,191 @@
+"""The rows of the tables. A shipped table and a user's have the same form."""
+
+import ast
+from typing import Annotated
+
+from msgspec import Meta, Struct, field
+
+from scriptref.catalog.records import Release
+from scriptref.versions import release_key
+
+Text = Annotated[str, Meta(pattern=r"\S")]
+
+
+def check_python(key: str, source: str, mode: str = "exec") -> None:
+    try:
+        ast.parse(source.strip(), mode=mode)
+    except (SyntaxError, RecursionError) as error:
+        raise ValueError(f"`{key}` is not Python: {error.args[0]}") from error
+
+
+class Row(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Any row can be limited to the releases from `since` to `until`, both included."""
+
+    since: Release | None = None
+    until: Release | None = None
+    origin: str = ""
+    """Where the row stands, for messages. The loader fills it in."""
+
+    def check(self) -> None:
+        """Raise `ValueError` for what the types alone don't rule out."""
+        if self.since and self.until and release_key(self.since) > release_key(self.until):
+            raise ValueError(f"`since` ({self.since}) is after `until` ({self.until})")
+
+    @property
+    def subject(self) -> str | None:
+        """The API that the row is about, if it is about one."""
+        return (
+            self.name
+            if isinstance(self, ModuleRow | UnsupportedModuleRow | ControlRow)
+            else getattr(self, "api", None)
+        )
+
+    def holds_on(self, version: str) -> bool:
+        return (
+            release_key(self.since or version) <= release_key(version) <= release_key(self.until or version)
+        )
+
+
+class CodeRow(Row, frozen=True, kw_only=True):
+    """`code` is an expression or a function body. `inputs` maps `x`, or `x: List[int]`, to an expression."""
+
+    code: Text
+    inputs: dict[str, str] = field(default_factory=dict)
+    setup: str = ""
+    """Definitions that go before the function."""
+
+    def check(self) -> None:
+        super().check()
+        check_python("code", self.code)
+        check_python("setup", self.setup)
+        for name, value in self.inputs.items():
+            check_python(f"inputs.{name}", f"def f({name}): ...")
+            check_python(f"inputs.{name}", value, "eval")
+
+
+class FormRow(CodeRow, frozen=True, kw_only=True):
+    """A way to use an API that no schema describes.
+
+    If it compiles, it is a signature, shown as `text`. If not, it is a condition, worded as `limit`, or the
+    proof that `argument` is rejected. It must run in Python, unless its purpose is that it `raises`.
+    """
+
+    api: Text
+    text: str = ""
+    title: str = ""
+    limit: str = ""
+    argument: str | None = None
+    raises: bool = False
+
+
+class DifferenceRow(CodeRow, frozen=True, kw_only=True):
+    """Inputs on which an API was seen to differ from Python. Each build runs them.
+
+    An `intended` difference is the API's very purpose. The audit passes over it, and no page shows it.
+    For one that `hangs`, a build waits a moment and not the usual seconds.
+    """
+
+    api: Text
+    note: str = ""
+    intended: bool = False
+    hangs: bool = False
+
+
+class RuleRow(CodeRow, frozen=True, kw_only=True):
+    """`keywords` are rejected by every API, so the rule speaks for them and no entry lists them."""
+
+    title: Text
+    text: Text
+    keywords: tuple[str, ...] = ()
+
+
+class WorkaroundRow(CodeRow, frozen=True, kw_only=True):
+    """Scripted, `code` must give what `instead_of` gives in Python. With `module`, both build a module."""
+
+    api: Text
+    instead_of: Text
+    note: str = ""
+    module: bool = False
+
+    def check(self) -> None:
+        super().check()
+        check_python("instead_of", self.instead_of)
+
+
+class UnsupportedModuleRow(Row, frozen=True, kw_only=True):
+    name: Text
+    reason: Text
+    advice: str = ""
+
+
+class ModuleRow(Row, frozen=True, kw_only=True):
+    """How to build and call a module for which the general rule finds no way.
+
+    `use` is the body of a parent's `forward(self, input)`, for a module that can't be called itself.
+    """
+
+    name: Text
+    build: str = ""
+    inputs: tuple[str, ...] = ()
+    use: str = ""
+
+    def check(self) -> None:
+        super().check()
+        check_python("build", self.build)
+        check_python("use", self.use)
+        for value in self.inputs:
+            check_python("inputs", value, "eval")
+
+
+class SampleRow(Row, frozen=True, kw_only=True):
+    """Values to try for parameters of these names, when a module is built or a function is run.
+
+    An expression may use `shape`, the shape of the other tensors.
+    """
+
+    parameters: tuple[str, ...]
+    values: Annotated[tuple[str, ...], Meta(min_length=1)]
+
+    def check(self) -> None:
+        super().check()
+        for value in self.values:
+            check_python("values", value, "eval")
+
+
+class OperatorFormRow(Row, frozen=True, kw_only=True):
+    """How users write a special method: `code` uses `input`, and perhaps `other` and `value`."""
+
+    method: Text
+    code: Text
+
+
+class NodeRow(Row, frozen=True, kw_only=True):
+    """A structural node of the graph."""
+
+    name: Text
+    description: Text
+
+
+class AuditedRow(Row, frozen=True, kw_only=True):
+    """The APIs whose results `scriptref audit` compared."""
+
+    apis: tuple[str, ...]
+
+
+class NamespaceRow(Row, frozen=True, kw_only=True):
+    """A module of the standard library, or a class whose members are probed on the type `receiver`.
+
+    `docs` is the pattern of a link to a member's documentation.
+    """
+
+    name: Text
+    receiver: str | None = None
+    traced: bool = False
+    docs: str = ""
+
+
+class ControlRow(Row, frozen=True, kw_only=True):
+    """An API that every release scripts, or none does."""
+
+    name: Text
+    usable: bool

@@ -1,0 +1,96 @@
+"""All the tables together, and reading them from TOML."""
+
+from collections.abc import Callable, Collection
+from fnmatch import fnmatchcase
+from itertools import chain
+from pathlib import Path
+from typing import Any, Self
+
+from msgspec import Struct, structs
+
+from scriptref.config.alternative_rows import AlternativeRow
+from scriptref.config.reading import DATA, convert, read_toml
+from scriptref.config.rows import (
+    AuditedRow,
+    ControlRow,
+    DifferenceRow,
+    FormRow,
+    ModuleRow,
+    NamespaceRow,
+    NodeRow,
+    OperatorFormRow,
+    Row,
+    RuleRow,
+    SampleRow,
+    UnsupportedModuleRow,
+    WorkaroundRow,
+)
+from scriptref.config.topic_rows import TopicRow
+from scriptref.errors import InputError
+
+
+class Tables(Struct, frozen=True, forbid_unknown_fields=True):
+    unsupported_modules: tuple[UnsupportedModuleRow, ...] = ()
+    modules: tuple[ModuleRow, ...] = ()
+    samples: tuple[SampleRow, ...] = ()
+    forms: tuple[FormRow, ...] = ()
+    operator_forms: tuple[OperatorFormRow, ...] = ()
+    differences: tuple[DifferenceRow, ...] = ()
+    rules: tuple[RuleRow, ...] = ()
+    workarounds: tuple[WorkaroundRow, ...] = ()
+    nodes: tuple[NodeRow, ...] = ()
+    audited: tuple[AuditedRow, ...] = ()
+    topics: tuple[TopicRow, ...] = ()
+    alternatives: tuple[AlternativeRow, ...] = ()
+    library: tuple[NamespaceRow, ...] = ()
+    controls: tuple[ControlRow, ...] = ()
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            *(a + b for a, b in zip(structs.astuple(self), structs.astuple(other), strict=True))
+        )
+
+    def on(self, version: str) -> Self:
+        """The rows that hold on one torch version."""
+        return self._filtered(lambda row: row.holds_on(version))
+
+    def about(self, names: Collection[str]) -> Self:
+        """These tables less those on torch as a whole, and less the rows about APIs other than `names`."""
+        return self._filtered(
+            lambda row: (
+                row.subject in names
+                if row.subject
+                else not isinstance(row, RuleRow | TopicRow | AlternativeRow)
+            )
+        )
+
+    def excluding(self, patterns: Collection[str]) -> Self:
+        """These tables less the rows about the APIs that match a pattern."""
+        return self._filtered(lambda row: not any(fnmatchcase(row.subject or "", each) for each in patterns))
+
+    def _filtered(self, is_kept: Callable[[Row], bool]) -> Self:
+        return type(self)(*(tuple(filter(is_kept, rows)) for rows in structs.astuple(self)))
+
+
+def tables_from(data: dict[str, Any], path: Path, place: str = "") -> Tables:
+    """The tables in decoded `data`, which stands at `place` in the file `path`."""
+    at = f"{path}: at {place}." if place else f"{path}: at "
+    tables = {
+        key: tuple(structs.replace(row, origin=f"{at}{key}[{index}]") for index, row in enumerate(rows))
+        for key, rows in structs.asdict(convert(data, Tables, path, place)).items()
+    }
+    # The tests check our own rows, which saves every build from parsing their code twice.
+    for row in () if path.parent == DATA else chain(*tables.values()):
+        try:
+            row.check()
+        except ValueError as error:
+            raise InputError(f"{row.origin}: {error}") from error
+    return Tables(**tables)
+
+
+def load_tables(path: Path) -> Tables:
+    return tables_from(read_toml(path), path)
+
+
+def shipped_tables() -> Tables:
+    return sum(map(load_tables, sorted(DATA.glob("*.toml"))), Tables())

@@ -1,1 +1,0 @@
-"""Asks torch. The only code that imports it, and it runs in a host process (see `scriptref.host`)."""

@@ -1,0 +1,4 @@
+from scriptref.isolation.serving import serve
+
+if __name__ == "__main__":
+    serve()

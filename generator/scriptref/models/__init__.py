@@ -1,0 +1,1 @@
+"""Saved models, whole: reading, inspecting, load ranges, `check` and `ops`."""

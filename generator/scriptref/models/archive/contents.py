@@ -1,0 +1,170 @@
+"""A saved model less its weights, and the small archive that makes torch compile it without running it."""
+
+import io
+import re
+import zipfile
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from scriptref.errors import InputError
+from scriptref.models.archive import limits
+from scriptref.models.archive.code import (
+    CodeRecord,
+    Definition,
+    count_calls,
+    read_source,
+    require_literal_declarations,
+)
+from scriptref.models.archive.constants import (
+    CLASS_NAME,
+    STUB_MODULE,
+    TENSOR_RECORD,
+    Constants,
+    empty_object,
+    stand_ins,
+)
+from scriptref.models.archive.container import Container, open_container
+from scriptref.models.archive.pickles import Built, Mapping, Pickle, Storage, read_pickle
+from scriptref.models.inspection import Position
+
+STATE_HOOKS = ("__getstate__", "__setstate__")
+STUB_CLASS = f"{STUB_MODULE}.Stub"
+STUB_RECORD = f"code/{STUB_MODULE.replace('.', '/')}.py"
+
+# What TorchScript's unpickler knows besides a model's classes.
+_TORCH_GLOBAL = re.compile(
+    r"torch\.(\w+Storage|per_\w+|device|Tensor|_utils\._rebuild_\w+|_tensor\._rebuild_from_type_v2)"
+    r"|torch\.jit\._pickle\.\w+|torch\.distributed\.rpc\.rref|collections\.OrderedDict|builtins\.complex"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Archive:
+    """What a saved model says without torch."""
+
+    path: Path
+    version: bytes
+    sources: dict[str, CodeRecord]
+    constants: Constants
+    top_class: str
+    pickled_classes: tuple[str, ...]
+    modules: dict[str, str]
+    """For each class, the path of its first instance, such as `encoder.layer.0`."""
+    storages: dict[str, str]
+    """For each storage type, the path of an attribute that has it. Empty if there is no such path."""
+
+    def function_at(self, position: Position | None) -> str:
+        """The name of the function or method around a position. Empty if there is none."""
+        definition = position and self.sources[position.record].definition_at(position.offset)
+        return definition.name if definition else ""
+
+    def state_hooks(self) -> list[Definition]:
+        methods = (method for source in self.sources.values() for method in source.definitions)
+        return [
+            method for method in methods if method.owner and method.name.rpartition(".")[2] in STATE_HOOKS
+        ]
+
+    def stub(self) -> bytes:
+        """An archive of one empty module, whose one method takes an object of each of this model's classes.
+
+        Loading it compiles those classes. It makes none of their objects, so no `__setstate__` runs.
+        """
+        classes = dict.fromkeys([*self.pickled_classes, *(hook.owner for hook in self.state_hooks())])
+        parameters = "".join(f", _{index}: {name}" for index, name in enumerate(classes))
+        code = f"class Stub(Module):\n  def forward(self: {STUB_CLASS}{parameters}) -> int:\n    return 0\n"
+        records = [
+            ("version", self.version),
+            ("data.pkl", empty_object(STUB_CLASS)),
+            ("constants.pkl", self.constants.pickled),
+            TENSOR_RECORD,
+            (STUB_RECORD, (code + self.constants.functions()).encode()),
+            *((name, source.text.encode("latin-1")) for name, source in self.sources.items()),
+        ]
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as file:
+            for name, data in records:
+                file.writestr(f"stub/{name}", data)
+        return buffer.getvalue()
+
+
+def read_archive(path: Path) -> Archive:
+    """Read a model's code and pickles. Errors say what is wrong, and leave naming the file to the caller."""
+    with open_container(path) as container:
+        code = _code(container)
+        version = container.read(".data/version" if ".data/version" in container.records else "version", 64)
+        data, table = _pickle(container, "data"), _pickle(container, "constants")
+    if not isinstance(data.value, Built) or not CLASS_NAME.fullmatch(data.value.maker):
+        raise InputError("is damaged: data.pkl doesn't hold a module")
+    if sum(text.count("(") for text in code.values()) > limits.MAX_INLINED_NODES:
+        limits.enforce(sum(map(count_calls, code.values())), limits.MAX_INLINED_NODES, "nodes")
+    constants = stand_ins(table.value)
+    sources = {name: read_source(name, constants.rewrite(text)) for name, text in code.items()}
+    require_literal_declarations(sources.values())
+    modules: dict[str, str] = {}
+    storages = dict.fromkeys(sorted(storage.type for storage in data.storages | table.storages), "")
+    for where, value in _attributes(data.value):
+        if isinstance(value, Built):
+            modules.setdefault(value.maker, where)
+        elif not storages[value.type]:
+            storages[value.type] = where
+    classes = _classes(data.globals | table.globals)
+    return Archive(path, version, sources, constants, data.value.maker, classes, modules, storages)
+
+
+def _code(container: Container) -> dict[str, str]:
+    names = [
+        name
+        for name in container.records
+        if name.lower().startswith("code/") and name.lower().endswith(".py")
+    ]
+    if not names:
+        raise InputError("is damaged: it has no code")
+    if odd := [name for name in names if not name.startswith("code/") or name.lower() == STUB_RECORD]:
+        raise InputError(f"is damaged: torch never writes a record named {odd[0]}")
+    size = sum(container.records[name].file_size for name in names)
+    limits.enforce(size, limits.MAX_CODE_BYTES, "bytes of code")
+    # Latin-1 keeps one character for each byte, and torch counts positions in bytes.
+    return {name: container.read(name, limits.MAX_CODE_BYTES).decode("latin-1") for name in names}
+
+
+def _pickle(container: Container, name: str) -> Pickle:
+    pickle = read_pickle(container.read(f"{name}.pkl", limits.MAX_PICKLE_BYTES), f"{name}.pkl")
+    if lost := sorted({f"{name}/{storage.key}" for storage in pickle.storages} - container.records.keys()):
+        raise InputError(f"is damaged: the tensor record {lost[0][:200]} is missing")
+    return pickle
+
+
+def _classes(names: set[str]) -> tuple[str, ...]:
+    """The model's own classes, and those of C++ libraries, among the names in its pickles."""
+    for name in sorted(names):
+        if not CLASS_NAME.fullmatch(name) and not _TORCH_GLOBAL.fullmatch(name):
+            raise InputError(f"is damaged: its pickles name {name[:200]}, which TorchScript can't load")
+    return tuple(sorted(filter(CLASS_NAME.fullmatch, names)))
+
+
+def _attributes(top: Built) -> Iterator[tuple[str, Built | Storage]]:
+    """The objects and storages under a module, nearest first, each with the path of its attribute."""
+    waiting: deque[tuple[str, int, object]] = deque([("", 0, top)])
+    seen = set()
+    while waiting:
+        where, depth, value = waiting.popleft()
+        if not isinstance(value, Built | Storage | Mapping | tuple | list) or id(value) in seen:
+            continue
+        seen.add(id(value))
+        limits.enforce(depth, limits.MAX_NESTING, "nested objects")
+        if isinstance(value, Built | Storage):
+            yield where, value
+        waiting += ((f"{where}.{name}".strip("."), depth + 1, inner) for name, inner in _children(value))
+
+
+def _children(value: object) -> Iterator[tuple[str, object]]:
+    match value:
+        case Built(maker, Mapping(flat)) if maker.startswith("__torch__."):
+            pairs = zip(flat[::2], flat[1::2], strict=False)
+            yield from ((name[:200], inner) for name, inner in pairs if isinstance(name, str))
+        case Built(_, state):
+            yield "", state
+        case Mapping(items) | list(items) | tuple(items):
+            yield from (("", inner) for inner in items if not isinstance(inner, str | int | float))

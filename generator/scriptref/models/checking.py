@@ -1,0 +1,62 @@
+"""Judge models against a target, a release, or the installed torch."""
+
+from collections.abc import Iterable
+
+from scriptref.catalog import Catalog, Target
+from scriptref.config.settings import Config
+from scriptref.errors import InputError
+from scriptref.isolation import host
+from scriptref.models import releases
+from scriptref.models.archive.contents import Archive
+from scriptref.models.given import GivenModel, StrPath, inspect, read_models
+from scriptref.models.golden import Entry, HubModel
+from scriptref.models.judging import Criteria, judge_archive, judge_entry
+from scriptref.models.records import Report, Verdict
+from scriptref.models.settings import extensions_from, find_target, open_catalog
+
+
+def check(
+    models: Iterable[StrPath],
+    *,
+    target: Target | StrPath | None = None,
+    torch: str | None = None,
+    catalog: Catalog | StrPath | None = None,
+    libraries: Iterable[StrPath] = (),
+    imports: Iterable[str] = (),
+    config: Config | None = None,
+    progress: host.Progress = host.no_progress,
+) -> Report:
+    """Judge saved models, and the entries of golden files, as `scriptref check` does.
+
+    A model that can't be read gets a verdict with an `error`. Any other bad argument raises `InputError`.
+    """
+    opened = open_catalog(catalog)
+    name, found = (None, None) if target is None else find_target(target, opened, config)
+    criteria = Criteria(found, name, None if torch is None else releases.require_measured(torch), opened)
+    given = _without_references(read_models(models))
+    allowed = frozenset(found.allowed) if found else None
+    inspected = inspect(given, extensions_from(libraries, imports, config), progress, allowed, advise=True)
+    return Report(tuple(_judge(model, criteria) for model in inspected), name, criteria.release)
+
+
+def _without_references(models: list[GivenModel]) -> list[GivenModel]:
+    """Checking downloads nothing, so each reference-models file becomes one error."""
+    kept, refused = [], set()
+    for model in models:
+        if not isinstance(model.content, HubModel):
+            kept.append(model)
+        elif (file := model.path.removesuffix(f"#{model.name}")) not in refused:
+            refused.add(file)
+            cause = (
+                'has no "models", so it is no golden file; make one of it with scriptref ops --format json'
+            )
+            kept.append(GivenModel(file, InputError(f"{file}: {cause}")))
+    return kept
+
+
+def _judge(model: GivenModel, criteria: Criteria) -> Verdict:
+    if isinstance(model.content, Archive) and model.inspection:
+        return judge_archive(model.path, model.content, model.inspection, criteria)
+    if isinstance(model.content, Entry):
+        return judge_entry(model.path, model.content, criteria)
+    return Verdict(model.path, False, error=str(model.content))

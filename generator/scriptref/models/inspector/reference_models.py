@@ -1,0 +1,108 @@
+"""Trace Hugging Face text models, as a runtime's importer would. Needs the `hf` extra."""
+
+import importlib
+import inspect
+import tempfile
+import traceback
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from scriptref.errors import InputError
+from scriptref.models.archive.contents import Archive, read_archive
+from scriptref.models.golden import HubModel
+from scriptref.probe import compat
+
+LENGTH = 32
+PADDING = 20
+
+
+def import_transformers() -> Any:
+    try:
+        import transformers
+    except ImportError as error:
+        raise InputError(f"tracing needs transformers ({error}): install scriptref's `hf` extra") from error
+    if int(transformers.__version__.partition(".")[0]) >= 5:
+        raise InputError(
+            f"transformers {transformers.__version__} has dropped TorchScript: install scriptref's `hf` extra"
+        )
+    # Most of the time goes here, so a host that does this before it forks spends it once.
+    importlib.import_module("transformers.modeling_utils")
+    importlib.import_module("transformers.models.auto.modeling_auto")
+    return transformers
+
+
+def traced_archive(reference: HubModel) -> Archive:
+    """The model traced, saved and read back, since saving changes which operators a graph has."""
+    transformers = import_transformers()
+    name = reference.auto_class or "AutoModel"
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.pt")
+        step = "loaded"
+        try:
+            if not hasattr(auto_class := getattr(transformers, name, None), "from_pretrained"):
+                raise ValueError(f"transformers has no model class {name}")
+            model = _load(transformers.AutoConfig, auto_class, reference)
+            step = "traced"
+            compat.save(_trace(model), str(path))
+        except Exception as error:  # Whatever a download, a model's code or the tracer raises.
+            raise InputError(f"{reference.model_id} can't be {step}: {_cause(error)}") from error
+        return read_archive(path)
+
+
+def _cause(error: Exception) -> str:
+    # All that the tracer says of this is "unordered_map::at".
+    if any(Path(frame.filename).name == "vmap.py" for frame in traceback.extract_tb(error.__traceback__)):
+        return "its code in this version of transformers uses torch.vmap, which tracing can't follow"
+    return " ".join(str(error).split())[:400] or type(error).__name__
+
+
+def _load(auto_config: Any, auto_class: Any, reference: HubModel) -> Any:
+    # An explicit False, since None makes transformers ask at the terminal.
+    trust = {"trust_remote_code": reference.trust_remote_code is True}
+    config = auto_config.from_pretrained(
+        reference.model_id, **{"torchscript": True, **reference.config_overrides, **trust}
+    )
+    model = auto_class.from_pretrained(reference.model_id, config=config, **trust).eval()
+    if reference.quantized:
+        return torch.ao.quantization.quantize_dynamic(model, {torch.nn.Linear}, dtype=torch.qint8)
+    return model
+
+
+def _trace(model: Any) -> Any:
+    parameters = list(inspect.signature(model.forward).parameters)
+    if "input_ids" not in parameters:
+        raise ValueError("it takes no input_ids, and only text models are traced; trace and save it yourself")
+    inputs = {name: value for name, value in _padded_sentence(model.config).items() if name in parameters}
+    if parameters[: len(inputs)] == list(inputs):
+        return compat.trace(model, tuple(inputs.values()), strict=False, check_trace=False)
+    return compat.trace(_ByKeyword(model), tuple(inputs.values()), strict=False, check_trace=False)
+
+
+class _ByKeyword(torch.nn.Module):
+    """For models such as BLOOM, whose second parameter is not the mask."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, *inputs: torch.Tensor) -> Any:
+        return self.model(**dict(zip(("input_ids", "attention_mask"), inputs, strict=False)))
+
+
+def _padded_sentence(config: Any) -> dict[str, torch.Tensor]:
+    """Tokens in the shape that a tokenizer gives. Which words they are changes no operator."""
+    end, pad = (getattr(config, name, None) for name in ("eos_token_id", "pad_token_id"))
+    end = end[0] if isinstance(end, list) else end
+    word = min({0, 1, 2} - {end, pad})
+    length = min(LENGTH, getattr(config, "max_position_embeddings", LENGTH) - 2)
+    length = length if length > 1 else LENGTH
+    words = max(length - PADDING, 2)
+    ids = (
+        [word] * (words - 1)
+        + [word if end is None else end]
+        + [word if pad is None else pad] * (length - words)
+    )
+    mask = [1] * words + [0] * (length - words)
+    return {"input_ids": torch.tensor([ids]), "attention_mask": torch.tensor([mask])}

@@ -1,0 +1,100 @@
+"""What the checks ask of the shipped history, and which release is installed. Imports no torch."""
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cache
+
+from scriptref.catalog.history import Span, load_history
+from scriptref.errors import InputError
+from scriptref.script.schemas import Schema, parse_schema
+from scriptref.versions import release_key, release_of
+
+
+def preload() -> None:
+    """Read now what judging will need."""
+    _namespaces()
+    with suppress(InputError):
+        installed_version()
+
+
+@cache
+def measured() -> tuple[str, ...]:
+    return load_history().releases
+
+
+def require_measured(version: str) -> str:
+    """The release of what a user typed, such as `2.4` or `2.4.1`."""
+    wanted = version.strip()
+    if not re.fullmatch(r"\d{1,4}\.\d{1,4}(\.\d\S*)?", wanted) or release_of(wanted) not in measured():
+        raise InputError(
+            f"torch {wanted[:40]} is not a measured release; those are {measured()[0]} to {measured()[-1]}"
+        )
+    return release_of(wanted)
+
+
+@cache
+def installed_version() -> str:
+    from importlib import metadata  # Slow to import, and not always needed.
+
+    try:
+        return metadata.version("torch")
+    except metadata.PackageNotFoundError as error:
+        raise InputError("torch is not installed") from error
+
+
+def installed() -> str:
+    return release_of(installed_version())
+
+
+def nearest_measured(release: str) -> str:
+    """The newest measured release that is not newer than `release`."""
+    older = [each for each in measured() if release_key(each) <= release_key(release)]
+    return older[-1] if older else measured()[0]
+
+
+def operators() -> Collection[str]:
+    """The operators that some release has."""
+    return load_history().operators
+
+
+def having(operator: str) -> Span:
+    return load_history().operators.get(operator, frozenset())
+
+
+def storing(storage: str) -> Span:
+    return load_history().storages.get(storage, frozenset())
+
+
+@cache
+def naming(class_name: str) -> Span:
+    """The releases that have a schema with this C++ class in it."""
+    named = re.compile(rf"{re.escape(class_name)}\b")
+    schemas = (item for each in load_history().overloads.values() for item in each.items())
+    return frozenset(release for text, span in schemas if named.search(text) for release in span)
+
+
+def apis(operator: str) -> tuple[str, ...]:
+    return load_history().producers.get(operator, ())
+
+
+def overloads(operator: str) -> list[tuple[Schema, Span]]:
+    return [(parse_schema(text), span) for text, span in load_history().overloads.get(operator, {}).items()]
+
+
+def signatures_elsewhere(operator: str, version: str | None) -> tuple[str, ...]:
+    """An operator's schemas, from their first bracket on, that other releases have and `version` lacks."""
+    release = version and release_of(version)
+    schemas = load_history().overloads.get(operator, {})
+    here = {parse_schema(text) for text, span in schemas.items() if release in span}
+    return tuple(text[text.index("(") :] for text in schemas if parse_schema(text) not in here)
+
+
+def is_custom(operator: str) -> bool:
+    """Whether an operator is in a namespace that no release of torch itself has."""
+    return operator.partition("::")[0] not in _namespaces()
+
+
+@cache
+def _namespaces() -> frozenset[str]:
+    return frozenset(name.partition("::")[0] for name in operators())

@@ -1,0 +1,57 @@
+"""What `check` and `ops` are told besides the models: a target, a catalog, and custom operators."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from scriptref.catalog import Catalog, Target, load
+from scriptref.config.settings import Config, Settings
+from scriptref.config.targets import builtin_targets, configured_targets, load_target
+from scriptref.errors import InputError
+from scriptref.models import releases
+from scriptref.models.given import StrPath
+from scriptref.models.inspection import Extensions
+
+
+def open_catalog(catalog: Catalog | StrPath | None) -> Catalog | None:
+    return catalog if catalog is None or isinstance(catalog, Catalog) else load(catalog)
+
+
+def find_target(
+    target: Target | StrPath, catalog: Catalog | None, config: Config | None
+) -> tuple[str, Target]:
+    """A target's name and its contents. A known name comes before a file of that name."""
+    if isinstance(target, Target):
+        return target.title or "the target", target
+    name = os.fspath(target)
+    if catalog:
+        if name in catalog.targets:
+            return name, catalog.targets[name]
+        known = list(catalog.targets)
+    else:
+        own = configured_targets(config) if config and config.settings.targets else {}
+        shipped = builtin_targets()
+        if name in own or name in shipped:
+            return name, (own.get(name) or load_target(shipped[name])).spell_out(releases.operators())
+        known = sorted({*own, *shipped})
+    path = Path(name)
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+        where = "the catalog's targets" if catalog else "the targets"
+        raise InputError(f"{name}: is neither a file nor one of {where}: {', '.join(known) or 'it has none'}")
+    if path.suffix.lower() == ".json":
+        raise InputError(f"{name}: a target is TOML or one operator a line; give a catalog with --catalog")
+    return name, load_target(path).spell_out(catalog.operators if catalog else releases.operators())
+
+
+def extensions_from(
+    libraries: Iterable[StrPath], imports: Iterable[str], config: Config | None
+) -> Extensions:
+    """What to load before compiling. Modules are found in the current folder too, as with `python -m`."""
+    paths, modules = [Path(library).absolute() for library in libraries], list(imports)
+    folders = [Path.cwd()] if modules else []
+    if config:
+        paths += map(config.resolve, config.settings.libraries)
+        folders += map(config.resolve, config.settings.python_path)
+        modules += [*config.settings.imports, *config.settings.namespaces]
+    seconds = (config.settings if config else Settings()).import_timeout
+    return Extensions(tuple(map(str, paths)), tuple(modules), tuple(map(str, folders)), seconds)

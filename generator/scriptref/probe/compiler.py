@@ -1,0 +1,121 @@
+"""Hand a probe to the compiler, and keep what it says."""
+
+import builtins
+import hashlib
+import io
+import linecache
+import re
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from types import CodeType, ModuleType
+from typing import Any
+
+import torch
+
+from scriptref.probe import compat
+from scriptref.probe.observations import Rejected
+from scriptref.probe.types import shown_type
+from scriptref.script.errors import parse_error
+
+PRELUDE = """\
+import cmath
+import math
+from typing import Any, Dict, List, NamedTuple, Optional, Tuple, Union
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+"""
+
+MAX_MESSAGE = 500
+_UNSTABLE = re.compile(
+    r" \(of Python compilation unit at: \w+\)| at 0x[0-9a-f]+|___torch_mangle_\d+\.|probe_[0-9a-f]{12}\."
+    r"|(?<![\w.:/>)\]])(/[\w.+@-]+)+/"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Compiled:
+    """A probe that the compiler accepted."""
+
+    source: str
+    function: Any
+    ops: tuple[str, ...]
+
+    @property
+    def returns(self) -> str:
+        return shown_type(self.function.schema.returns[0].type)
+
+
+class Compiler:
+    """Compiles probes in the scope of the prelude and of some imported modules."""
+
+    def __init__(self, imports: Iterable[str] = ()) -> None:
+        self.prelude = PRELUDE + "".join(f"import {name}\n" for name in imports)
+        self.scope: dict[str, Any] = {}
+        exec(self.prelude, self.scope)
+
+    @cached_property
+    def _resolver(self) -> Any:
+        return compat.resolver(vars(builtins) | self.scope)
+
+    def compile(self, source: str) -> Compiled | Rejected:
+        """Compile a generated probe with the string frontend, which knows less syntax but is much faster."""
+        try:
+            return _saveable(source, compat.define(source, self._resolver))
+        except Exception as error:
+            return Rejected(source, message_of(error))
+
+    def script(self, source: str) -> Compiled | Rejected:
+        """Compile a probe as users do."""
+        try:
+            return _saveable(source, compat.script(self.load(source).f))
+        except Exception as error:
+            return Rejected(source, message_of(error))
+
+    def load(self, source: str) -> Any:
+        """Run `source` as a Python module whose text `inspect` can find."""
+        name = f"probe_{hashlib.sha256(source.encode()).hexdigest()[:12]}"
+        if name not in sys.modules:
+            module, file = ModuleType(name), f"{name}.py"
+            vars(module).update(self.scope, __file__=file)
+            linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+            sys.modules[name] = module
+            exec(compile(source, file, "exec"), vars(module))
+        return sys.modules[name]
+
+    def evaluate(self, expression: str) -> Any:
+        return eval(_bytecode(expression), self.scope)
+
+    def values(self, expressions: Iterable[str]) -> list[Any]:
+        """New values, so that one run can't see what another did to them. Random ones are always the same."""
+        torch.default_generator.manual_seed(0)
+        return [self.evaluate(each) for each in expressions]
+
+
+@cache
+def _bytecode(expression: str) -> CodeType:
+    return compile(expression.strip(), "<input>", "eval")
+
+
+def _saveable(source: str, function: Any) -> Compiled:
+    ops = ops_of(function)
+    if "prim::PythonOp" in ops or "prim::fork" in ops:
+        # The compiler takes a callable that it can't read as a call back into Python, which a fork can
+        # hide. Saving refuses such a call.
+        compat.save(function, io.BytesIO())
+    return Compiled(source, function, ops)
+
+
+def ops_of(function: Any) -> tuple[str, ...]:
+    """The operators of a script function, method or module, with its calls inlined."""
+    graph = function.inlined_graph
+    return tuple(sorted(compat.node_kinds(graph)))
+
+
+def message_of(error: BaseException) -> str:
+    """torch's words, without its source excerpts and whatever differs between machines."""
+    text = " ".join(_UNSTABLE.sub("", parse_error(str(error)).message).split()) or type(error).__name__
+    return text if len(text) <= MAX_MESSAGE else text[:MAX_MESSAGE].rpartition(" ")[0] + " ..."

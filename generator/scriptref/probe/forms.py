@@ -1,0 +1,64 @@
+"""Probe the forms that a table gives: syntax, and calls that the frontend treats specially."""
+
+import torch
+from msgspec import structs
+
+from scriptref.catalog.records import Parameter, Signature
+from scriptref.config.rows import FormRow
+from scriptref.errors import InputError
+from scriptref.probe import gaps
+from scriptref.probe.observations import Observation, Rejected
+from scriptref.probe.session import Session
+from scriptref.probe.snippets import Snippet
+from scriptref.probe.tracing import traced_ops
+
+
+def observe(row: FormRow, session: Session) -> Observation:
+    """A form that compiles is a signature, and is run too. One that doesn't is a condition."""
+    snippet = Snippet.of(row, session.compiler)
+    compiled = snippet.compile()
+    if isinstance(compiled, Rejected):
+        return refusal(_gap(row), compiled)
+    if (error := snippet.run().error) and not row.raises:
+        raise InputError(
+            f"in Python it raises {type(error).__name__}: {error}; if it should, say `raises = true`"
+        )
+    difference = snippet.compare(compiled)
+    differences = (difference,) if difference else ()
+    if row.limit or row.argument:
+        return Observation(differences=differences)
+    parameters = tuple(Parameter(name, shown) for name, shown in snippet.variables)
+    signature = Signature(_text(row), parameters, compiled.returns, compiled.ops, snippet.source)
+    if any(map(torch.is_tensor, arguments := snippet.arguments())) and "Tensor" in compiled.returns:
+        signature = structs.replace(signature, traced_ops=traced_ops(snippet.function, arguments))
+    return Observation((signature,), differences=differences, ran=True)
+
+
+def _gap(row: FormRow) -> gaps.Gap:
+    if row.limit:
+        return gaps.Worded(row.limit, row.argument)
+    return gaps.ArgumentRejected(row.argument) if row.argument else gaps.CodeRejected(_text(row))
+
+
+def refusal(gap: gaps.Gap, rejected: Rejected) -> Observation:
+    """A refused form, which becomes a condition if another form of the API compiles."""
+    return Observation(shortfalls=(rejected.shows(gap),), rejected=rejected)
+
+
+def combine(parts: list[Observation]) -> Observation:
+    """One observation of an API from several. Of two gaps in one argument, the later is kept."""
+    shortfalls = {
+        gaps.rejected_argument(each.gap) or each.gap: each for part in parts for each in part.shortfalls
+    }
+    return Observation(
+        signatures=tuple(each for part in parts for each in part.signatures),
+        shortfalls=tuple(shortfalls.values()),
+        differences=tuple(each for part in parts for each in part.differences),
+        rejected=next((part.rejected for part in parts if part.rejected), None),
+        doubt=next((part.doubt for part in parts if part.doubt), ""),
+        ran=any(part.ran for part in parts),
+    )
+
+
+def _text(row: FormRow) -> str:
+    return row.text or row.code.strip()

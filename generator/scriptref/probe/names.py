@@ -1,0 +1,139 @@
+"""Find the public names, by rule."""
+
+import builtins
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from scriptref.catalog.records import Kind
+from scriptref.config.tables import Tables
+from scriptref.probe import compat
+from scriptref.probe.types import shown_type
+
+_CONSTANTS = (int, float, complex, torch.dtype, torch.layout, torch.memory_format, torch.qscheme)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Subject:
+    """An API to probe. A method or an instance's property has the type of its `receiver`."""
+
+    namespace: str
+    attribute: str
+    kind: Kind
+    value: Any = None
+    receiver: str | None = None
+    schemas: tuple[Any, ...] = ()
+    """Those of a C++ class's method, which Python has no object for."""
+    documented: bool = False
+    unreadable: str = ""
+    """What reading the name raised."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.namespace}.{self.attribute}"
+
+    @property
+    def written(self) -> str:
+        return self.name.removeprefix("builtins.")
+
+
+def is_pythons(name: str) -> bool:
+    """Whether a namespace or an API is Python's own, such as `math` or `str.split`."""
+    return name.partition(".")[0] in ("builtins", "math", "cmath", "str", "list", "dict")
+
+
+def standard_library(tables: Tables) -> Iterator[Subject]:
+    operators = {row.method for row in tables.operator_forms}
+    for row in tables.library:
+        if not row.receiver:
+            yield from _module_members(row.name)
+            continue
+        cls = pkgutil.resolve_name(row.name if "." in row.name else f"builtins.{row.name}")
+        for attribute in dir(cls):
+            if not attribute.startswith("_") or attribute in operators:
+                value = getattr(cls, attribute)
+                kind: Kind = "method" if callable(value) else "property"
+                yield Subject(row.name, attribute, kind, value, row.receiver, documented=bool(value.__doc__))
+
+
+def users_namespace(namespace: str) -> Iterator[Subject]:
+    """The members of a Python module, of `torch.ops.NAME` or of `torch.classes.NAME`."""
+    library = namespace.rpartition(".")[2]
+    if namespace.startswith("torch.ops."):
+        operators = {schema.name for schema in compat.all_schemas() if schema.name.startswith(f"{library}::")}
+        for attribute in sorted(operator.partition("::")[2] for operator in operators):
+            yield Subject(namespace, attribute, "function", getattr(getattr(torch.ops, library), attribute))
+    elif namespace.startswith("torch.classes."):
+        yield from _native_classes(namespace)
+    else:
+        for subject in _module_members(namespace):
+            yield subject
+            if subject.kind == "class":
+                yield from _methods(subject)
+
+
+def _module_members(namespace: str) -> Iterator[Subject]:
+    module = importlib.import_module(namespace)
+    exported = getattr(module, "__all__", ())
+    # A module's own `__getattr__` can give names that `dir` doesn't know.
+    for attribute in sorted({*dir(module), *exported}):
+        if attribute.startswith("_"):
+            continue
+        try:
+            value = getattr(module, attribute)
+            own = attribute in exported or module is builtins or _belongs(value, namespace)
+            if own and not inspect.ismodule(value):
+                yield Subject(
+                    namespace, attribute, _kind(value, namespace), value, documented=bool(value.__doc__)
+                )
+        except (Exception, SystemExit) as error:  # A lazy import or a proxy can raise anything.
+            listed_in_error = isinstance(error, AttributeError) and attribute not in dir(module)
+            if not listed_in_error:
+                yield Subject(namespace, attribute, "function", unreadable=f"{type(error).__name__}: {error}")
+
+
+def _belongs(value: object, namespace: str) -> bool:
+    """Whether a name that `__all__` doesn't list is the namespace's own, and not something it imported."""
+    if isinstance(value, _CONSTANTS):
+        return not isinstance(value, bool)
+    if isinstance(value, torch.jit.ScriptFunction):
+        return True
+    home = str(getattr(value, "__module__", ""))
+    if not callable(value) or home.partition(".")[0] != namespace.partition(".")[0]:
+        return False
+    # Every corner of torch imports `Tensor`, `Module` and their like.
+    homes = [
+        home for home in (torch, torch.nn) if getattr(home, getattr(value, "__name__", ""), None) is value
+    ]
+    return not inspect.isclass(value) or not homes or homes[0].__name__ == namespace
+
+
+def _kind(value: object, namespace: str) -> Kind:
+    if not inspect.isclass(value):
+        return "function" if callable(value) else "property"
+    # `ScriptModule` and its kin are what scripting returns, not what it is given.
+    return "module" if issubclass(value, torch.nn.Module) and namespace != "torch.jit" else "class"
+
+
+def _methods(cls: Subject) -> Iterator[Subject]:
+    for attribute, value in sorted(vars(cls.value).items()):
+        if not attribute.startswith("_") and (inspect.isfunction(value) or isinstance(value, property)):
+            yield Subject(cls.name, attribute, "method" if callable(value) else "property", value, cls.name)
+
+
+def _native_classes(namespace: str) -> Iterator[Subject]:
+    for schema in compat.custom_class_schemas():
+        owner = shown_type(schema.arguments[0].type) if schema.arguments else ""
+        if owner.rpartition(".")[0] != namespace:
+            continue
+        if schema.name == "__init__":
+            yield Subject(namespace, owner.rpartition(".")[2], "class", schemas=(schema,))
+        elif schema.name.endswith("_getter"):
+            yield Subject(owner, schema.name.removesuffix("_getter"), "property", receiver=owner)
+        elif not schema.name.startswith("_") and not schema.name.endswith("_setter"):
+            yield Subject(owner, schema.name, "method", receiver=owner, schemas=(schema,))

@@ -1,0 +1,104 @@
+"""What the probes saw. The verdicts are made from this, in the merge."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from scriptref.catalog.records import (
+    Alternative,
+    Difference,
+    EntryPoint,
+    Kind,
+    Overload,
+    Rewrite,
+    Rule,
+    Signature,
+    Topic,
+)
+from scriptref.config.alternative_rows import AlternativeRow
+from scriptref.config.rows import DifferenceRow, Row, WorkaroundRow
+from scriptref.config.tables import Tables
+from scriptref.config.topic_rows import TopicRow
+from scriptref.isolation.dependencies import Dependencies
+from scriptref.isolation.jobs import Lost
+from scriptref.probe.gaps import Gap
+
+
+class Rejected(Struct, frozen=True):
+    """A probe that torch refused."""
+
+    source: str
+    message: str
+
+    def shows(self, gap: Gap) -> "Shortfall":
+        return Shortfall(gap, self.source, self.message)
+
+
+class Shortfall(Struct, frozen=True):
+    """A gap, with the probe that shows it and what torch said to that."""
+
+    gap: Gap
+    probe: str
+    message: str = ""
+
+
+class Observation(Struct, frozen=True):
+    """What became of one API's probes. With no signature, it has a `rejected` probe or else a `doubt`."""
+
+    signatures: tuple[Signature, ...] = ()
+    shortfalls: tuple[Shortfall, ...] = ()
+    differences: tuple[Difference, ...] = ()
+    rejected: Rejected | None = None
+    doubt: str = ""
+    ran: bool = False
+
+
+class Name(Struct, frozen=True):
+    """Where an API stands. It is `documented` if it has a docstring."""
+
+    namespace: str
+    kind: Kind
+    documented: bool = False
+    title: str | None = None
+
+
+class TorchBuild(Struct, frozen=True):
+    """What a build of torch has, whatever is probed in it."""
+
+    overloads: dict[str, tuple[Overload, ...]]
+    entry_points: dict[str, EntryPoint]
+    storages: tuple[str, ...]
+
+
+class Mishap(Struct, frozen=True):
+    """A job that crashed or ran out of time, twice. `subject` is an API, or the place of a row."""
+
+    subject: str
+    job: Literal["probe", "trace", "row"]
+    lost: Lost
+
+
+class Observed(Struct, frozen=True):
+    """Everything seen in one torch. `tables` has the rows that hold on it, `broken` those that failed."""
+
+    torch_version: str
+    prelude: str
+    tables: Tables
+    names: dict[str, Name]
+    apis: dict[str, Observation]
+    build: TorchBuild
+    differences: tuple[tuple[DifferenceRow, Difference | None], ...]
+    workarounds: tuple[tuple[WorkaroundRow, Rewrite], ...]
+    rules: tuple[Rule, ...]
+    topics: tuple[tuple[TopicRow, Topic | None], ...]
+    alternatives: tuple[tuple[AlternativeRow, Alternative | None], ...]
+    broken: tuple[tuple[Row, str], ...]
+    mishaps: tuple[Mishap, ...]
+    stdlib: bool
+    read: Dependencies
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether asking again would give the same. A trace that crashes does so each time."""
+        repeats = all(each.job == "trace" and each.lost.cause == "crashed" for each in self.mishaps)
+        return repeats and not self.read.unknowable

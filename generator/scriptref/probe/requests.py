@@ -1,0 +1,18 @@
+"""The jobs that a caller hands to a host. The caller imports this module, so torch is imported late."""
+
+from scriptref.config.settings import Config
+from scriptref.isolation.host import Progress
+from scriptref.probe.audit.records import Audit, AuditRequest
+from scriptref.probe.observations import Observed
+
+
+def observe(config: Config, progress: Progress) -> Observed:
+    from scriptref.probe.schedule import observe_all
+
+    return observe_all(config, progress)
+
+
+def audit(request: AuditRequest, progress: Progress) -> Audit:
+    from scriptref.probe.audit.search import search
+
+    return search(request, progress)

@@ -1,0 +1,195 @@
+"""Hand every probe that a configuration calls for to the workers, and gather what they saw."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
+
+import torch
+from msgspec import structs
+
+from scriptref.catalog.records import Signature
+from scriptref.config.rows import FormRow, Row
+from scriptref.config.settings import Config
+from scriptref.errors import InputError
+from scriptref.isolation import dependencies
+from scriptref.isolation.host import Progress
+from scriptref.isolation.jobs import Lost
+from scriptref.isolation.workers import Pending, Workers
+from scriptref.probe import (
+    alternatives,
+    claims,
+    forms,
+    functions,
+    modules,
+    registry,
+    special_methods,
+    topics,
+    tracing,
+)
+from scriptref.probe.observations import Mishap, Name, Observation, Observed, TorchBuild
+from scriptref.probe.session import Session, open_session
+
+R = TypeVar("R")
+SomeRow = TypeVar("SomeRow", bound=Row)
+
+# Jobs for each new worker. A worker starts with cold caches, so slow kinds of job get few workers.
+_MODULES_PER_WORKER = 200
+_FUNCTIONS_PER_WORKER = 800
+_ROWS_PER_WORKER = 400
+
+
+@dataclass(slots=True)
+class _Losses:
+    """Takes the results of jobs, and keeps an account of those that gave none."""
+
+    broken: list[tuple[Row, str]] = field(default_factory=list)
+    mishaps: list[Mishap] = field(default_factory=list)
+
+    def of_rows(self, rows: Sequence[SomeRow], results: Iterable[R | Lost]) -> Iterator[tuple[SomeRow, R]]:
+        for row, result in zip(rows, results, strict=True):
+            if not isinstance(result, Lost):
+                yield row, result
+            elif result.cause in ("killed", "timed_out"):
+                self.mishaps.append(Mishap(row.origin, "row", result))
+            else:
+                self.broken.append((row, result.message))
+
+    def of_probe(self, name: str, result: Observation | Lost) -> Observation:
+        if not isinstance(result, Lost):
+            return result
+        if result.cause != "raised":
+            self.mishaps.append(Mishap(name, "probe", result))
+        return Observation(doubt=f"Its probe didn't finish: {result.message}.")
+
+
+def observe_all(config: Config, progress: Progress) -> Observed:
+    with Workers(partial(open_session, config), config.settings.timeout, progress) as workers:
+        session, losses = workers.context, _Losses()
+        tables = session.tables
+        # The slowest first, so that no core is left waiting at the end.
+        probed = [
+            (names, workers.map(_probe, names, per_worker)) for names, per_worker in _api_groups(session)
+        ]
+        tried_topics = workers.map(topics.observe, tables.topics, _ROWS_PER_WORKER)
+        tried_forms = workers.map(forms.observe, tables.forms, _ROWS_PER_WORKER)
+        differences = workers.map(claims.difference, tables.differences, _ROWS_PER_WORKER)
+        workarounds = workers.map(claims.workaround, tables.workarounds, _ROWS_PER_WORKER)
+        rules = workers.map(claims.rule, tables.rules, _ROWS_PER_WORKER)
+        rewritten = workers.map(alternatives.observe, tables.alternatives, _ROWS_PER_WORKER)
+        # Alone in its worker, since a probe may import something that registers more operators.
+        described = workers.map(_describe_build, [None], 1)
+
+        apis = {
+            name: losses.of_probe(name, result)
+            for names, pending in probed
+            for name, result in zip(names, pending.results(), strict=True)
+        }
+        traceable = {
+            name: seen.signatures
+            for name, seen in apis.items()
+            if seen.signatures and _is_traced(name, session)
+        }
+        traced = workers.map(_trace, traceable.items(), _ROWS_PER_WORKER)
+        found = claims.with_fatal_differences(tables.differences, differences.results(), workers)
+        apis |= _with_traces({name: apis[name] for name in traceable}, traced, losses)
+        names = _names(session)
+        apis = _with_forms(names, apis, losses.of_rows(tables.forms, tried_forms.results()))
+        [build] = described.results()
+        if isinstance(build, Lost):
+            raise InputError(f"torch's operator registry can't be read: {build.message}")
+        libraries = "".join(f"torch.ops.load_library({path!r})\n" for path in config.settings.libraries)
+        return Observed(
+            torch_version=str(torch.__version__),
+            prelude=session.compiler.prelude + libraries + "\n\n",
+            tables=tables,
+            # `dict.__lt__` exists, but no operand makes it work in Python either.
+            names={
+                name: place
+                for name, place in names.items()
+                if apis[name] != Observation() or "__" not in name
+            },
+            apis=apis,
+            build=build,
+            differences=tuple(losses.of_rows(tables.differences, found)),
+            workarounds=tuple(losses.of_rows(tables.workarounds, workarounds.results())),
+            rules=tuple(rule for _, rule in losses.of_rows(tables.rules, rules.results()) if rule),
+            topics=tuple(losses.of_rows(tables.topics, tried_topics.results())),
+            alternatives=tuple(losses.of_rows(tables.alternatives, rewritten.results())),
+            broken=tuple(losses.broken),
+            mishaps=tuple(losses.mishaps),
+            stdlib=config.settings.stdlib,
+            read=dependencies.everything(),
+        )
+
+
+def _api_groups(session: Session) -> Iterator[tuple[list[str], int]]:
+    """A failing module or class costs its worker, so these stay apart from jobs that share warm caches."""
+    failing = {row.name for row in session.tables.unsupported_modules}
+    kinds = {
+        name: "spoiling" if name in failing or subject.kind == "class" else subject.kind
+        for name, subject in session.subjects.items()
+    }
+    for wanted, per_worker in (
+        (("module",), _MODULES_PER_WORKER),
+        (("spoiling",), _ROWS_PER_WORKER),
+        (("function", "method", "property"), _FUNCTIONS_PER_WORKER),
+    ):
+        yield [name for name, kind in kinds.items() if kind in wanted], per_worker
+
+
+def _probe(name: str, session: Session) -> Observation:
+    subject = session.subjects[name]
+    if subject.unreadable:
+        return Observation(doubt=f"The name can't be read: {subject.unreadable}.")
+    if subject.kind == "module":
+        return modules.observe(subject, session.module_rows.get(name), session.samples)
+    if subject.receiver and (row := session.operator_forms.get(subject.attribute)):
+        return special_methods.observe(subject, row, session.compiler)
+    return functions.observe(subject, session, guess=name not in session.described)
+
+
+def _describe_build(_: None, session: Session) -> TorchBuild:
+    return registry.describe()
+
+
+def _is_traced(name: str, session: Session) -> bool:
+    """Tracing runs a function on made-up values, which we don't do to a user's code."""
+    subject = session.subjects[name]
+    public = subject.kind in ("function", "method", "property") and not subject.attribute.startswith("_")
+    return public and any(row.traced and row.name == subject.namespace for row in session.tables.library)
+
+
+def _trace(api: tuple[str, tuple[Signature, ...]], session: Session) -> tuple[Signature, ...]:
+    name, signatures = api
+    return tracing.trace_signatures(session.subjects[name], signatures, session.samples)
+
+
+def _with_traces(
+    apis: Mapping[str, Observation], traced: Pending[tuple[Signature, ...]], losses: _Losses
+) -> Iterator[tuple[str, Observation]]:
+    for (name, seen), signatures in zip(apis.items(), traced.results(), strict=True):
+        if isinstance(signatures, Lost):
+            losses.mishaps.append(Mishap(name, "trace", signatures))
+        else:
+            yield name, structs.replace(seen, signatures=signatures)
+
+
+def _names(session: Session) -> dict[str, Name]:
+    names = {
+        name: Name(each.namespace, each.kind, each.documented) for name, each in session.subjects.items()
+    }
+    for form in session.tables.forms:
+        if form.api.startswith("syntax."):
+            names.setdefault(form.api, Name("syntax", "syntax", title=form.title or None))
+    return names
+
+
+def _with_forms(
+    names: Iterable[str], apis: Mapping[str, Observation], tried: Iterable[tuple[FormRow, Observation]]
+) -> dict[str, Observation]:
+    parts = {name: [apis[name]] if name in apis else [] for name in names}
+    for row, seen in tried:
+        if row.api in parts:
+            parts[row.api].append(seen)
+    return {name: forms.combine(each) for name, each in parts.items()}

@@ -1,1 +1,0 @@
-"""TOML tables, their loader, and the merge that turns observations into a catalog."""

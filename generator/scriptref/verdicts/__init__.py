@@ -1,0 +1,1 @@
+"""Observations and tables in, a catalog out. Imports no torch."""

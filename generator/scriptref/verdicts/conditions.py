@@ -1,0 +1,53 @@
+"""The gaps that probes found, as the conditions of an API."""
+
+from collections.abc import Sequence
+
+from scriptref.catalog.records import Condition
+from scriptref.probe import gaps
+from scriptref.probe.observations import Shortfall
+
+
+def condition(found: Shortfall) -> Condition:
+    return Condition(_sentence(found.gap), found.probe, found.message, gaps.rejected_argument(found.gap))
+
+
+def reasons(shortfalls: Sequence[Shortfall]) -> list[str]:
+    """A sentence for each, with all the rejected arguments in one."""
+    names = sorted(each.gap.argument for each in shortfalls if isinstance(each.gap, gaps.ArgumentRejected))
+    listed = (
+        [f"TorchScript rejects the argument{'s' * (len(names) > 1)} {', '.join(names)}."] if names else []
+    )
+    return listed + [
+        _sentence(each.gap) for each in shortfalls if not isinstance(each.gap, gaps.ArgumentRejected)
+    ]
+
+
+def _sentence(gap: gaps.Gap) -> str:
+    match gap:
+        case gaps.ArgumentRejected(name):
+            return f"The argument `{name}` is rejected."
+        case gaps.KeywordRejected(name):
+            return f"The keyword `{name}` is rejected. Pass it by position."
+        case gaps.NeedsCompanions(name, companions):
+            return f"`{name}` compiles only together with {' and '.join(f'`{each}`' for each in companions)}."
+        case gaps.RejectedInForm(name, form):
+            return f"`{name}` is rejected in the form `{form}`."
+        case gaps.NoDefault(name):
+            which = f"`{name}`" if isinstance(name, str) else f"Argument {name}"
+            return f"{which} has no default, and must be given."
+        case gaps.MustBeConstant(name):
+            return f"`{name}` must be a constant."
+        case gaps.NotUnpackable(name):
+            return f"`*{name}` can't be written out. Pass one list."
+        case gaps.TooManyValues(name, most):
+            return f"`*{name}` takes at most {most} values."
+        case gaps.CodeRejected(code):
+            return f"`{code}` doesn't compile."
+        case gaps.Worded(text):
+            return text
+        case gaps.NeedsEagerCall():
+            return "Scripts only after one eager call."
+        case gaps.OnlyAsChild():
+            return "Works only as a child of another module: alone, it has no `forward`."
+        case gaps.NoForward():
+            return "Scripts and saves, but has no `forward`."

@@ -1,0 +1,47 @@
+from collections import namedtuple
+
+import pytest
+import torch
+from torch import tensor
+
+from scriptref.probe.results import Result, compare, difference
+
+NAN = float("nan")
+
+
+@pytest.mark.parametrize(
+    ("eager", "script", "kind"),
+    [
+        (3, 3.0, "different_type"),
+        (True, tensor(True), "different_type"),
+        ((1, 2), [1, 2], "different_type"),
+        (tensor([1]), tensor([1.0]), "different_type"),
+        (2**62 + 1, 2**62, "wrong_value"),
+        (NAN, 3.0, "wrong_value"),
+        ("1.0", "1.", "wrong_value"),
+        ({1: 1, 2: 2}, {2: 2, 1: 1}, "wrong_value"),
+        (tensor([1.0]), tensor(1.0), "wrong_value"),
+        (tensor([2**40 + 1]), tensor([2**40]), "wrong_value"),
+        (tensor([1.0, 2.0]), (tensor([1.0, 2.0]), tensor([])), "wrong_value"),
+        ([1, 2], [1.0, 3], "wrong_value"),
+        (NAN, NAN, None),
+        (0.1 + 0.2, 0.3, None),
+        (tensor([NAN]), tensor([NAN]), None),
+        (torch.float32, 6, None),
+        (torch.Size([2]), [2], None),
+        (namedtuple("Pair", "a b")(1, 2), (1, 2), None),
+    ],
+)
+def test_how_two_values_differ(eager, script, kind):
+    assert compare(eager, script) == kind
+
+
+def test_errors_differ_only_when_one_side_has_none():
+    fine, failed = Result(1, None, ()), Result(None, KeyError(), ())
+    assert difference(fine, failed) == "raises"
+    assert difference(failed, fine) == "does_not_raise"
+    assert difference(failed, Result(None, RuntimeError(), ())) is None
+
+
+def test_an_input_that_only_one_side_changed_is_a_wrong_value():
+    assert difference(Result(1, None, [tensor(1)]), Result(1, None, [tensor(2)])) == "wrong_value"
