@@ -28,6 +28,7 @@ _PROBING_CODE = (
     "script/*",
     "config/*",
     "config/data/*",
+    "config/data/topics/*",
     "catalog/records/*",
     "*.py",
 )

@@ -80,7 +80,7 @@ def tables_from(data: dict[str, Any], path: Path, place: str = "") -> Tables:
         for key, rows in structs.asdict(convert(data, Tables, path, place)).items()
     }
     # The tests check our own rows, which saves every build from parsing their code twice.
-    for row in () if path.parent == DATA else chain(*tables.values()):
+    for row in () if path.is_relative_to(DATA) else chain(*tables.values()):
         try:
             row.check()
         except ValueError as error:
@@ -93,4 +93,4 @@ def load_tables(path: Path) -> Tables:
 
 
 def shipped_tables() -> Tables:
-    return sum(map(load_tables, sorted(DATA.glob("*.toml"))), Tables())
+    return sum(map(load_tables, sorted([*DATA.glob("*.toml"), *DATA.glob("topics/*.toml")])), Tables())
