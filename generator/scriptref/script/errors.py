@@ -11,6 +11,9 @@ _CALLER = re.compile(r"^\s*'(.+)' is being compiled since it was called from '(.
 _RAISED = re.compile(r"^(?:\w+\.)*\w*(?:Error|Exception): ")
 _OVERLOAD = re.compile(r"(?:\w+::)?[\w.]+\(.*\) -> .*:$")
 _ASIDES = re.compile(r"\n *(?:The original call is|Here are some suggestions|Could not find any)")
+_LIBRARY = re.compile(
+    r"(?:site|dist)-packages[\\/](?:torch|einops|numpy)[\\/]|[\\/](?:python3\.\d+|Lib)[\\/](?!(?:site|dist)-packages)"
+)
 _RUN_TIME = "Traceback of TorchScript"
 
 
@@ -28,6 +31,11 @@ class Location:
     text: str
     function: str | None = None
 
+    @property
+    def in_library(self) -> bool:
+        """Whether this is in torch or another library that models call, and so not the user's to mend."""
+        return bool(_LIBRARY.search(self.file or ""))
+
 
 @dataclass(frozen=True, slots=True)
 class CompilerError:
@@ -42,6 +50,16 @@ class CompilerError:
     callers: tuple[Location, ...] = ()
     related: tuple[Location, ...] = ()
     at_run_time: bool = False
+
+    @property
+    def places(self) -> tuple[Location, ...]:
+        """The chain of calls, from the error outwards."""
+        return (self.location, *self.callers) if self.location else self.callers
+
+    @property
+    def users_place(self) -> Location | None:
+        """The nearest place in the chain that is not in a library."""
+        return next((place for place in self.places if not place.in_library), None)
 
 
 def parse_error(text: str) -> CompilerError:

@@ -25,7 +25,7 @@ from scriptref.catalog.records.apis import (
 from scriptref.catalog.records.operators import Alternative, Operator, Overload
 from scriptref.catalog.records.releases import Change, EntryPoint, MeasuredRelease, Release, Releases
 from scriptref.catalog.records.targets import Target
-from scriptref.catalog.records.topics import Topic
+from scriptref.catalog.records.topics import ErrorPattern, Stage, Topic
 
 __all__ = [
     "DIFFERENCE_LABELS",
@@ -40,6 +40,7 @@ __all__ = [
     "Difference",
     "DifferenceKind",
     "EntryPoint",
+    "ErrorPattern",
     "Example",
     "Kind",
     "MeasuredRelease",
@@ -51,6 +52,7 @@ __all__ = [
     "Rewrite",
     "Rule",
     "Signature",
+    "Stage",
     "Status",
     "StatusRange",
     "Target",
