@@ -2,9 +2,10 @@
 
 from msgspec import Struct
 
-from scriptref.catalog.recognition import Clues, recognise
-from scriptref.catalog.records import Catalog
-from scriptref.script.errors import CompilerError, parse_error
+from scriptref.catalog.recognition import Clues, recognise, words_of
+from scriptref.catalog.records import Api, Catalog
+from scriptref.script.errors import CompilerError, Location
+from scriptref.script.pasted import pasted_errors
 
 
 class Match(Struct, frozen=True):
@@ -16,8 +17,65 @@ class Match(Struct, frozen=True):
     fix: str
 
 
+class Explanation(Struct, frozen=True):
+    """The causes of an error, the likeliest first, and its place in the user's own code if it has one."""
+
+    matches: tuple[Match, ...] = ()
+    location: Location | None = None
+
+
 def explain(error: str | CompilerError, catalog: Catalog) -> tuple[Match, ...]:
     """The causes of an error, the likeliest first. There are none if the catalog doesn't know it."""
-    parsed = parse_error(error) if isinstance(error, str) else error
-    topics = ((name, catalog.topics[name]) for name in recognise(parsed, Clues.of(catalog)))
-    return tuple(Match(name, topic.title, topic.cause, topic.fix) for name, topic in topics)
+    return explanation(error, catalog).matches
+
+
+def explanation(error: str | CompilerError, catalog: Catalog) -> Explanation:
+    """Of a chain of exceptions, the last that is known is explained."""
+    errors = pasted_errors(error) if isinstance(error, str) else [error]
+    clues = Clues.of(catalog)
+    for each in errors:
+        if entries := recognise(each, clues):
+            return Explanation(tuple(_match(entry, each, catalog) for entry in entries), each.users_place)
+    return Explanation(location=errors[0].users_place if errors else None)
+
+
+def _match(entry: str, error: CompilerError, catalog: Catalog) -> Match:
+    if topic := catalog.topics.get(entry):
+        return Match(entry, topic.title, topic.cause, topic.fix)
+    if api := catalog.apis.get(entry):
+        return _api_match(entry, api, error, catalog)
+    return _operator_match(entry, catalog)
+
+
+def _api_match(name: str, api: Api, error: CompilerError, catalog: Catalog) -> Match:
+    shown = name.removeprefix("builtins.")
+    otherwise = next(
+        (topic.fix for topic in catalog.topics.values() if name in topic.apis),
+        "Do without it, move it out of the scripted code, or trace the model.",
+    )
+    if not api.usable:
+        cause = api.explanation or api.reason or ""
+        return Match(name, f"`{shown}` can't be scripted", cause, api.workaround or otherwise)
+    broken = next(each for each in api.conditions if words_of(each) and words_of(each) in error.message)
+    rewrite = broken.rewrite
+    fix = f"Write `{rewrite.write}` for `{rewrite.instead_of}`. {rewrite.note}".strip() if rewrite else ""
+    cause = f"Its argument `{broken.argument}` is rejected." if broken.argument else broken.text
+    fix = fix or f"Keep to the signatures that `scriptref show {shown}` lists."
+    return Match(name, f"This use of `{shown}` can't be scripted", cause, fix)
+
+
+def _operator_match(name: str, catalog: Catalog) -> Match:
+    operator = catalog.operators[name]
+    cause = "The model uses this operator, and the converter or runtime has no rule for it."
+    if operator.apis:
+        # The API of the operator's own name is the likeliest to have made it.
+        own = name.partition("::")[2]
+        apis = sorted(operator.apis, key=lambda api: (api.rpartition(".")[2] != own, len(api)))
+        shown = ", ".join(f"`{api}`" for api in apis[:4])
+        cause += f" It comes from {shown}{f' and {len(apis) - 4} more' if len(apis) > 4 else ''}."
+    rewrites = [
+        f"Write `{each.write}` for `{each.instead_of}`. {each.note}".strip() for each in operator.alternatives
+    ]
+    fix = " ".join(rewrites) or "Rewrite that call with other operators, or try a newer converter."
+    advice = "`scriptref check` lists every operator that a target lacks, with the lines that made it."
+    return Match(name, f"The converter or runtime lacks `{name}`", cause, f"{fix} {advice}")

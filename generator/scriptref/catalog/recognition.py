@@ -1,24 +1,130 @@
 """Which entries an error is about. templates/static/scriptref-explain.js does the same with the same data."""
 
 import re
+from collections.abc import Iterator
+from itertools import takewhile
 from typing import Self
 
 from msgspec import Struct
 
-from scriptref.catalog.records import Catalog, ErrorPattern
+from scriptref.catalog.records import Catalog, Condition, ErrorPattern
 from scriptref.script.errors import CompilerError
+
+MAX_MESSAGE = 8000
+API_RANK = 5
+"""The rank of an API that the error names. A topic that knows more than the API's entry has a higher one."""
+
+_CONVERTERS = (
+    r"convert function for op '([\w:.]+)' not implemented",
+    r"\bop '([\w:.]+)' (?:is )?not implemented",
+    r"operators are not implemented:? (.*)",
+    r"Exporting the operator '?([\w:]+)'? to ONNX",
+    r"ONNX export failed on an operator with unrecognized namespace '?([\w:]+)",
+    r"(?:Unrecogni[sz]ed|[Ff]orbidden|[Uu]nsupported) operat(?:ion|or)s?(?: listed below)?:? (.*::.*)",
+    r"No conversion rule found for operations?:? (.*)",
+    r"Following ops cannot be found:? (.*::.*)",
+)
 
 
 class Clues(Struct, frozen=True):
-    """All that recognising an error needs of a catalog."""
+    """All that recognising an error needs of a catalog.
+
+    `limits` has, for each API, what torch says when one of its conditions is broken. The group of each of
+    the `converters` holds the operators that a converter says it lacks.
+    """
 
     patterns: tuple[tuple[str, ErrorPattern], ...]
+    unsupported: tuple[str, ...]
+    limits: dict[str, tuple[str, ...]]
+    operators: tuple[str, ...]
+    converters: tuple[str, ...]
 
     @classmethod
     def of(cls, catalog: Catalog) -> Self:
-        return cls(tuple((name, each) for name, topic in catalog.topics.items() for each in topic.patterns))
+        limits = {
+            name: tuple(dict.fromkeys(filter(None, map(words_of, api.conditions))))
+            for name, api in catalog.apis.items()
+            if api.conditions
+        }
+        return cls(
+            tuple((name, each) for name, topic in catalog.topics.items() for each in topic.patterns),
+            tuple(name for name, api in catalog.apis.items() if api.status == "unsupported"),
+            {name: words for name, words in limits.items() if words},
+            tuple(catalog.operators),
+            _CONVERTERS,
+        )
+
+
+def words_of(condition: Condition) -> str:
+    """What an error says if it comes of breaking this condition."""
+    unknown = f"Keyword argument {condition.argument} unknown"
+    return unknown if unknown in condition.message else condition.message
 
 
 def recognise(error: CompilerError, clues: Clues) -> list[str]:
-    found = (name for name, pattern in clues.patterns if re.search(pattern.message, error.message))
-    return list(dict.fromkeys(found))
+    """The keys of topics, APIs or operators, the likeliest first."""
+    if operators := list(_missing_operators(error.message[:MAX_MESSAGE], clues)):
+        return list(dict.fromkeys(operators))
+    ranked = [(API_RANK, name) for name in _underlined_apis(error, clues)]
+    for name, pattern in clues.patterns:
+        if found := match(pattern, error):
+            ranked.append((pattern.rank, name))
+            api = pattern.api.replace("{}", (found.re.groups and found[1]) or "")
+            ranked += [(API_RANK, api)] if api in clues.unsupported else []
+    ranked.sort(key=lambda each: -each[0])
+    return list(dict.fromkeys([name for rank, name in ranked if rank >= 0] or [n for _, n in ranked[:1]]))
+
+
+def match(pattern: ErrorPattern, error: CompilerError) -> re.Match[str] | None:
+    """Where the pattern's `message` was found, if all of the pattern fits."""
+    place = error.users_place or error.location
+    stage = "run" if error.at_run_time else "load" if error.at_load else "compile"
+    found = re.search(pattern.message, error.message[:MAX_MESSAGE], re.ASCII)
+    fits = (
+        found
+        and pattern.stage in ("", stage)
+        and re.search(pattern.code, place.code if place else "", re.ASCII)
+        and re.search(pattern.line, place.text if place else "", re.ASCII)
+        and (not pattern.file or any(re.search(pattern.file, file, re.ASCII) for file in _files(error)))
+    )
+    return found if fits else None
+
+
+def _files(error: CompilerError) -> list[str]:
+    """Where the error is, and the libraries' files that lead there."""
+    places = [*error.places[:1], *takewhile(lambda place: place.in_library, error.places[1:])]
+    return [file.replace("\\", "/") for file in [place.file or "" for place in places] or error.frames]
+
+
+def _missing_operators(message: str, clues: Clues) -> Iterator[str]:
+    for converter in clues.converters:
+        found = re.search(converter, message, re.ASCII)
+        for name in re.findall(r"\w+::\w+|^\w+$", found[1], re.ASCII) if found else ():
+            # Core ML drops the namespace, lowers the case, and strips the underscores of `__and__`.
+            spellings = (name, f"aten::{name}", f"aten::_{name}", f"aten::__{name}__", f"prim::{name}")
+            yield from next(
+                (
+                    each
+                    for one in spellings
+                    if (each := [o for o in clues.operators if o.lower() == one.lower()])
+                ),
+                [],
+            )[:1]
+
+
+def _underlined_apis(error: CompilerError, clues: Clues) -> Iterator[str]:
+    place = error.users_place
+    if not place or error.at_run_time or error.at_load or not re.fullmatch(r"[\w.]+", place.code, re.ASCII):
+        return
+    code = re.sub(r"^F\.", "torch.nn.functional.", re.sub(r"^nn\.", "torch.nn.", place.code))
+    # A bare name that isn't called is more likely a variable, such as `input`.
+    name = code if "." in code else f"builtins.{code}" if f"{code}(" in place.text else ""
+    if name in clues.unsupported:
+        yield name
+    for each in (name, f"torch.Tensor.{code.rpartition('.')[2]}" if _may_be_method(code) else ""):
+        if any(words in error.message for words in clues.limits.get(each, ())):
+            yield each
+
+
+def _may_be_method(code: str) -> bool:
+    return "." in code and not re.match(r"(?:torch|np|numpy|math|random|einops)\.|self\.\w+$", code)

@@ -1,18 +1,148 @@
-"""Run a topic's examples."""
+"""Run a topic's examples: the first must go wrong as its row says, and the rewrite must be right."""
 
-from scriptref.catalog.records import Topic
+import importlib.util
+import io
+import re
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from msgspec import structs
+
+from scriptref.catalog.records import ErrorPattern, Stage, Topic
+from scriptref.catalog.records.topics import STAGE_LABELS
 from scriptref.config.topic_rows import TopicRow
 from scriptref.errors import InputError
-from scriptref.probe.observations import Rejected
+from scriptref.probe import compat, results
+from scriptref.probe.compiler import Compiler, message_of
 from scriptref.probe.session import Session
-from scriptref.probe.snippets import Snippet
+
+_TYPING = ("Any", "Dict", "Final", "List", "NamedTuple", "Optional", "Tuple", "Union")
+_UNSTABLE = (
+    (re.compile(r" \(of Python compilation unit at: \w+\)| at 0x[0-9a-f]+|___torch_mangle_\d+\."), ""),
+    (re.compile(r"probe_[0-9a-f]{12}"), "example"),
+    (re.compile(r'(?<=")[^"\n]*[\\/](?=(?:site|dist)-packages[\\/]|python3\.\d+[\\/](?!site|dist))'), ".../"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Failure:
+    stage: Stage
+    error: Exception
 
 
 def observe(row: TopicRow, session: Session) -> Topic | None:
-    """None if the example doesn't go wrong on this torch."""
-    wrong, right = (Snippet.of(row, session.compiler, code).compile() for code in (row.code, row.rewrite))
-    if isinstance(right, Rejected):
-        raise InputError(f"its rewrite doesn't compile: {right.message}")
-    if not isinstance(wrong, Rejected):
-        return None
-    return Topic(row.title, row.cause, row.fix, wrong.source, wrong.message, right.source)
+    """Raises `InputError` with why the row doesn't hold."""
+    topic = Topic(
+        row.title,
+        _paragraphs(row.cause),
+        _paragraphs(row.fix),
+        code=_program(row.failing),
+        outcome="",
+        rewrite=_program(row.rewritten),
+        stage=row.stage,
+        model=row.scripted,
+        inputs=row.inputs,
+        traced_on=row.traced_on,
+        needs=row.needs,
+        patterns=tuple(ErrorPattern(*structs.astuple(each)) for each in row.patterns),
+        apis=row.apis,
+        words=row.words,
+    )
+    if not all(map(importlib.util.find_spec, row.needs)):
+        return structs.replace(topic, checked=False)
+    with warnings.catch_warnings(), compat.unoptimised():
+        warnings.simplefilter("ignore")
+        return _checked(topic, row.comparable, session.compiler)
+
+
+def _checked(topic: Topic, comparable: bool, compiler: Compiler) -> Topic:
+    wrong, right = _Program(topic, topic.code, compiler), _Program(topic, topic.rewrite, compiler)
+    eager = wrong.in_python()
+    expected = eager if comparable else right.in_python()
+    if expected.error:
+        raise InputError(f"in Python, its {'example' if comparable else 'rewrite'} {expected}")
+    got = wrong.converted(topic.traced_on)
+    if isinstance(got, _Failure):
+        stage, outcome, error = got.stage, message_of(got.error), _stable(got.error)
+    elif results.difference(eager, got):
+        stage, outcome, error = "result", str(got), ""
+    else:
+        raise InputError("its example doesn't go wrong")
+    if stage != topic.stage:
+        raise InputError(f"its stage is {topic.stage}, but its example {STAGE_LABELS[stage]}: {outcome}")
+    mended = right.converted()
+    if isinstance(mended, _Failure):
+        raise InputError(f"its rewrite {STAGE_LABELS[mended.stage]}: {message_of(mended.error)}")
+    if results.difference(expected, mended):
+        raise InputError(f"Python gives {expected}, and its rewrite {mended}")
+    return structs.replace(topic, outcome=outcome, error=error, eager=str(eager))
+
+
+class _Program:
+    def __init__(self, topic: Topic, source: str, compiler: Compiler) -> None:
+        self.topic, self.compiler = topic, compiler
+        self.scope = vars(compiler.load(source))
+
+    def build(self) -> Any:
+        """A new model, with the same weights each time. It stays in the mode that it was built in."""
+        torch.default_generator.manual_seed(0)
+        return eval(self.topic.model, self.scope)
+
+    def in_python(self) -> results.Result:
+        return self.run(self.build())
+
+    def run(self, model: Any) -> results.Result:
+        """A program's own `use` stands in for a plain call."""
+        call = partial(self.scope["use"], model) if "use" in self.scope else model
+        return results.run(call, self.compiler.values(self.topic.inputs))
+
+    def converted(self, traced_on: tuple[str, ...] = ()) -> results.Result | _Failure:
+        """Script or trace, save, load and run. A program's own `save` stands in for torch's."""
+        model, file = self.build(), io.BytesIO()
+        example = self.compiler.values(traced_on)
+        stage: Stage = "compile"
+        try:
+            made = compat.trace(model, tuple(example), check_trace=False) if example else compat.script(model)
+            stage = "save"
+            self.scope.get("save", compat.save)(made, file)
+            stage = "load"
+            loaded = compat.load(io.BytesIO(file.getvalue()))
+        except Exception as error:
+            return _Failure(stage, error)
+        result = self.run(loaded)
+        return _Failure("run", result.error) if result.error else result
+
+
+def _program(code: str) -> str:
+    """`code` below the usual imports that it needs, so that a reader can run it as it stands."""
+    own = re.match(r"(?:(?:import|from) .*\n+)*", code)
+    imports, body = (own[0].split("\n"), code[own.end() :]) if own else ([], code)
+    used = set(re.findall(r"(?<![\w.])\w+", body))
+    standard = ["import math"] * ("math" in used) + _import_from("typing", _TYPING, used)
+    torchs = [
+        *["import torch"] * ("torch" in used),
+        *["import torch.nn.functional as F"] * ("F" in used),
+        *_import_from("torch", ("Tensor", "nn"), used),
+    ]
+    lines = dict.fromkeys(filter(None, [*imports, *standard, *torchs]))
+    return "\n".join([*lines, "\n"] * bool(lines) + [body, ""])
+
+
+def _import_from(module: str, names: tuple[str, ...], used: set[str]) -> list[str]:
+    wanted = ", ".join(name for name in names if name in used)
+    return [f"from {module} import {wanted}"] if wanted else []
+
+
+def _paragraphs(text: str) -> str:
+    return "\n\n".join(" ".join(each.split()) for each in re.split(r"\n\s*\n", text.strip()))
+
+
+def _stable(error: Exception) -> str:
+    """The error as Python prints it, less what differs between runs and machines."""
+    text = f"{type(error).__name__}: {error}".strip()
+    for pattern, replacement in _UNSTABLE:
+        text = pattern.sub(replacement, text)
+    return text

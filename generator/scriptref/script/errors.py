@@ -12,8 +12,11 @@ _RAISED = re.compile(r"^(?:\w+\.)*\w*(?:Error|Exception): ")
 _OVERLOAD = re.compile(r"(?:\w+::)?[\w.]+\(.*\) -> .*:$")
 _ASIDES = re.compile(r"\n *(?:The original call is|Here are some suggestions|Could not find any)")
 _LIBRARY = re.compile(
-    r"(?:site|dist)-packages[\\/](?:torch|einops|numpy)[\\/]|[\\/](?:python3\.\d+|Lib)[\\/](?!(?:site|dist)-packages)"
+    r"(?:site|dist)-packages/(?:torch|einops|numpy)/"
+    r"|/torch/(?:(?:nn|jit|distributions|autograd|amp|ao)/|(?:functional|overrides|_tensor)\.py)"
+    r"|/(?:python3\.\d+|Lib)/(?!(?:site|dist)-packages)"
 )
+_NAME = re.compile(r"(?<![\w.])[A-Za-z_][\w.]*")
 _RUN_TIME = "Traceback of TorchScript"
 
 
@@ -34,7 +37,7 @@ class Location:
     @property
     def in_library(self) -> bool:
         """Whether this is in torch or another library that models call, and so not the user's to mend."""
-        return bool(_LIBRARY.search(self.file or ""))
+        return bool(_LIBRARY.search((self.file or "").replace("\\", "/")))
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +45,8 @@ class CompilerError:
     """`message` is torch's own words, on one line and without its lists of overloads and suggestions.
 
     `callers` are the calls that lead to `location`, the nearest first. `related` are the other places that
-    the error points to, such as the use of a variable whose branches disagree.
+    the error points to, such as the use of a variable whose branches disagree. `frames` are the files of
+    Python's own traceback, if that came with it.
     """
 
     message: str
@@ -50,6 +54,8 @@ class CompilerError:
     callers: tuple[Location, ...] = ()
     related: tuple[Location, ...] = ()
     at_run_time: bool = False
+    at_load: bool = False
+    frames: tuple[str, ...] = ()
 
     @property
     def places(self) -> tuple[Location, ...]:
@@ -78,7 +84,8 @@ def parse_error(text: str) -> CompilerError:
     own = [found for _, found in places[: len(places) - len(callers)]]
     head = lines[: starts[0]] if starts else lines
     message = _one_line([line for line in head if not _CALLER.match(line)])
-    return CompilerError(message, own[0] if own else None, tuple(callers), tuple(own[1:]))
+    at_load = any((found.file or "").startswith("code/") for _, found in places)
+    return CompilerError(message, own[0] if own else None, tuple(callers), tuple(own[1:]), at_load=at_load)
 
 
 def _run_time_error(lines: list[str], starts: list[int]) -> CompilerError:
@@ -103,9 +110,21 @@ def _location(excerpt: list[str]) -> Location | None:
     text, underline = excerpt[first - 1], excerpt[first]
     column = len(underline) - len(underline.lstrip())
     code = text[column : column + underline.count("~")]
+    if not column and not text.startswith((" ", "\t", "def ", "class ", "@")):
+        column, code = _only_name(text, len(code))
     if not header:
         return Location(None, None, column, code, text)
     return Location(header[1], int(header[2]), column, code, text, header[3])
+
+
+def _only_name(text: str, length: int) -> tuple[int, str]:
+    """Where a paste has lost its indentation, only the underline's length says what stood above it."""
+    names = {
+        found[0][:length]: found.start()
+        for found in _NAME.finditer(text)
+        if len(found[0]) == length or found[0][length : length + 1] == "."
+    }
+    return next((column, name) for name, column in names.items()) if len(names) == 1 else (0, "")
 
 
 def _one_line(lines: list[str]) -> str:

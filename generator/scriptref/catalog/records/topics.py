@@ -21,16 +21,17 @@ STAGE_LABELS: dict[Stage, str] = {
 class ErrorPattern(Struct, frozen=True, omit_defaults=True):
     """The shape of an error, as regular expressions that must all be found. An empty one asks nothing.
 
-    `message` is searched in torch's words, `code` in what it underlined, `line` in the line of that, and
-    `file` in the path of any place in the chain of calls. `api` names the entry that the error is about,
-    with `{}` for the first group of `message`, or else of `code`. The highest `rank` is the likeliest, and
-    a negative one counts only when nothing else matches.
+    `message` is searched in torch's words, `code` in what it underlined, and `line` in the line of that. If
+    the error is in a library, they are the user's, and `file` is searched in the paths on the way there.
+    `api` names the entry that the error is about, with `{}` for the first group of `message`. The highest
+    `rank` is the likeliest, and a negative one counts only when nothing else matches.
     """
 
     message: str = ""
     code: str = ""
     line: str = ""
     file: str = ""
+    stage: Literal["", "compile", "load", "run"] = ""
     api: str = ""
     rank: int = 0
 
@@ -40,8 +41,9 @@ class Topic(Struct, frozen=True):
 
     Both are whole programs, and `model` is the expression that gives their function or module. It is called
     with `inputs`, and in Python gives `eager`. If there are `traced_on` inputs, `code` is traced on those
-    and not scripted. A topic is not `checked` where a package that it `needs` is missing, and then has no
-    `outcome`. `apis` are the entries that it concerns, and `words` are what people search for to find it.
+    and not scripted. `error` is all of torch's text, with its excerpts of source. A topic is not `checked`
+    where a package that it `needs` is missing, and then has no `outcome`. `apis` are the entries that it
+    concerns, and `words` are what people search for to find it.
     """
 
     title: str
@@ -54,6 +56,7 @@ class Topic(Struct, frozen=True):
     model: str = "f"
     inputs: tuple[str, ...] = ()
     eager: str = ""
+    error: str = ""
     traced_on: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()
     checked: bool = True

@@ -1,0 +1,50 @@
+"""The errors in a traceback, as people paste it from a terminal, a notebook, a test run or a chat."""
+
+import re
+from dataclasses import replace
+
+from scriptref.script.errors import CompilerError, parse_error
+
+MAX_LINE = 4000
+
+_COLOUR = re.compile(r"(?:\x1b|\\x1b|\\u001b|\ufffd)?\[[\d;]{1,24}m|\ufeff")
+_MARGIN = re.compile(r"^(?:\[rank\d+\]: ?|(?:> ?)+|\d{4}-\d\d-\d\dT[\d:.]+Z )")
+_PYTEST = re.compile(r"^E(?: {3}| *$)")
+_TRACEBACK = re.compile(r"Traceback \(most recent call last\)|^During handling of|^The above exception was")
+_RAISED = re.compile(r"^\s*(?:(?:\w+\.)*\w*(?:Error|Exception)|what\(\)):(?: +|$)")
+_FRAME = re.compile(r'^\s*(?:File "?)?(\S[^":]*(?::\\[^":]*)?\.py)\b')
+_RUN_TOGETHER = re.compile(r'(File "[^"]*", line \d+(?:, in \S+)?)|\s(?=[\w.]*Error: )')
+
+
+def pasted_errors(text: str) -> list[CompilerError]:
+    """Each exception of a chain, the last raised first. Text with no traceback is one error."""
+    parts: list[list[str]] = [[]]
+    for line in _lines(text):
+        if _TRACEBACK.search(line):
+            parts.append([])
+        else:
+            parts[-1].append(line)
+    found = (_error(part, has_frames=index > 0) for index, part in enumerate(parts))
+    return [error for error in found if error and error.message][::-1]
+
+
+def _lines(text: str) -> list[str]:
+    text = _COLOUR.sub("", text).replace("\xa0", " ").strip()
+    if "\n" not in text and "\r" not in text:
+        # A log wrote the error's repr, or a field of one line took the paste.
+        text = text.replace("\\n", "\n").replace("\\'", "'").replace('\\"', '"')
+    if "\n" not in text and "\r" not in text:
+        text = _RUN_TOGETHER.sub(lambda found: f"\n{found[1]}\n" if found[1] else "\n", text)
+    lines = [_MARGIN.sub("", line[:MAX_LINE]) for line in re.split(r"\r*\n|\r", text)]
+    reported = [line[4:] for line in lines if _PYTEST.match(line)]
+    return [line for line in reported or lines if not line.startswith("```")]
+
+
+def _error(lines: list[str], has_frames: bool) -> CompilerError | None:
+    """What follows the exception's name. An excerpt of source may hold such a name too."""
+    marked = next((index for index, line in enumerate(lines) if "<--- HERE" in line), len(lines))
+    start = next((index for index, line in enumerate(lines[:marked]) if _RAISED.match(line)), None)
+    if start is None:
+        return None if has_frames else parse_error("\n".join(lines))
+    error = parse_error("\n".join([_RAISED.sub("", lines[start]), *lines[start + 1 :]]))
+    return replace(error, frames=tuple(found[1] for line in lines[:start] if (found := _FRAME.match(line))))
