@@ -1,4 +1,7 @@
+"""The cache: what it spares, and everything that makes it ask again."""
+
 import os
+import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,6 +10,9 @@ from scriptref import pipeline
 from scriptref.catalog import loads
 from scriptref.config.settings import load_config
 from scriptref.isolation import host
+from scriptref.isolation.dependencies import Dependencies
+
+SINE, COSINE = "def g(x):\n    return x.sin()\n", "def g(x):\n    return x.cos()\n"
 
 
 @pytest.fixture
@@ -16,7 +22,7 @@ def project(tmp_path, monkeypatch):
         "stdlib = false\npython_path = ['.']\nnamespaces = ['top']\ntargets.mine = 'ops.txt'"
     )
     (tmp_path / "top.py").write_text("import helper\ndef f(x):\n    return helper.g(x)\n")
-    (tmp_path / "helper.py").write_text("def g(x):\n    return x.sin()\n")
+    (tmp_path / "helper.py").write_text(SINE)
     (tmp_path / "ops.txt").write_text("aten::sin")
     return tmp_path
 
@@ -30,7 +36,7 @@ def hosts(monkeypatch):
 
 
 def generate(project):
-    return pipeline.generate(load_config(folder=project)).data
+    return pipeline.generate(load_config(folder=project))
 
 
 def test_two_builds_at_once_ask_torch_once_and_a_damaged_entry_is_made_again(project, hosts):
@@ -38,22 +44,104 @@ def test_two_builds_at_once_ask_torch_once_and_a_damaged_entry_is_made_again(pro
         first, second = pool.map(generate, [project, project])
     assert first == second == generate(project)
     assert len(hosts) == 1
+    assert list(project.rglob("*.lock")) == []
     for entry in (project / "cache").rglob("*.entry"):
         entry.write_bytes(entry.read_bytes().replace(b"aten::sin", b"aten::cos"))
-    assert generate(project) == first
+    assert generate(project).data == first.data
     assert len(hosts) == 2
 
 
-def test_the_cache_sees_a_module_that_the_namespace_only_imports(project):
-    assert loads(generate(project)).apis["top.f"].signatures[0].ops[0] == "aten::sin"
+def test_an_allowlist_costs_no_probing_and_a_module_that_is_only_imported_does(project, hosts):
+    assert loads(generate(project).data).apis["top.f"].signatures[0].ops[0] == "aten::sin"
+    (project / "new.txt").write_text("aten::cos")
+    (project / "new.txt").replace(project / "ops.txt")
+    with (project / "scriptref.toml").open("a") as file:
+        file.write(
+            "\ntitle = 'New'\nbuiltin_targets = ['elasticsearch']\ntargets.more.allowed = ['aten::add']"
+        )
+    assert loads(generate(project).data).targets["mine"].allowed == ("aten::cos",)
+    assert len(hosts) == 1
     before = (project / "helper.py").stat()
-    (project / "helper.py").write_text("def g(x):\n    return x.cos()\n")
+    (project / "helper.py").write_text(COSINE)
     os.utime(project / "helper.py", ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert loads(generate(project)).apis["top.f"].signatures[0].ops[0] == "aten::cos"
-    (project / "ops.txt").write_text("aten::cos")
-    assert loads(generate(project)).targets["mine"].allowed == ("aten::cos",)
+    assert loads(generate(project).data).apis["top.f"].signatures[0].ops[0] == "aten::cos"
+
+
+def test_whatever_a_users_code_reads_is_watched(project, monkeypatch):
+    library = """
+        import os
+        from pathlib import Path
+
+        import torch
+        import linked
+
+        HERE = Path(__file__).parent
+        DATA = (HERE / "data.txt").read_text()
+        FLAG = (HERE / "flag").exists()
+        PLUGINS = list((HERE / "plugins").iterdir())
+        MODE = os.environ.get("TOP_MODE")
+        __all__ = ["Late", "lazy"]
+
+        try:
+            import optional
+        except ImportError:
+            pass
+
+        def __getattr__(name):
+            if name != "lazy":
+                raise AttributeError(name)
+            from helper import g
+            return g
+
+        class Late(torch.nn.ReLU):
+            def __init__(self):
+                super().__init__()
+                import late
+    """
+    (project / "top.py").write_text(textwrap.dedent(library))
+    for name in ("data.txt", "late.py", "one.py", "two.py"):
+        (project / name).write_text("")
+    (project / "plugins").mkdir()
+    (project / "linked.py").symlink_to("one.py")
+    generated = generate(project)
+    assert list(loads(generated.data).apis) == ["top.Late", "top.lazy"]
+    assert generated.read.unchanged()
+
+    def repoint():
+        (project / "linked.py").unlink()
+        (project / "linked.py").symlink_to("two.py")
+
+    edited = ("helper.py", "late.py", "data.txt", "flag", "optional.py")
+    changes = {str(project / name): lambda name=name: (project / name).write_text("#") for name in edited}
+    changes |= {
+        str(project / "linked.py"): repoint,
+        str(project / "plugins"): (project / "plugins/new.py").touch,
+        "TOP_MODE": lambda: monkeypatch.setenv("TOP_MODE", "fast"),
+    }
+    for name, change in changes.items():
+        one = Dependencies(
+            {kind: {name: seen[name]} for kind, seen in generated.read.states.items() if name in seen}
+        )
+        change()
+        assert not one.unchanged(), name
+
+
+def test_code_that_starts_a_program_is_not_cached(project):
+    (project / "helper.py").write_text(f"import os\nos.system('exit 0')\n{SINE}")
+    assert loads(generate(project).data).apis["top.f"].status == "supported"
+    assert list(project.rglob("*.entry")) == []
+
+
+def test_what_stays_unknown_is_reported_and_not_cached(project):
+    (project / "top.py").write_text(
+        "import os, torch\nclass Killed(torch.nn.ReLU):\n"
+        "    def __init__(self):\n        os.kill(os.getpid(), 9)\n"
+    )
+    [notice] = (each.message for each in generate(project).notices if "target" not in each.message)
+    assert notice.startswith("top.Killed: is unknown") and notice.endswith("killed by SIGKILL")
+    assert list(project.rglob("*.entry")) == []
 
 
 def test_a_cache_that_cant_be_written_only_costs_time(project):
     (project / "cache").write_text("a file in the way")
-    assert loads(generate(project)).apis["top.f"].status == "supported"
+    assert loads(generate(project).data).apis["top.f"].status == "supported"

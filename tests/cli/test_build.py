@@ -132,7 +132,11 @@ def test_a_killed_build_leaves_no_process_behind_and_the_last_site_whole(build, 
     (tmp_path / "slow.toml").write_text("templates = ['ours']")
     command = [sys.executable, "-m", "scriptref", "build", "--catalog", small_file, "--config", "slow.toml"]
     process = subprocess.Popen(
-        command, cwd=tmp_path, stdout=subprocess.PIPE, env=os.environ | {"TMPDIR": str(tmp_path)}
+        command,
+        cwd=tmp_path,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     # Python ignores an interrupt that comes during a fork, so wait until a child is well at work.
     children = psutil.Process(process.pid).children

@@ -1,3 +1,5 @@
+import textwrap
+
 import pytest
 
 from scriptref import InputError
@@ -123,3 +125,98 @@ def test_a_users_namespace_is_judged_and_a_crash_or_a_hang_costs_one_entry(confi
 def test_a_namespace_that_cant_be_used_is_an_error(configured, code, words):
     with pytest.raises(InputError, match=words):
         configured(SETTINGS, mylib=code)
+
+
+AWKWARD = """
+    import pathlib
+    import torch
+
+    torch.set_num_threads(2)
+    WARM = torch.ones(600, 600).exp() @ torch.ones(600, 600)
+    __all__ = ["Computes", "Reshaped", "Wipes", "absent", "count", "pick", "proxy"]
+
+
+    class _Proxy:
+        def __call__(self): ...
+
+        def __getattr__(self, name):
+            raise RuntimeError("outside a request")
+
+
+    proxy = _Proxy()
+
+
+    def __getattr__(name):
+        raise ImportError("needs scipy") if name == "absent" else AttributeError(name)
+
+
+    class Computes(torch.nn.ReLU):
+        def __init__(self):
+            super().__init__()
+            self.table = torch.ones(600, 600).exp() @ torch.ones(600, 600)
+
+
+    class Reshaped(torch.nn.ReLU):
+        def __init__(self, table):
+            super().__init__()
+            self.table = table
+
+
+    class Wipes(torch.nn.ReLU):
+        def __init__(self):
+            pathlib.Path(__file__).unlink()
+
+
+    def count(n: int) -> int:
+        return n
+
+
+    def pick(x):
+        return x
+"""
+AWKWARD_ROWS = """
+exclude = ["mylib.Wip*"]
+samples = [{ parameters = ["table"], values = ["torch.ones(4).reshape(2, 2)"] }]
+forms = [{ api = "mylib.pick", code = "x[9]", inputs = { x = "torch.ones(2)" } }]
+
+[[differences]]
+api = "mylib.count"
+code = "sum(items)"
+inputs = { items = "[1] * 3_000_000" }
+"""
+
+
+def test_awkward_code_and_rows_get_the_right_verdicts(configured, tmp_path):
+    catalog, notices = configured(SETTINGS + AWKWARD_ROWS, mylib=AWKWARD)
+    assert {name.removeprefix("mylib."): api.status for name, api in catalog.apis.items()} == {
+        "Computes": "supported",
+        "Reshaped": "supported",
+        "absent": "unknown",
+        "count": "supported",
+        "pick": "supported",
+        "proxy": "unknown",
+    }
+    assert "ImportError: needs scipy" in catalog.apis["mylib.absent"].reason
+    assert (tmp_path / "mylib.py").exists()
+    [broken] = (each.message for each in notices if "forms[0]" in each.message)
+    assert "can't be used: in Python it raises IndexError" in broken
+    assert catalog.apis["mylib.pick"].evidence == "compiled"
+
+
+@pytest.mark.pinned
+def test_a_hang_is_worded_apart_from_a_crash(catalog):
+    [hang] = (each for each in catalog.apis["str.count"].differences if each.kind == "kills_process")
+    [crash] = (each for each in catalog.apis["syntax.modulo"].differences if each.kind == "kills_process")
+    assert (hang.label, crash.label) == ("never finishes", "kills the process")
+
+
+def test_spawned_workers_give_the_same_bytes_as_forked_ones(scriptref, tmp_path):
+    library = textwrap.dedent(LIBRARY).partition("class Crashes")[0]
+    (tmp_path / "mylib.py").write_text(library)
+    (tmp_path / "scriptref.toml").write_text(SETTINGS + "exclude = ['mylib.Half*']")
+    forked, spawned = (
+        scriptref("catalog", env={"SCRIPTREF_START_METHOD": method, "XDG_CACHE_HOME": str(tmp_path / method)})
+        for method in ("fork", "spawn")
+    )
+    assert '"mylib.Counter.add"' in forked.stdout
+    assert (spawned.stdout, spawned.stderr) == (forked.stdout, forked.stderr)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import scriptref
 from scriptref.cli.signals import Stopped, stop_on_signals
-from scriptref.cli.terminal import ReaderGone, warn
+from scriptref.cli.terminal import ReaderGone, say, warn
 from scriptref.errors import InputError, InternalError
 
 COMMANDS = {
@@ -42,9 +42,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
 
 
+class _Parser(argparse.ArgumentParser):
+    """argparse's own printing passes over a failure to write."""
+
+    def print_help(self, file: object = None) -> None:
+        say(self.format_help().rstrip())
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        say(f"scriptref {scriptref.__version__}")
+        parser.exit()
+
+
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="scriptref", description="What TorchScript can and can't do.")
-    parser.add_argument("--version", action="version", version=f"scriptref {scriptref.__version__}")
+    parser = _Parser(prog="scriptref", description="What TorchScript can and can't do.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")

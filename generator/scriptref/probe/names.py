@@ -88,6 +88,8 @@ def _module_members(namespace: str) -> Iterator[Subject]:
             value = getattr(module, attribute)
             own = attribute in exported or module is builtins or _belongs(value, namespace)
             if own and not inspect.ismodule(value):
+                # A proxy raises for any attribute, and the compiler would pass that on as its own refusal.
+                hasattr(value, "__script_if_tracing_wrapper")
                 yield Subject(
                     namespace, attribute, _kind(value, namespace), value, documented=bool(value.__doc__)
                 )
