@@ -1,11 +1,12 @@
 """The rows of the tables. A shipped table and a user's have the same form."""
 
 import ast
-from typing import Annotated
+import re
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from scriptref.catalog.records import Release
+from scriptref.catalog.records import Release, Weight
 from scriptref.versions import release_key
 
 Text = Annotated[str, Meta(pattern=r"\S")]
@@ -46,28 +47,59 @@ class Row(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         )
 
 
+class Definitions(Struct, frozen=True, forbid_unknown_fields=True):
+    """What stands around some code. `CodeRow` explains the fields."""
+
+    setup: str = ""
+    init: str = ""
+    members: str = ""
+
+
 class CodeRow(Row, frozen=True, kw_only=True):
-    """`code` is an expression or a function body. `inputs` maps `x`, or `x: List[int]`, to an expression."""
+    """`code` is an expression or a function body. `inputs` maps `x`, or `x: List[int]`, to an expression.
+
+    `setup` goes before the function. With `init` or `members`, the function is a module's `forward`: `init`
+    is the body of its `__init__`, and `members` the rest of its class, perhaps ending in a decorator.
+    """
 
     code: Text
     inputs: dict[str, str] = field(default_factory=dict)
     setup: str = ""
-    """Definitions that go before the function."""
+    init: str = ""
+    members: str = ""
+    calls: Annotated[int, Meta(ge=1, le=100)] = 1
+    """The last call counts. The executor optimises a graph after its first."""
+    gradients: bool = False
+    """Whether the gradients of the inputs are part of the result."""
+    covers: tuple[str, ...] = ()
+    """Regular expressions for the labels of the audit's cases that this row stands for."""
+
+    @property
+    def definitions(self) -> Definitions:
+        return Definitions(self.setup, self.init, self.members)
 
     def check(self) -> None:
         super().check()
         check_python("code", self.code)
         check_python("setup", self.setup)
+        check_python("init", self.init)
+        check_python("members", f"{self.members}\ndef forward(): ...")
         for name, value in self.inputs.items():
             check_python(f"inputs.{name}", f"def f({name}): ...")
             check_python(f"inputs.{name}", value, "eval")
+        for pattern in self.covers:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"`covers` has no regular expression in {pattern!r}: {error}") from error
 
 
 class FormRow(CodeRow, frozen=True, kw_only=True):
     """A way to use an API that no schema describes.
 
-    If it compiles, it is a signature, shown as `text`. If not, it is a condition, worded as `limit`, or the
-    proof that `argument` is rejected. It must run in Python, unless its purpose is that it `raises`.
+    If it compiles, saves and loads, it is a signature, shown as `text`. If not, it is a condition, worded as
+    `limit`, or the proof that `argument` is rejected. It must run in Python, unless its purpose is that it
+    `raises`.
     """
 
     api: Text
@@ -76,40 +108,81 @@ class FormRow(CodeRow, frozen=True, kw_only=True):
     limit: str = ""
     argument: str | None = None
     raises: bool = False
+    weight: Weight | None = None
 
 
 class DifferenceRow(CodeRow, frozen=True, kw_only=True):
-    """Inputs on which an API was seen to differ from Python. Each build runs them.
+    """Inputs on which an API, and those in `also`, were seen to differ from Python. Each build runs them.
 
     An `intended` difference is the API's very purpose. The audit passes over it, and no page shows it.
     For one that `hangs`, a build waits a moment and not the usual seconds.
     """
 
     api: Text
+    also: tuple[str, ...] = ()
     note: str = ""
     intended: bool = False
     hangs: bool = False
+    weight: Weight | None = None
 
 
-class RuleRow(CodeRow, frozen=True, kw_only=True):
-    """`keywords` are rejected by every API, so the rule speaks for them and no entry lists them."""
+class ClaimRow(CodeRow, frozen=True, kw_only=True):
+    """A sentence of a rule, and its proof: the scripted outcome is what it `shows`, and `gives` this text."""
+
+    text: Text
+    shows: Literal["rejection", "difference", "agreement"] | None = None
+    gives: str = ""
+
+
+class RuleRow(ClaimRow, frozen=True, kw_only=True):
+    """A rule's first claim, and `more`. `keywords` are rejected by every API, so no entry lists them.
+
+    It bites the `apis`, those that return one of `return_types`, and those with a parameter of one of
+    `parameter_types`, unless another signature gives that parameter one of `unless_types`.
+    """
 
     title: Text
-    text: Text
+    name: Annotated[str, Meta(pattern=r"^[a-z0-9-]*$")] = ""
+    weight: Weight | None = None
+    more: tuple[ClaimRow, ...] = ()
     keywords: tuple[str, ...] = ()
+    apis: tuple[str, ...] = ()
+    parameter_types: tuple[str, ...] = ()
+    unless_types: tuple[str, ...] = ()
+    return_types: tuple[str, ...] = ()
+
+    @property
+    def anchor(self) -> str:
+        return self.name or "-".join(re.findall(r"\w+", self.title.lower())) or "rule"
+
+    def check(self) -> None:
+        super().check()
+        for claim in self.more:
+            claim.check()
 
 
 class WorkaroundRow(CodeRow, frozen=True, kw_only=True):
-    """Scripted, `code` must give what `instead_of` gives in Python. With `module`, both build a module."""
+    """Scripted, `code` must give what `instead_of` gives in Python. With `module`, both build a module.
+
+    `before` has the definitions for `instead_of`, if they differ. The row belongs to the caveat whose code
+    is `instead_of`, and to those that it `cures`: each is a caveat's code, argument, or first words.
+    It must hold on the audit's varied inputs too, or at least on those for which `holds_if` is true.
+    """
 
     api: Text
     instead_of: Text
+    before: Definitions | None = None
+    cures: tuple[str, ...] = ()
+    holds_if: str = ""
     note: str = ""
     module: bool = False
 
     def check(self) -> None:
         super().check()
         check_python("instead_of", self.instead_of)
+        check_python("holds_if", self.holds_if or "True", "eval")
+        if self.holds_if and not self.note:
+            raise ValueError("`holds_if` needs a `note` that tells readers of the limit")
 
 
 class UnsupportedModuleRow(Row, frozen=True, kw_only=True):
@@ -167,9 +240,10 @@ class NodeRow(Row, frozen=True, kw_only=True):
 
 
 class AuditedRow(Row, frozen=True, kw_only=True):
-    """The APIs whose results `scriptref audit` compared."""
+    """The APIs whose results `scriptref audit` compared, and by rule, those that it saw the rule bite."""
 
-    apis: tuple[str, ...]
+    apis: tuple[str, ...] = ()
+    bitten: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 class NamespaceRow(Row, frozen=True, kw_only=True):

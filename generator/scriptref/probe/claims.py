@@ -1,19 +1,23 @@
 """Run the table rows that claim something: differences, rules and workarounds."""
 
+import ast
 from collections.abc import Sequence
 
+import torch
 from msgspec import structs
 
-from scriptref.catalog.records import Difference, Rewrite, Rule
-from scriptref.config.rows import DifferenceRow, RuleRow, WorkaroundRow
+from scriptref.catalog.records import Difference, Example, Rewrite, Rule
+from scriptref.config.rows import ClaimRow, DifferenceRow, RuleRow, WorkaroundRow
 from scriptref.errors import InputError
 from scriptref.isolation.jobs import Lost
 from scriptref.isolation.workers import Workers
-from scriptref.probe import modules, results
-from scriptref.probe.compiler import Compiled
+from scriptref.probe import results
+from scriptref.probe.compiler import Compiled, Compiler
 from scriptref.probe.observations import Rejected
 from scriptref.probe.session import Session
-from scriptref.probe.snippets import Snippet, function_body
+from scriptref.probe.snippets import Snippet
+
+_REFUSED = "doesn't compile"
 
 
 def with_fatal_differences(
@@ -33,55 +37,72 @@ def difference(row: DifferenceRow, session: Session) -> Difference | None:
     """None if the row shows no difference, as when torch has fixed it or no longer compiles it."""
     snippet = Snippet.of(row, session.compiler)
     compiled = snippet.compile()
-    return (
-        snippet.compare(compiled, row.note) if isinstance(compiled, Compiled) and not row.intended else None
-    )
+    return snippet.compare(compiled) if isinstance(compiled, Compiled) and not row.intended else None
 
 
 def _fatal_difference(fatal: tuple[DifferenceRow, Lost], session: Session) -> Difference:
     """If it is Python that crashes, so does this."""
     row, lost = fatal
     snippet = Snippet.of(row, session.compiler)
-    found = snippet.difference(str(snippet.run()), lost.message, "kills_process", row.note)
+    found = snippet.difference(str(snippet.run()), lost.message, "kills_process")
     return structs.replace(found, hangs=lost.cause == "overran")
 
 
 def rule(row: RuleRow, session: Session) -> Rule | None:
-    """None if Python and TorchScript now give the same."""
-    snippet = Snippet.of(row, session.compiler)
-    compiled = snippet.compile()
-    script = (
-        f"doesn't compile: {compiled.message}"
-        if isinstance(compiled, Rejected)
-        else str(snippet.run(compiled))
-    )
-    eager = str(snippet.run())
-    return Rule(row.title, row.text, snippet.example(eager, script)) if eager != script else None
+    """The rule, with the claims that hold on this torch. None if its first doesn't."""
+    if not (first := _proof(row, session)):
+        return None
+    more = {
+        claim.text: example
+        for claim in row.more
+        if claim.holds_on(torch.__version__) and (example := _proof(claim, session))
+    }
+    weight = row.weight or ("limit" if first.script.startswith((_REFUSED, "raises ")) else "trap")
+    return Rule(row.title, " ".join([row.text, *more]), first, row.anchor, weight, tuple(more.values()))
+
+
+def _proof(claim: ClaimRow, session: Session) -> Example | None:
+    snippet = Snippet.of(claim, session.compiler)
+    compiled, eager = snippet.compile(), snippet.run()
+    if isinstance(compiled, Rejected):
+        script = f"{_REFUSED}: {compiled.message}"
+        shown = None if eager.error else "rejection"
+    else:
+        script = str(snippet.run(compiled))
+        shown = "difference" if str(eager) != script else None if eager.error else "agreement"
+    holds = shown == claim.shows if claim.shows else str(eager) != script
+    return snippet.example(str(eager), script) if holds and claim.gives in script else None
 
 
 def workaround(row: WorkaroundRow, session: Session) -> Rewrite:
-    """The checked rewrite. Raises `InputError` with why it failed."""
-    original, rewritten = Snippet.of(row, session.compiler, row.instead_of), Snippet.of(row, session.compiler)
-    if row.module:
-        source, eager, script = _run_modules(row, original)
-    elif isinstance(compiled := rewritten.compile(), Rejected):
+    """The rewrite, checked after saving and loading. Raises `InputError` with why it failed."""
+    original, rewritten = sides(row, session.compiler)
+    compiled = rewritten.load_again(rewritten.compile())
+    if isinstance(compiled, Rejected):
         raise InputError(f"it doesn't compile: {compiled.message}")
-    else:
-        source, eager, script = rewritten.source, original.run(), rewritten.run(compiled)
+    eager, script = original.run(), rewritten.run(compiled)
     if eager.error or results.difference(eager, script):
         raise InputError(f"Python gives {eager}, and the workaround {script}")
-    return Rewrite(row.instead_of.strip(), row.code.strip(), rewritten.inputs, source)
+    imports = _imports(rewritten.code, session.compiler.prelude)
+    return Rewrite(original.code, rewritten.code, rewritten.inputs, rewritten.source, row.note, imports)
 
 
-def _run_modules(row: WorkaroundRow, snippet: Snippet) -> tuple[str, results.Result, results.Result]:
-    setup = f"{row.setup.strip()}\n\n\n" if row.setup else ""
-    before, after = (
-        f"{setup}def build():\n    {function_body(code)}\n" for code in (row.instead_of, row.code)
+def sides(row: WorkaroundRow, compiler: Compiler) -> tuple[Snippet, Snippet]:
+    """The code that a workaround replaces, and its own."""
+    around = structs.asdict(row.before or row.definitions)
+    return Snippet.of(structs.replace(row, code=row.instead_of, **around), compiler), Snippet.of(
+        row, compiler
     )
-    load = snippet.compiler.load
-    # `run` seeds the generator, so both modules get the same weights.
-    eager = results.run(lambda *inputs: load(before).build().eval()(*inputs), snippet.arguments())
-    script = results.run(
-        lambda *inputs: modules.round_trip(load(after).build().eval())(*inputs), snippet.arguments()
-    )
-    return after, eager, script
+
+
+def _imports(code: str, prelude: str) -> tuple[str, ...]:
+    """As much of the prelude as `code` uses."""
+    used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+    lines = []
+    for statement in ast.parse(prelude).body:
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            statement.names = [
+                each for each in statement.names if (each.asname or each.name.split(".")[0]) in used
+            ]
+            lines += [ast.unparse(statement)] if statement.names else []
+    return tuple(lines)

@@ -7,18 +7,19 @@ from scriptref.catalog.records import Parameter, Signature
 from scriptref.config.rows import FormRow
 from scriptref.errors import InputError
 from scriptref.probe import gaps
-from scriptref.probe.observations import Observation, Rejected
+from scriptref.probe.observations import Observation, Rejected, Shortfall
 from scriptref.probe.session import Session
 from scriptref.probe.snippets import Snippet
 from scriptref.probe.tracing import traced_ops
 
 
 def observe(row: FormRow, session: Session) -> Observation:
-    """A form that compiles is a signature, and is run too. One that doesn't is a condition."""
+    """A form that compiles, saves and loads is a signature, and is run too. Any other is a condition."""
     snippet = Snippet.of(row, session.compiler)
-    compiled = snippet.compile()
+    compiled = snippet.load_again(snippet.compile())
     if isinstance(compiled, Rejected):
-        return refusal(_gap(row), compiled)
+        shortfall = Shortfall(_gap(row), compiled.source, compiled.message, row.weight, snippet.code)
+        return Observation(shortfalls=(shortfall,), rejected=compiled)
     if (error := snippet.run().error) and not row.raises:
         raise InputError(
             f"in Python it raises {type(error).__name__}: {error}; if it should, say `raises = true`"

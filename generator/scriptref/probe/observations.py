@@ -14,6 +14,7 @@ from scriptref.catalog.records import (
     Rule,
     Signature,
     Topic,
+    Weight,
 )
 from scriptref.config.alternative_rows import AlternativeRow
 from scriptref.config.rows import DifferenceRow, Row, WorkaroundRow
@@ -35,11 +36,16 @@ class Rejected(Struct, frozen=True):
 
 
 class Shortfall(Struct, frozen=True):
-    """A gap, with the probe that shows it and what torch said to that."""
+    """A gap, with the probe that shows it and what torch said to that.
+
+    A table's row gives its `code`, and may give a `weight`. Otherwise the kind of gap decides the weight.
+    """
 
     gap: Gap
     probe: str
     message: str = ""
+    weight: Weight | None = None
+    code: str = ""
 
 
 class Observation(Struct, frozen=True):

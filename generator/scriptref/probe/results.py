@@ -1,10 +1,12 @@
 """Describe what a call gave, and tell how a scripted result differs from the eager one."""
 
 import cmath
+import io
 import re
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import torch
 
@@ -17,30 +19,74 @@ _HELD_AS_INTS = (torch.dtype, torch.layout, torch.memory_format, torch.qscheme)
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """What a call returned or raised, and its arguments afterwards."""
+    """What a call returned or raised, its arguments afterwards, and what it printed."""
 
     value: object
     error: Exception | None
     arguments: Sequence[object]
+    printed: str = ""
 
     def __str__(self) -> str:
         if self.error:
             return _shortened(f"raises {type(self.error).__name__}: {message_of(self.error)}")
-        return described(self.value)
+        if self.printed and self.value is None:
+            return f"prints {described(self.printed)}"
+        return described(self.value) + (f", and prints {described(self.printed)}" if self.printed else "")
 
 
 def run(function: Callable[..., object], arguments: Sequence[object]) -> Result:
     torch.default_generator.manual_seed(0)
     try:
-        return Result(function(*arguments), None, arguments)
+        with redirect_stdout(io.StringIO()) as output:
+            return Result(function(*arguments), None, arguments, output.getvalue())
     except Exception as error:
         return Result(None, error, arguments)
 
 
+def with_gradients(function: Callable[..., object]) -> Callable[..., object]:
+    """`function`, giving also the gradient of each input that requires one."""
+
+    def differentiated(*arguments: object) -> object:
+        value = function(*arguments)
+        outputs = [
+            each for each in (value if isinstance(value, tuple | list) else [value]) if _is_tracked(each)
+        ]
+        inputs = [each for each in arguments if _is_tracked(each)]
+        # Equal weights would hide a wrong gradient of anything that sums to a constant, such as a softmax.
+        weights = [torch.arange(1, each.numel() + 1).to(each.dtype).view(each.shape) for each in outputs]
+        gradients = torch.autograd.grad(outputs, inputs, weights, allow_unused=True) if outputs else ()
+        return {"result": value, "gradients": list(gradients)}
+
+    return differentiated
+
+
+def _is_tracked(value: object) -> TypeGuard[torch.Tensor]:
+    return isinstance(value, torch.Tensor) and value.requires_grad
+
+
 def described(value: object) -> str:
-    text = re.sub(r" at 0x[0-9a-f]+|, grad_fn=<\w+>", "", repr(value))
+    text = re.sub(r" at 0x[0-9a-f]+|probe_[0-9a-f]{12}\.", "", repr(value))
+    text = re.sub(r"grad_fn=<[\w:]+>", "requires_grad=True", text)
     # torch pads a tensor's elements and breaks its lines. In a str, every space counts.
     return _shortened(re.sub(r"(?<=\[) +", "", " ".join(text.split())) if "tensor(" in text else text)
+
+
+def contrasted(eager: Result, script: Result) -> tuple[str, str]:
+    """Two results that differ, in words that show how."""
+    if eager.error or script.error or eager.printed != script.printed:
+        return str(eager), str(script)
+    if not compare(eager.value, script.value):
+        first, second = (
+            f"{each}, leaving the inputs as {described(each.arguments)}" for each in (eager, script)
+        )
+    elif torch.is_tensor(eager.value) and torch.is_tensor(script.value) and str(eager) == str(script):
+        # torch prints only four decimals.
+        first, second = (
+            f"a tensor of {described(_plain(each).tolist())}" for each in (eager.value, script.value)
+        )
+    else:
+        first, second = str(eager), str(script)
+    return first, second
 
 
 def _shortened(text: str) -> str:
@@ -55,7 +101,7 @@ def difference(eager: Result, script: Result) -> DifferenceKind | None:
     changed = [
         compare(a, b) for a, b in zip(eager.arguments, script.arguments, strict=True) if torch.is_tensor(a)
     ]
-    return _worst([compare(eager.value, script.value), *changed])
+    return _worst([compare(eager.value, script.value), compare(eager.printed, script.printed), *changed])
 
 
 def compare(eager: Any, script: Any) -> DifferenceKind | None:
@@ -93,7 +139,10 @@ def _compare_tensors(eager: torch.Tensor, script: torch.Tensor) -> DifferenceKin
     if first.dtype != second.dtype:
         first, second = first.to(torch.complex128), second.to(torch.complex128)
     exact = not (first.is_floating_point() or first.is_complex())
-    if not (first.equal(second) if exact else first.allclose(second, rtol=1e-5, atol=1e-7, equal_nan=True)):
+    # Tight enough for doubles to show a value that went through a float32.
+    doubles = eager.dtype == script.dtype and eager.dtype in (torch.float64, torch.complex128)
+    relative, absolute = (1e-11, 1e-13) if doubles else (1e-5, 1e-7)
+    if not (first.equal(second) if exact else first.allclose(second, relative, absolute, equal_nan=True)):
         return "wrong_value"
     return None if (eager.dtype, eager.layout) == (script.dtype, script.layout) else "different_type"
 

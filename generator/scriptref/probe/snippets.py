@@ -1,17 +1,21 @@
 """Code from a table row, as a probe that can be run both ways."""
 
 import ast
+import io
 import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Self
+from typing import Any, Self
+
+import torch
 
 from scriptref.catalog.records import Difference, DifferenceKind, Example
-from scriptref.config.rows import CodeRow, DifferenceRow
+from scriptref.config.rows import CodeRow, DifferenceRow, FormRow, WorkaroundRow
 from scriptref.isolation.jobs import cpu_limit
-from scriptref.probe import results
-from scriptref.probe.compiler import Compiled, Compiler
+from scriptref.probe import compat, results
+from scriptref.probe.compiler import Compiled, Compiler, message_of, ops_of
 from scriptref.probe.observations import Rejected
 from scriptref.probe.types import type_of
 
@@ -31,24 +35,64 @@ def function_body(code: str) -> str:
     return textwrap.indent(code, "    ").lstrip()
 
 
+def _module_class(row: CodeRow, declared: str) -> str:
+    init = textwrap.indent(f"super().__init__()\n{row.init.strip()}", "    ")
+    members = row.members.strip()
+    decorates = members.rpartition("\n")[2].startswith("@")
+    body = (
+        (f"def __init__(self):\n{init}\n\n" if row.init else "")
+        + (members + ("\n" if decorates else "\n\n") if members else "")
+        + f"def forward({', '.join(filter(None, ['self', declared]))}):\n    {function_body(row.code)}"
+    )
+    return f"class Model(torch.nn.Module):\n{textwrap.indent(body, '    ')}"
+
+
+@dataclass(frozen=True, slots=True)
+class _Forward:
+    """A script module, where a script function is expected."""
+
+    module: Any
+
+    @property
+    def schema(self) -> Any:
+        return self.module.forward.schema
+
+    def __call__(self, *arguments: object) -> object:
+        return self.module(*arguments)
+
+
 @dataclass(frozen=True, slots=True)
 class Snippet:
+    """`code` is for readers: the row's code, after the definitions that it needs.
+
+    `source` defines the function `f`, or for a module the function `build`.
+    """
+
     row: CodeRow
     variables: tuple[tuple[str, str], ...]
+    code: str
     source: str
+    is_module: bool
     compiler: Compiler
 
     @classmethod
-    def of(cls, row: CodeRow, compiler: Compiler, code: str | None = None) -> Self:
-        """The row's `code`, or other code on its inputs. Raises if an input doesn't evaluate."""
+    def of(cls, row: CodeRow, compiler: Compiler) -> Self:
+        """Raises if an input doesn't evaluate."""
         variables = []
         for key, expression in row.inputs.items():
             name, _, annotation = key.partition(":")
             variables.append((name.strip(), annotation.strip() or type_of(compiler.evaluate(expression))))
         declared = ", ".join(f"{name}: {annotation}" for name, annotation in variables)
         setup = f"{row.setup.strip()}\n\n\n" if row.setup else ""
-        source = f"{setup}def f({declared}):\n    {function_body(code or row.code)}\n"
-        return cls(row, tuple(variables), source, compiler)
+        code, is_module = row.code.strip(), True
+        if row.init or row.members:
+            code = _module_class(row, declared)
+            source = f"{code}\n\n\ndef build():\n    return Model().eval()\n"
+        elif isinstance(row, WorkaroundRow) and row.module:
+            source = f"def build():\n    {function_body(code)}\n"
+        else:
+            source, is_module = f"def f({declared}):\n    {function_body(code)}\n", False
+        return cls(row, tuple(variables), setup + code, setup + source, is_module, compiler)
 
     @property
     def inputs(self) -> tuple[tuple[str, str], ...]:
@@ -58,37 +102,64 @@ class Snippet:
 
     @property
     def function(self) -> Callable[..., object]:
-        function: Callable[..., object] = self.compiler.load(self.source).f
+        """In Python. A module is built anew, always with the same weights."""
+        loaded = self.compiler.load(self.source)
+        if self.is_module:
+            torch.default_generator.manual_seed(0)
+        function: Callable[..., object] = loaded.build().eval() if self.is_module else loaded.f
         return function
 
     def compile(self) -> Compiled | Rejected:
-        return self.compiler.script(self.source)
+        if not self.is_module:
+            return self.compiler.script(self.source)
+        module = self.function
+        try:
+            scripted = compat.script(module)
+        except Exception as error:
+            return Rejected(self.source, message_of(error))
+        return Compiled(self.source, _Forward(scripted), ops_of(scripted))
+
+    def load_again(self, compiled: Compiled | Rejected) -> Compiled | Rejected:
+        """What was compiled, after saving and loading."""
+        if isinstance(compiled, Rejected):
+            return compiled
+        saved = io.BytesIO()
+        try:
+            compat.save(compiled.function.module if self.is_module else compiled.function, saved)
+            return replace(compiled, function=_Forward(compat.load(io.BytesIO(saved.getvalue()))))
+        except Exception as error:
+            return Rejected(self.source, message_of(error))
 
     def arguments(self) -> list[object]:
-        return self.compiler.values(self.row.inputs.values())
+        if not self.row.setup:
+            return self.compiler.values(self.row.inputs.values())
+        scope = vars(self.compiler.load(self.source))
+        torch.default_generator.manual_seed(0)
+        return [eval(each.strip(), scope) for each in self.row.inputs.values()]
 
     def run(self, compiled: Compiled | None = None) -> results.Result:
-        arguments = self.arguments()
-        if not compiled:
-            return results.run(self.function, arguments)
+        function = compiled.function if compiled else self.function
+        function = results.with_gradients(function) if self.row.gradients else function
         known = isinstance(self.row, DifferenceRow) and self.row.hangs
-        with cpu_limit(CPU_SECONDS_IF_KNOWN if known else CPU_SECONDS):
-            return results.run(compiled.function, arguments)
+        for _ in range(self.row.calls):
+            arguments = self.arguments()
+            with cpu_limit(CPU_SECONDS_IF_KNOWN if known else CPU_SECONDS) if compiled else nullcontext():
+                result = results.run(function, arguments)
+        return result
 
     def example(self, eager: str, script: str) -> Example:
-        return Example(self.row.code.strip(), self.inputs, self.source, eager, script)
+        return Example(self.code, self.inputs, self.source, eager, self._after_calls(script))
 
-    def difference(self, eager: str, script: str, kind: DifferenceKind, note: str = "") -> Difference:
-        return Difference(self.row.code.strip(), self.inputs, self.source, eager, script, kind, note)
+    def difference(self, eager: str, script: str, kind: DifferenceKind) -> Difference:
+        note = self.row.note if isinstance(self.row, DifferenceRow) else ""
+        weight = self.row.weight if isinstance(self.row, DifferenceRow | FormRow) else None
+        script = self._after_calls(script)
+        return Difference(self.code, self.inputs, self.source, eager, script, kind, note, weight=weight)
 
-    def compare(self, compiled: Compiled, note: str = "") -> Difference | None:
+    def compare(self, compiled: Compiled) -> Difference | None:
         eager, script = self.run(), self.run(compiled)
         kind = results.difference(eager, script)
-        if not kind:
-            return None
-        if eager.error or script.error or results.compare(eager.value, script.value):
-            return self.difference(str(eager), str(script), kind, note)
-        left = [
-            f"{each}, leaving the inputs as {results.described(each.arguments)}" for each in (eager, script)
-        ]
-        return self.difference(left[0], left[1], kind, note)
+        return self.difference(*results.contrasted(eager, script), kind) if kind else None
+
+    def _after_calls(self, script: str) -> str:
+        return script if self.row.calls == 1 else f"{script}, on call {self.row.calls}"

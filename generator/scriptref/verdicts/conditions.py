@@ -2,13 +2,24 @@
 
 from collections.abc import Sequence
 
-from scriptref.catalog.records import Condition
+from scriptref.catalog.records import Condition, Weight
 from scriptref.probe import gaps
 from scriptref.probe.observations import Shortfall
 
 
 def condition(found: Shortfall) -> Condition:
-    return Condition(_sentence(found.gap), found.probe, found.message, gaps.rejected_argument(found.gap))
+    weight = found.weight or _weight(found.gap)
+    return Condition(
+        _sentence(found.gap), found.probe, found.message, gaps.rejected_argument(found.gap), weight
+    )
+
+
+def _weight(gap: gaps.Gap) -> Weight:
+    """Nearly every argument that torch rejects is rarely used. A table's row marks the others."""
+    if isinstance(gap, gaps.Worded):
+        return "edge" if gap.argument else "limit"
+    ordinary = gaps.NeedsCompanions | gaps.NotUnpackable | gaps.CodeRejected | gaps.NeedsEagerCall
+    return "limit" if isinstance(gap, ordinary) else "edge"
 
 
 def reasons(shortfalls: Sequence[Shortfall]) -> list[str]:

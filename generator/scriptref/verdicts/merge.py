@@ -13,7 +13,7 @@ from scriptref.config.reading import DATA
 from scriptref.config.rows import Row
 from scriptref.config.targets import TargetTable, with_missing
 from scriptref.probe.observations import Observed
-from scriptref.verdicts import statuses
+from scriptref.verdicts import rules, statuses, workarounds
 from scriptref.verdicts.alternatives import with_alternatives
 from scriptref.verdicts.doc_links import eager_docs
 from scriptref.verdicts.notices import Notice
@@ -61,7 +61,8 @@ def merge(observed: Observed, targets: Mapping[str, TargetTable]) -> tuple[Catal
 def _apis(observed: Observed) -> dict[str, Api]:
     recorded: dict[str, list[Difference]] = defaultdict(list)
     for row, difference in observed.differences:
-        recorded[row.api] += [difference] if difference else []
+        for name in (row.api, *row.also):
+            recorded[name] += [difference] if difference else []
     audited = {name for row in observed.tables.audited for name in row.apis}
     library = {row.name: row for row in observed.tables.library}
     apis = {}
@@ -72,10 +73,15 @@ def _apis(observed: Observed) -> dict[str, Api]:
     for name, module in {row.name: row for row in observed.tables.unsupported_modules}.items():
         if name in apis and apis[name].status == "unsupported":
             apis[name] = statuses.explained(apis[name], module)
-    for name, (advice, rewrite) in {pair[0].api: pair for pair in observed.workarounds}.items():
-        if name in apis and apis[name].status != "supported":
-            apis[name] = statuses.with_workaround(apis[name], advice, rewrite)
-    return apis
+    offered: dict[str, list[workarounds.Offer]] = defaultdict(list)
+    for advice, rewrite in observed.workarounds:
+        offered[advice.api].append(workarounds.Offer(rewrite, advice.cures, _is_users(advice)))
+    for row, _ in observed.differences:
+        for name in row.also:
+            offered[name] += [each for each in offered[row.api] if each not in offered[name]]
+    for name in offered.keys() & apis.keys():
+        apis[name] = workarounds.attached(apis[name], observed.apis[name].shortfalls, offered[name])
+    return rules.with_rules(apis, observed)
 
 
 def _operators(observed: Observed, apis: Mapping[str, Api]) -> dict[str, Operator]:

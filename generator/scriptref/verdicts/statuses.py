@@ -4,19 +4,39 @@ from collections.abc import Iterable
 
 from msgspec import structs
 
-from scriptref.catalog.records import DIFFERENCE_LABELS, Api, Difference, Rewrite
-from scriptref.config.rows import UnsupportedModuleRow, WorkaroundRow
+from scriptref.catalog.records import (
+    DIFFERENCE_LABELS,
+    WEIGHTS,
+    Api,
+    Condition,
+    Difference,
+    DifferenceKind,
+    Weight,
+)
+from scriptref.config.rows import UnsupportedModuleRow
 from scriptref.probe.observations import Name, Observation
 from scriptref.verdicts import conditions
+
+_WEIGHT_OF_KIND: dict[DifferenceKind, Weight] = {
+    "wrong_value": "trap",
+    "different_type": "edge",
+    "does_not_raise": "edge",
+    "raises": "limit",
+    "kills_process": "limit",
+}
 
 
 def verdict(place: Name, seen: Observation, recorded: Iterable[Difference], audited: bool) -> Api:
     if not seen.signatures:
         return _unusable(place, seen)
     order = list(DIFFERENCE_LABELS)
-    differences = sorted((*recorded, *seen.differences), key=lambda each: order.index(each.kind))
+    differences = sorted(
+        map(_weighed, (*recorded, *seen.differences)),
+        key=lambda each: (gravity(each), order.index(each.kind)),
+    )
     reasons = [*_difference_reasons(differences), *conditions.reasons(seen.shortfalls)]
-    limits = tuple(map(conditions.condition, seen.shortfalls))
+    limits = tuple(sorted(map(conditions.condition, seen.shortfalls), key=gravity))
+    caveats: list[Difference | Condition] = [*differences, *limits]
     return Api(
         kind=place.kind,
         status="partial" if reasons else "supported",
@@ -28,21 +48,26 @@ def verdict(place: Name, seen: Observation, recorded: Iterable[Difference], audi
         title=place.title,
         conditions=limits,
         evidence="run" if seen.ran or audited or differences else "compiled",
+        weight=min(caveats, key=gravity).weight if caveats else None,
+        audited=audited and not (seen.ran or differences),
     )
+
+
+def gravity(caveat: Difference | Condition) -> int:
+    """A key that sorts the gravest first."""
+    return WEIGHTS.index(caveat.weight or "edge")
+
+
+def _weighed(difference: Difference) -> Difference:
+    """Without a weight from its row, its inputs are taken to be ordinary."""
+    weight = difference.weight or _WEIGHT_OF_KIND[difference.kind]
+    plainly = f"Scripted, it gives {difference.script} where Python gives {difference.eager}."
+    return structs.replace(difference, weight=weight, note=difference.note or plainly * (weight == "trap"))
 
 
 def explained(api: Api, row: UnsupportedModuleRow) -> Api:
     reason = f"{row.reason} torch says: {api.message}"
     return structs.replace(api, reason=reason, explanation=row.reason, workaround=row.advice or None)
-
-
-def with_workaround(api: Api, row: WorkaroundRow, rewrite: Rewrite) -> Api:
-    note = " ".join(filter(None, (row.note, api.workaround)))
-    if "\n" in rewrite.write + rewrite.instead_of:
-        advice = f"{note} Write:\n{rewrite.write}"
-    else:
-        advice = f"Write `{rewrite.write}` for `{rewrite.instead_of}`. {note}"
-    return structs.replace(api, workaround=advice.strip(), rewrite=structs.replace(rewrite, note=note))
 
 
 def _unusable(place: Name, seen: Observation) -> Api:
@@ -63,5 +88,6 @@ def _unusable(place: Name, seen: Observation) -> Api:
 
 
 def _difference_reasons(differences: list[Difference]) -> list[str]:
-    kinds = dict.fromkeys(each.label for each in differences)
+    order = list(DIFFERENCE_LABELS)
+    kinds = dict.fromkeys(each.label for each in sorted(differences, key=lambda each: order.index(each.kind)))
     return [f"Differs from Python: {', '.join(kinds)}."] if kinds else []

@@ -47,13 +47,17 @@ class Signature(Struct, frozen=True):
 
 
 class Rewrite(Struct, frozen=True):
-    """The code of a workaround: scripted, `write` gave what `instead_of` gives in Python."""
+    """The code of a workaround: scripted, `write` gave what `instead_of` gives in Python.
+
+    Each has the definitions that it needs. `imports` are the lines that go before `write`.
+    """
 
     instead_of: str
     write: str
     inputs: tuple[tuple[str, str], ...]
     probe: str
     note: str = ""
+    imports: tuple[str, ...] = ()
 
 
 class Condition(Struct, frozen=True):
@@ -98,7 +102,10 @@ class Difference(Example, frozen=True):
 
 
 class Rule(Struct, frozen=True):
-    """A difference that holds everywhere, and so makes no API partial."""
+    """A difference that holds everywhere, and so makes no API partial.
+
+    Each sentence of `text` has an example: first `example`, then `more_examples`. `name` is stable.
+    """
 
     title: str
     text: str
