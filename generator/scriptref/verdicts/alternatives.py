@@ -4,15 +4,23 @@ from msgspec import structs
 
 from scriptref.catalog.fit import refused
 from scriptref.catalog.records import Catalog
+from scriptref.config.reading import DATA
 from scriptref.probe.observations import Observed
 
 
 def with_alternatives(catalog: Catalog, observed: Observed) -> Catalog:
     allowed = {name: set(target.allowed) for name, target in catalog.targets.items()}
+
+    def fitting(ops: tuple[str, ...] | None) -> tuple[str, ...]:
+        return tuple(name for name in allowed if ops is not None and not refused(ops, allowed[name]))
+
     operators = dict(catalog.operators)
-    for row, found in observed.alternatives:
-        if found and (operator := operators.get(row.operator)):
-            fits = tuple(name for name in allowed if not refused(found.ops, allowed[name]))
-            alternatives = (*operator.alternatives, structs.replace(found, fits=fits))
-            operators[row.operator] = structs.replace(operator, alternatives=alternatives)
+    # A user's rows come before ours, since the first that fits a target is the one offered.
+    for _, found in sorted(observed.alternatives, key=lambda pair: pair[0].origin.startswith(str(DATA))):
+        for name, each in found.items():
+            if operator := operators.get(name):
+                placed = structs.replace(
+                    each, fits=fitting(each.ops), fits_scripted=fitting(each.scripted_ops)
+                )
+                operators[name] = structs.replace(operator, alternatives=(*operator.alternatives, placed))
     return structs.replace(catalog, operators=operators)

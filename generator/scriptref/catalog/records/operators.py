@@ -18,9 +18,11 @@ class Overload(Struct, frozen=True):
 
 
 class Alternative(Struct, frozen=True):
-    """Python that most likely made an operator, and a checked rewrite that does without it.
+    """Python that makes an operator, and a rewrite that gave the same result without it.
 
-    `ops` are the operators of the rewrite, and `fits` the catalog's targets that take them all.
+    Each is an expression or a function body over `inputs`; `probe` is `write` as a function, and `note` has
+    its limits. `ops` are the rewrite's operators when it is traced, and `fits` the catalog's targets that
+    take them all. `scripted_ops` and `fits_scripted` say the same of it scripted, if it scripts.
     """
 
     instead_of: str
@@ -29,6 +31,9 @@ class Alternative(Struct, frozen=True):
     fits: tuple[str, ...] = ()
     note: str = ""
     probe: str = ""
+    inputs: tuple[tuple[str, str], ...] = ()
+    scripted_ops: tuple[str, ...] | None = None
+    fits_scripted: tuple[str, ...] = ()
 
 
 class Operator(Struct, frozen=True):
