@@ -75,7 +75,8 @@ def generate(
 def _probing_key(config: Config) -> str:
     settings = config.settings
     search_path = [*(str(config.resolve(folder)) for folder in settings.python_path), *sys.path]
-    modules = ["torch", "numpy", *settings.imports, *settings.namespaces]
+    modules = ["torch", "numpy", "einops", *settings.imports, *settings.namespaces]
+    modules += (name for row in config.tables.topics for name in row.needs)
     libraries = [str(config.resolve(library)) for library in settings.libraries]
     probed = msgspec.structs.replace(settings, title="", templates=(), targets={}, builtin_targets=None)
     installed = cache.installation(modules, search_path)

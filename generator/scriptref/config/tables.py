@@ -25,7 +25,7 @@ from scriptref.config.rows import (
     UnsupportedModuleRow,
     WorkaroundRow,
 )
-from scriptref.config.topic_rows import TopicRow
+from scriptref.config.topic_rows import ReasonRow, TopicRow
 from scriptref.errors import InputError
 
 
@@ -41,6 +41,7 @@ class Tables(Struct, frozen=True, forbid_unknown_fields=True):
     nodes: tuple[NodeRow, ...] = ()
     audited: tuple[AuditedRow, ...] = ()
     topics: tuple[TopicRow, ...] = ()
+    reasons: tuple[ReasonRow, ...] = ()
     alternatives: tuple[AlternativeRow, ...] = ()
     library: tuple[NamespaceRow, ...] = ()
     controls: tuple[ControlRow, ...] = ()
