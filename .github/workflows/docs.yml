@@ -12,13 +12,19 @@ jobs:
   build:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - run: pip install nox
-      - run: nox -s lint types tests audit docs
-      - uses: actions/upload-pages-artifact@v3
+      # PyPI's torch brings gigabytes of CUDA libraries, and nox would install it for each session.
+      - name: Install the CPU build of torch
+        run: |
+          pip install nox
+          pip install "$(python -c 'import noxfile; print(noxfile.TORCH)')" --index-url https://download.pytorch.org/whl/cpu
+      - name: Install the project and its tools
+        run: pip install ".[test,hf,audit]" ruff import-linter mypy types-docutils types-Pygments types-psutil types-PyYAML
+      - run: nox --no-venv --no-install -s lint types tests audit docs
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: docs/_build/html
 
@@ -35,4 +41,4 @@ jobs:
       url: ${{ steps.deployment.outputs.page_url }}
     steps:
       - id: deployment
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

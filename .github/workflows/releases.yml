@@ -6,6 +6,10 @@ on: workflow_dispatch
 permissions:
   contents: read
 
+env:
+  # Each job has one nox session. pip prefers this index's 2.13.0+cpu to PyPI's 2.13.0, which brings CUDA.
+  PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+
 jobs:
   measure:
     runs-on: ubuntu-latest
@@ -18,13 +22,13 @@ jobs:
             2.9.1, 2.10.0, 2.11.0, 2.12.1, 2.13.0, 2.14.1, 2.15.0, 2.16.0,
           ]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: pip install nox
       - run: nox -s release -- ${{ matrix.torch }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: catalog-${{ matrix.torch }}
           path: build/releases/${{ matrix.torch }}.json
@@ -33,18 +37,18 @@ jobs:
     needs: measure
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: catalog-*
           path: build/releases
           merge-multiple: true
       - run: pip install nox
       - run: nox -s release -- build/releases/*.json
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: history
           path: generator/scriptref/catalog/history.jsonl

@@ -39,7 +39,8 @@ def by_directness(operator: str, apis: Iterable[str], catalog: Catalog | None = 
             return 0, likeliest.index(name), 0, 0, name
         if last == own or bare in (_bare(last), _bare(home.rpartition(".")[2] + last)):
             return 1, place >= len(_HOMES) and last != own, last != own, place, name
-        return 2, last.startswith("_"), _operator_count(name, catalog), place, name
+        # A piece of syntax stands for many probes, and an operator that the table omits is not its own.
+        return 2, last.startswith("_") or home == "syntax", _operator_count(name, catalog), place, name
 
     return tuple(sorted(apis, key=remoteness))
 
