@@ -14,6 +14,7 @@ from scriptref.files import write_file
 from scriptref.isolation import host
 from scriptref.probe import requests
 from scriptref.probe.audit.records import AuditRequest, coverage_toml, difference_toml
+from scriptref.probe.module_audit.records import form_toml
 from scriptref.versions import release_of
 
 
@@ -28,33 +29,53 @@ def run(arguments: argparse.Namespace) -> int:
     with progress_bar("Asking torch") as progress:
         catalog = pipeline.catalog_for(None, config, progress)
     apis = _chosen(catalog, arguments.names)
+    modules = {name: apis.pop(name) for name, api in list(apis.items()) if api.kind == "module"}
+    found = [
+        _audit_calls(AuditRequest(config, apis), catalog, arguments.coverage) if apis else False,
+        _audit_modules(AuditRequest(config, modules)) if modules else False,
+    ]
+    return int(any(found))
+
+
+def _audit_modules(request: AuditRequest) -> bool:
+    """Whether it found anything."""
+    with progress_bar("Varying modules") as progress:
+        audit = host.call(requests.audit_modules, request, progress)
+    for row in audit.rows:
+        say(form_toml(row))
+    for each in audit.lost:
+        warn(f"Didn't finish: {each}")
+    warn(f"Tried {audit.variants:,} forms of {audit.modules:,} modules: {len(audit.rows)} are new.")
+    return bool(audit.rows or audit.lost)
+
+
+def _audit_calls(request: AuditRequest, catalog: Catalog, coverage: Path | None) -> bool:
+    """Whether it found anything."""
+    config, apis = request.config, request.apis
     with progress_bar("Running both ways") as progress:
-        audit = host.call(requests.audit, AuditRequest(config, apis), progress)
+        audit = host.call(requests.audit, request, progress)
     for row, found in audit.findings:
         say(difference_toml(row, found))
     warn(
         f"Ran {audit.calls:,} calls of {len(audit.ran):,} APIs, out of {len(apis):,} usable ones: "
         f"{audit.recorded} differences are recorded, and {len(audit.findings)} are new."
     )
-    if arguments.coverage:
-        write_file(arguments.coverage, coverage_toml(audit, release_of(catalog.torch_version)).encode())
+    if coverage:
+        write_file(coverage, coverage_toml(audit, release_of(catalog.torch_version)).encode())
     elif overstated := sorted(_listed_as_run(config, catalog) & apis.keys() - set(audit.ran)):
         warn(f"Listed as audited, but didn't run (renew the table with --coverage): {', '.join(overstated)}")
-        return 1
-    return int(bool(audit.findings))
+        return True
+    return bool(audit.findings)
 
 
 def _chosen(catalog: Catalog, names: list[str]) -> dict[str, Api]:
-    """Modules are left out, since every build runs them."""
-    usable = {name: api for name, api in catalog.apis.items() if api.usable and api.kind != "module"}
+    usable = {name: api for name, api in catalog.apis.items() if api.usable}
     chosen = {} if names else usable
     for name in names:
         members = {key: api for key, api in usable.items() if api.namespace == name}
         key = resolve(catalog, name)
         if not members and key not in usable:
-            raise InputError(
-                f"{name}: is neither a namespace nor a usable function, method or form of syntax"
-            )
+            raise InputError(f"{name}: is neither a namespace nor a usable API")
         chosen |= members or {str(key): usable[str(key)]}
     return chosen
 

@@ -30,11 +30,23 @@ def _entry_point(name: str) -> Callable[..., Any]:
     return function
 
 
-script = _entry_point("script")
+_script_as_is = _entry_point("script")
 trace = _entry_point("trace")
 save = _entry_point("save")
 load = _entry_point("load")
 freeze = _entry_point("freeze")
+
+
+def script(subject: Any) -> Any:
+    """`torch.jit.script`, except that a module that fails doesn't spoil its class for this process."""
+    try:
+        return _script_as_is(subject)
+    except Exception:
+        store = _recursive.concrete_type_store
+        for types in store.type_store.values():
+            # The others have some of their methods, which can't be defined again.
+            types[:] = [each for each in types if each in store.methods_compiled]
+        raise
 
 
 def node_kinds(block: Any) -> set[str]:

@@ -12,7 +12,6 @@ from torch.nn.modules.lazy import LazyModuleMixin
 
 from scriptref.catalog.records import Difference, Signature
 from scriptref.config.rows import ModuleRow
-from scriptref.isolation.jobs import retire
 from scriptref.probe import candidates, compat, gaps, results
 from scriptref.probe.calls import parameters_text
 from scriptref.probe.compiler import message_of, ops_of
@@ -49,8 +48,7 @@ class _Loaded:
 
 
 def observe(subject: Subject, row: ModuleRow | None, samples: Samples) -> Observation:
-    row = row or ModuleRow(name=subject.name)
-    build = row.build.strip() or _construction(subject, samples)
+    build = construction(subject, row, samples)
     if not build:
         return Observation(
             doubt="No constructor arguments are known for it. Add a row to the `modules` table."
@@ -58,19 +56,19 @@ def observe(subject: Subject, row: ModuleRow | None, samples: Samples) -> Observ
     module = samples.compiler.evaluate(build)
     result = alone = _round_trip(_ALONE.format(build=build), samples)
     if isinstance(alone, Rejected) and not isinstance(module, LazyModuleMixin):
-        return _refused(alone)
+        return Observation(rejected=alone)
 
     variables = _variables(module, alone)
-    inputs = row.inputs or _inputs(build, module, variables, samples)
+    inputs = inputs_for(build, row, variables, samples)
     shortfalls: tuple[Shortfall, ...] = ()
     if inputs and isinstance(alone, Rejected):
         result = _round_trip(_CALLED.format(build=build, inputs=", ".join(inputs)), samples)
         shortfalls = (alone.shows(gaps.NeedsEagerCall()),)
     elif inputs and isinstance(alone, _Loaded) and not _has_forward(alone.loaded):
-        result = _round_trip(_as_child(build, row.use, variables), samples)
+        result = _round_trip(_as_child(build, row.use if row else "", variables), samples)
         shortfalls = (Shortfall(gaps.OnlyAsChild(), alone.source),)
     if isinstance(result, Rejected):
-        return _refused(result)
+        return Observation(rejected=result)
     if not _has_forward(result.loaded):
         signature = Signature(f"{subject.name}(...)", (), "None", (), result.source)
         return Observation((signature,), (Shortfall(gaps.NoForward(), result.source),))
@@ -79,12 +77,6 @@ def observe(subject: Subject, row: ModuleRow | None, samples: Samples) -> Observ
     own = compat.forward_methods((alone if isinstance(alone, _Loaded) else result).loaded)
     seen = Observation((_signature(subject, own[0].schema if own else None, result),), shortfalls)
     return seen if inputs is None else _compared(seen, result, inputs, samples)
-
-
-def _refused(rejected: Rejected) -> Observation:
-    # A class that failed to script can't be scripted again in this process.
-    retire()
-    return Observation(rejected=rejected)
 
 
 def _variables(module: Any, alone: _Loaded | Rejected) -> list[tuple[str, str]]:
@@ -131,8 +123,10 @@ def _compared(seen: Observation, result: _Loaded, inputs: tuple[str, ...], sampl
     )
 
 
-def _construction(subject: Subject, samples: Samples) -> str | None:
+def construction(subject: Subject, row: ModuleRow | None, samples: Samples) -> str | None:
     """An expression that builds the module from its required arguments."""
+    if row and row.build:
+        return row.build.strip()
     declared = inspect.signature(subject.value).parameters
     names = _required(subject.value)
     variables = [
@@ -147,9 +141,14 @@ def _construction(subject: Subject, samples: Samples) -> str | None:
     )
 
 
-def _inputs(
-    build: str, module: Any, variables: list[tuple[str, str]], samples: Samples
+def inputs_for(
+    build: str, row: ModuleRow | None, variables: list[tuple[str, str]], samples: Samples
 ) -> tuple[str, ...] | None:
+    """Expressions for the `variables` of `forward`, on which the module runs."""
+    if row and row.inputs:
+        return row.inputs
+    module = samples.compiler.evaluate(build)
+
     def call(*values: object) -> object:
         # A lazy module takes its sizes from its first call, even one that fails.
         return (samples.compiler.evaluate(build) if lazy else module).eval()(*values)

@@ -66,6 +66,7 @@ class Name(Struct, frozen=True):
     kind: Kind
     documented: bool = False
     title: str | None = None
+    constructor: str | None = None
 
 
 class TorchBuild(Struct, frozen=True):

@@ -3,6 +3,7 @@
 from scriptref.config.settings import Config
 from scriptref.isolation.host import Progress
 from scriptref.probe.audit.records import Audit, AuditRequest
+from scriptref.probe.module_audit.records import ModuleAudit
 from scriptref.probe.observations import Observed
 
 
@@ -14,5 +15,11 @@ def observe(config: Config, progress: Progress) -> Observed:
 
 def audit(request: AuditRequest, progress: Progress) -> Audit:
     from scriptref.probe.audit.search import search
+
+    return search(request, progress)
+
+
+def audit_modules(request: AuditRequest, progress: Progress) -> ModuleAudit:
+    from scriptref.probe.module_audit.search import search
 
     return search(request, progress)

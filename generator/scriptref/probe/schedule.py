@@ -27,6 +27,7 @@ from scriptref.probe import (
     topics,
     tracing,
 )
+from scriptref.probe.constructors import constructor_text
 from scriptref.probe.observations import Mishap, Name, Observation, Observed, TorchBuild
 from scriptref.probe.session import Session, open_session
 
@@ -177,7 +178,13 @@ def _with_traces(
 
 def _names(session: Session) -> dict[str, Name]:
     names = {
-        name: Name(each.namespace, each.kind, each.documented) for name, each in session.subjects.items()
+        name: Name(
+            each.namespace,
+            each.kind,
+            each.documented,
+            constructor=constructor_text(name, each.value) if each.kind == "module" else None,
+        )
+        for name, each in session.subjects.items()
     }
     for form in session.tables.forms:
         if form.api.startswith("syntax."):

@@ -68,7 +68,11 @@ def _apis(observed: Observed) -> dict[str, Api]:
     apis = {}
     for name, place in sorted(observed.names.items()):
         api = statuses.verdict(place, observed.apis[name], recorded[name], name in audited)
-        apis[name] = structs.replace(api, eager_docs=eager_docs(name, place, library, observed.torch_version))
+        apis[name] = structs.replace(
+            api,
+            constructor=place.constructor,
+            eager_docs=eager_docs(name, place, library, observed.torch_version),
+        )
     # A user's rows come after ours, and replace them.
     for name, module in {row.name: row for row in observed.tables.unsupported_modules}.items():
         if name in apis and apis[name].status == "unsupported":
