@@ -1,7 +1,10 @@
 """From an error to its cause and its fix."""
 
+from textwrap import indent
+
 from msgspec import Struct
 
+from scriptref.catalog.producers import by_directness, spelled
 from scriptref.catalog.recognition import Clues, recognise, words_of
 from scriptref.catalog.records import Api, Catalog
 from scriptref.script.errors import CompilerError, Location
@@ -58,7 +61,7 @@ def _api_match(name: str, api: Api, error: CompilerError, catalog: Catalog) -> M
         return Match(name, f"`{shown}` can't be scripted", cause, api.workaround or otherwise)
     broken = next(each for each in api.conditions if words_of(each) and words_of(each) in error.message)
     rewrite = broken.rewrite
-    fix = f"Write `{rewrite.write}` for `{rewrite.instead_of}`. {rewrite.note}".strip() if rewrite else ""
+    fix = _advice(rewrite.write, rewrite.instead_of, rewrite.note) if rewrite else ""
     cause = f"Its argument `{broken.argument}` is rejected." if broken.argument else broken.text
     fix = fix or f"Keep to the signatures that `scriptref show {shown}` lists."
     return Match(name, f"This use of `{shown}` can't be scripted", cause, fix)
@@ -68,14 +71,17 @@ def _operator_match(name: str, catalog: Catalog) -> Match:
     operator = catalog.operators[name]
     cause = "The model uses this operator, and the converter or runtime has no rule for it."
     if operator.apis:
-        # The API of the operator's own name is the likeliest to have made it.
-        own = name.partition("::")[2]
-        apis = sorted(operator.apis, key=lambda api: (api.rpartition(".")[2] != own, len(api)))
-        shown = ", ".join(f"`{api}`" for api in apis[:4])
-        cause += f" It comes from {shown}{f' and {len(apis) - 4} more' if len(apis) > 4 else ''}."
-    rewrites = [
-        f"Write `{each.write}` for `{each.instead_of}`. {each.note}".strip() for each in operator.alternatives
-    ]
-    fix = " ".join(rewrites) or "Rewrite that call with other operators, or try a newer converter."
+        sources = [f"`{spelled(name, api)}`" for api in by_directness(name, operator.apis, catalog)]
+        sources = list(dict.fromkeys(sources))
+        more = f" and {len(sources) - 4} more" if len(sources) > 4 else ""
+        cause += f" It comes from {', '.join(sources[:4])}{more}."
+    rewrites = [_advice(each.write, each.instead_of, each.note) for each in operator.alternatives]
+    fix = "\n\n".join(rewrites) or "Rewrite that call with other operators, or try a newer converter."
     advice = "`scriptref check` lists every operator that a target lacks, with the lines that made it."
-    return Match(name, f"The converter or runtime lacks `{name}`", cause, f"{fix} {advice}")
+    return Match(name, f"The converter or runtime lacks `{name}`", cause, f"{fix}\n\n{advice}")
+
+
+def _advice(write: str, instead_of: str, note: str) -> str:
+    if "\n" not in write + instead_of:
+        return f"Write `{write}` for `{instead_of}`. {note}".strip()
+    return f"For\n\n{indent(instead_of, '    ')}\n\nwrite\n\n{indent(write, '    ')}\n\n{note}".strip()

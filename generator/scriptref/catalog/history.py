@@ -24,7 +24,7 @@ class Snapshot:
     """As much of one release's catalog as the history keeps.
 
     `arguments` has the keywords of each usable API, `operators` the schemas of each operator, and
-    `producers` the APIs that produce it.
+    `producers` the APIs that produce it. `topics` are those whose examples were run, and held.
     """
 
     torch_version: str
@@ -34,6 +34,7 @@ class Snapshot:
     operators: dict[str, frozenset[str]]
     storages: frozenset[str]
     producers: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    topics: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, catalog: Catalog) -> Self:
@@ -54,6 +55,7 @@ class Snapshot:
             },
             frozenset(catalog.storages),
             {name: each.apis for name, each in operators.items() if each.apis},
+            frozenset(name for name, topic in catalog.topics.items() if topic.checked),
         )
 
 
@@ -87,7 +89,12 @@ class _Storage(msgspec.Struct, tag="storage", tag_field="is"):
     releases: str
 
 
-_Line = _Release | _Api | _Operator | _Overload | _Storage
+class _Topic(msgspec.Struct, tag="topic", tag_field="is"):
+    name: str
+    releases: str
+
+
+_Line = _Release | _Api | _Operator | _Overload | _Storage | _Topic
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -105,6 +112,7 @@ class History:
     overloads: dict[str, dict[str, Span]] = field(default_factory=dict)
     storages: dict[str, Span] = field(default_factory=dict)
     producers: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    topics: dict[str, Span] = field(default_factory=dict)
 
     @property
     def releases(self) -> tuple[str, ...]:
@@ -137,6 +145,7 @@ class History:
             {name: held(self.arguments.get(name, {})) for name, s in statuses.items() if s in USABLE},
             {name: held(self.overloads.get(name, {})) for name in held(self.operators)},
             held(self.storages),
+            topics=held(self.topics),
         )
 
     def adding(self, snapshot: Snapshot) -> "History":
@@ -153,6 +162,7 @@ class History:
                 _extend(merged.overloads.setdefault(name, {}), schemas, release)
             _extend(merged.operators, each.operators, release)
             _extend(merged.storages, each.storages, release)
+            _extend(merged.topics, each.topics, release)
         for name in merged.operators:
             apis = {*self.producers.get(name, ()), *snapshot.producers.get(name, ())} & merged.statuses.keys()
             merged.producers[name] = tuple(sorted(apis))
@@ -170,6 +180,8 @@ class History:
             yield _Release(release, self.versions[release], self.entry_points[release])
         for name, span in sorted(self.storages.items()):
             yield _Storage(name, text(span))
+        for name, span in sorted(self.topics.items()):
+            yield _Topic(name, text(span))
         for name, statuses in sorted(self.statuses.items()):
             ranged = sorted((text(span), keyword) for keyword, span in self.arguments.get(name, {}).items())
             arguments = {
@@ -200,6 +212,8 @@ class History:
                     history.versions[name], history.entry_points[name] = line.torch_version, line.entry_points
                 case _Storage(name, releases):
                     history.storages[name] = span(releases)
+                case _Topic(name, releases):
+                    history.topics[name] = span(releases)
                 case _Api(name, statuses, arguments):
                     history.statuses[name] = {status: span(text) for status, text in statuses.items()}
                     history.arguments[name] = {

@@ -65,7 +65,9 @@ def recognise(error: CompilerError, clues: Clues) -> list[str]:
     """The keys of topics, APIs or operators, the likeliest first."""
     if operators := list(_missing_operators(error.message[:MAX_MESSAGE], clues)):
         return list(dict.fromkeys(operators))
-    ranked = [(API_RANK, name) for name in _underlined_apis(error, clues)]
+    # An error inside torch is about torch's source, and says less than the name of what the user called.
+    rank = API_RANK + 3 * bool(error.location and error.location.in_library)
+    ranked = [(rank, name) for name in _underlined_apis(error, clues)]
     for name, pattern in clues.patterns:
         if found := match(pattern, error):
             ranked.append((pattern.rank, name))
@@ -98,18 +100,12 @@ def _files(error: CompilerError) -> list[str]:
 
 def _missing_operators(message: str, clues: Clues) -> Iterator[str]:
     for converter in clues.converters:
-        found = re.search(converter, message, re.ASCII)
-        for name in re.findall(r"\w+::\w+|^\w+$", found[1], re.ASCII) if found else ():
+        if found := re.search(converter, message, re.ASCII):
             # Core ML drops the namespace, lowers the case, and strips the underscores of `__and__`.
-            spellings = (name, f"aten::{name}", f"aten::_{name}", f"aten::__{name}__", f"prim::{name}")
-            yield from next(
-                (
-                    each
-                    for one in spellings
-                    if (each := [o for o in clues.operators if o.lower() == one.lower()])
-                ),
-                [],
-            )[:1]
+            known = {operator.lower(): operator for operator in clues.operators}
+            for name in re.findall(r"\b\w+::\w+|^\w+$", found[1].lower(), re.ASCII):
+                spellings = (name, f"aten::{name}", f"aten::_{name}", f"aten::__{name}__", f"prim::{name}")
+                yield from [known[each] for each in spellings if each in known][:1]
 
 
 def _underlined_apis(error: CompilerError, clues: Clues) -> Iterator[str]:

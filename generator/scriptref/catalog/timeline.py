@@ -1,4 +1,4 @@
-"""Write the history into a catalog: the releases of each API, operator, overload and argument."""
+"""Write the history into a catalog: the releases of each API, operator, overload, argument and topic."""
 
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -31,6 +31,10 @@ def with_releases(catalog: Catalog, history: History) -> Catalog:
         catalog,
         apis={name: timeline.api(name, api) for name, api in catalog.apis.items()},
         operators={name: timeline.operator(name, catalog.operators.get(name, absent)) for name in names},
+        topics={
+            name: structs.replace(topic, releases=timeline.bounds(history.topics.get(name, _NONE)))
+            for name, topic in catalog.topics.items()
+        },
         measured_releases=measured_releases(history),
     )
 

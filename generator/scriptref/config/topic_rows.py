@@ -71,8 +71,6 @@ class TopicRow(Row, frozen=True, kw_only=True):
         for key, values in ("model", [self.scripted]), ("inputs", self.inputs), ("traced_on", self.traced_on):
             for value in values:
                 check_python(key, value, "eval")
-        if self.stage == "result" and self.patterns:
-            raise ValueError("a wrong result has no error for `patterns` to recognise")
         for index, pattern in enumerate(self.patterns):
             _check_pattern(f"patterns[{index}]", pattern)
 
@@ -80,7 +78,7 @@ class TopicRow(Row, frozen=True, kw_only=True):
 class ReasonRow(Row, frozen=True, kw_only=True):
     """Why the unsupported APIs that match `apis`, and whose error matches `message`, are unsupported.
 
-    `apis` may have wildcards. A row that names an API outright beats one that doesn't, and then the last wins.
+    `apis` may have wildcards. A row that names an API outright beats the others, and then the last wins.
     """
 
     apis: Annotated[tuple[str, ...], Meta(min_length=1)]

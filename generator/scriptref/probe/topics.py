@@ -1,12 +1,14 @@
 """Run a topic's examples: the first must go wrong as its row says, and the rewrite must be right."""
 
 import importlib.util
+import inspect
 import io
 import re
+import traceback
 import warnings
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import torch
 from msgspec import structs
@@ -30,7 +32,14 @@ _UNSTABLE = (
 @dataclass(frozen=True, slots=True)
 class _Failure:
     stage: Stage
-    error: Exception
+    message: str
+    text: str
+
+    @classmethod
+    def of(cls, stage: Stage, error: Exception) -> Self:
+        # While its frames live, torch adds the calls that they were compiling to every later error.
+        traceback.clear_frames(error.__traceback__)
+        return cls(stage, message_of(error), _stable(error))
 
 
 def observe(row: TopicRow, session: Session) -> Topic | None:
@@ -66,7 +75,7 @@ def _checked(topic: Topic, comparable: bool, compiler: Compiler) -> Topic:
         raise InputError(f"in Python, its {'example' if comparable else 'rewrite'} {expected}")
     got = wrong.converted(topic.traced_on)
     if isinstance(got, _Failure):
-        stage, outcome, error = got.stage, message_of(got.error), _stable(got.error)
+        stage, outcome, error = got.stage, got.message, got.text
     elif results.difference(eager, got):
         stage, outcome, error = "result", str(got), ""
     else:
@@ -75,7 +84,7 @@ def _checked(topic: Topic, comparable: bool, compiler: Compiler) -> Topic:
         raise InputError(f"its stage is {topic.stage}, but its example {STAGE_LABELS[stage]}: {outcome}")
     mended = right.converted()
     if isinstance(mended, _Failure):
-        raise InputError(f"its rewrite {STAGE_LABELS[mended.stage]}: {message_of(mended.error)}")
+        raise InputError(f"its rewrite {STAGE_LABELS[mended.stage]}: {mended.message}")
     if results.difference(expected, mended):
         raise InputError(f"Python gives {expected}, and its rewrite {mended}")
     return structs.replace(topic, outcome=outcome, error=error, eager=str(eager))
@@ -84,6 +93,7 @@ def _checked(topic: Topic, comparable: bool, compiler: Compiler) -> Topic:
 class _Program:
     def __init__(self, topic: Topic, source: str, compiler: Compiler) -> None:
         self.topic, self.compiler = topic, compiler
+        torch.default_generator.manual_seed(0)
         self.scope = vars(compiler.load(source))
 
     def build(self) -> Any:
@@ -111,9 +121,22 @@ class _Program:
             stage = "load"
             loaded = compat.load(io.BytesIO(file.getvalue()))
         except Exception as error:
-            return _Failure(stage, error)
-        result = self.run(loaded)
-        return _Failure("run", result.error) if result.error else result
+            return _Failure.of(stage, error)
+        result = self.run(loaded if "use" in self.scope else _with_defaults(model, loaded))
+        return _Failure.of("run", result.error) if result.error else result
+
+
+def _with_defaults(original: Any, loaded: Any) -> Any:
+    """A module keeps its defaults when it is saved, and a function doesn't."""
+    if not inspect.isfunction(original):
+        return loaded
+
+    def call(*values: object) -> object:
+        arguments = inspect.signature(original).bind(*values)
+        arguments.apply_defaults()
+        return loaded(*arguments.args, **arguments.kwargs)
+
+    return call
 
 
 def _program(code: str) -> str:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-_MARK = re.compile(r"^([ \t]*)(~*) *(\.\.\. *)?<--- HERE[ \t]*$")
+_MARK = re.compile(r"^[ \t]*(?:~+ *)?(?:\.\.\. *)?<--- HERE[ \t]*$")
 _UNDERLINE = re.compile(r"^[ \t]*~+[ \t]*$")
 _FILE = re.compile(r'^(?:Serialized)?[ \t]*File "(.*)", line (\d+)(?:, in (\S+))?[ \t]*$')
 _CALLER = re.compile(r"^\s*'(.+)' is being compiled since it was called from '(.+)'\s*$")

@@ -7,13 +7,13 @@ from scriptref.script.errors import CompilerError, parse_error
 
 MAX_LINE = 4000
 
-_COLOUR = re.compile(r"(?:\x1b|\\x1b|\\u001b|\ufffd)?\[[\d;]{1,24}m|\ufeff")
+_COLOUR = re.compile(r"(?:\x1b|\\x1b|\\u001b|\ufffd)\[[\d;]{0,24}m|\[[013][\d;]{0,24}m|\ufeff")
 _MARGIN = re.compile(r"^(?:\[rank\d+\]: ?|(?:> ?)+|\d{4}-\d\d-\d\dT[\d:.]+Z )")
 _PYTEST = re.compile(r"^E(?: {3}| *$)")
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\)|^During handling of|^The above exception was")
-_RAISED = re.compile(r"^\s*(?:(?:\w+\.)*\w*(?:Error|Exception)|what\(\)):(?: +|$)")
+_RAISED = re.compile(r"^\s*(?:(?:\w+\.)*\w*(?:Error|Exception|Warning)|what\(\)):(?: +|$)")
 _FRAME = re.compile(r'^\s*(?:File "?)?(\S[^":]*(?::\\[^":]*)?\.py)\b')
-_RUN_TOGETHER = re.compile(r'(File "[^"]*", line \d+(?:, in \S+)?)|\s(?=[\w.]*Error: )')
+_RUN_TOGETHER = re.compile(r'(File "[^"]*", line \d+(?:, in \S+)?)|\s(?=[\w.]{0,80}Error: )')
 
 
 def pasted_errors(text: str) -> list[CompilerError]:
@@ -35,7 +35,7 @@ def _lines(text: str) -> list[str]:
         text = text.replace("\\n", "\n").replace("\\'", "'").replace('\\"', '"')
     if "\n" not in text and "\r" not in text:
         text = _RUN_TOGETHER.sub(lambda found: f"\n{found[1]}\n" if found[1] else "\n", text)
-    lines = [_MARGIN.sub("", line[:MAX_LINE]) for line in re.split(r"\r*\n|\r", text)]
+    lines = [_MARGIN.sub("", line[:MAX_LINE]) for line in re.split(r"\r{0,2}\n|\r", text)]
     reported = [line[4:] for line in lines if _PYTEST.match(line)]
     return [line for line in reported or lines if not line.startswith("```")]
 
