@@ -72,7 +72,7 @@ def test_twenty_passing_models_import_torch_once_and_build_no_catalog(
     result = scriptref("check", *[folder / "linear.pt"] * 20, "--target", "elasticsearch", env=environment)
     assert (result.returncode, result.stderr) == (0, "")
     assert "20 passed, 0 refused." in result.stdout and "about loading, not running" in result.stdout
-    assert count() == 1 and not (tmp_path / "cache").exists()
+    assert count() == 1 and [path.name for path in (tmp_path / "cache").glob("*/*")] == ["inspections"]
 
 
 def test_a_golden_file_imports_no_torch(scriptref, folder, torch_imports):

@@ -8,7 +8,7 @@ def test_the_shipped_targets_are_whole(catalog):
     elasticsearch = catalog.targets["elasticsearch"]
     assert (len(elasticsearch.allowed), len(elasticsearch.forbidden)) == (111, 6)
     assert elasticsearch.refuses_state_hooks
-    assert len(catalog.targets["coremltools"].allowed) == 478
+    assert len(catalog.targets["coremltools"].allowed) == 455
     assert all(target.source.startswith("https://github.com/") for target in catalog.targets.values())
 
 

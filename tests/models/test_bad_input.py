@@ -133,7 +133,7 @@ def test_too_many_records_are_refused(archives, monkeypatch):
         ({"data.pkl": b"c__torch__\nM\nctorch\nload\n)Rb."}, "name torch.load, which TorchScript can't load"),
         ({"data.pkl": b"\x80\x02}."}, "doesn't hold a module"),
         (
-            {"constants.pkl": b"(X\7\0\0\0storagectorch\nFloatStorage\nX\1\0\0\0007tQ\x85."},
+            {"constants.pkl": b"(X\7\0\0\0storagectorch\nFloatStorage\nX\1\0\0\0007X\3\0\0\0cpuK\1tQ\x85."},
             "constants/7 is missing",
         ),
     ],

@@ -1,17 +1,31 @@
 """`scriptref check`: judge saved models against a target or a release."""
 
 import argparse
+from collections.abc import Callable
 
-from scriptref.cli import model_options
-from scriptref.cli.check_text import describe
+from scriptref.cli import check_ci, check_text, model_options
 from scriptref.cli.terminal import progress_bar, say, warn
-from scriptref.validate import check
+from scriptref.validate import Report, check
+
+FORMATS: dict[str, Callable[[Report], str]] = {
+    "text": check_text.describe,
+    "json": model_options.as_json,
+    "markdown": check_ci.markdown,
+    "github": check_ci.annotations,
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    model_options.add_arguments(parser, "a saved TorchScript model, or a golden file of operator lists")
+    model_options.add_arguments(
+        parser, "a saved TorchScript model, a folder of them, or a golden file of operator lists"
+    )
     parser.add_argument("--torch", metavar="X.Y", help="refuse a model that this release can't load")
-    parser.add_argument("--format", choices=("text", "json"), default="text")
+    parser.add_argument(
+        "--format",
+        choices=FORMATS,
+        default="text",
+        help="for people, for programs, or for CI (default: text)",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -22,6 +36,6 @@ def run(arguments: argparse.Namespace) -> int:
     errors = [model.error for model in report.models if model.error]
     for error in errors:
         warn(f"scriptref: error: {model_options.one_line(error)}")
-    if text := model_options.as_json(report) if arguments.format == "json" else describe(report):
+    if text := FORMATS[arguments.format](report):
         say(text)
     return 2 if errors else int(not report.ok)

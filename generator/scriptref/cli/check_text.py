@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+from scriptref.catalog.producers import spelled
+from scriptref.cli.check_wording import against, counted, reservations, some_of, tally, where_is
 from scriptref.cli.model_options import one_line
-from scriptref.models import releases
 from scriptref.models.load_ranges import describe as describe_range
+from scriptref.models.operator_findings import grouped_hooks
 from scriptref.validate import Bound, Finding, Place, Report, Verdict
 
 MAX_PLACES = 3
@@ -13,41 +15,35 @@ MAX_APIS = 6
 
 def describe(report: Report) -> str:
     judged = [model for model in report.models if not model.error]
-    criteria = [report.target, report.torch and f"torch {report.torch}"]
-    against = " and ".join(filter(None, criteria)) or f"the installed torch {releases.installed()}"
-    lines = [line for model in judged for line in _model(model, against)]
+    lines = [line for model in judged for line in _model(model, report)]
     if judged and len(report.models) > 1:
-        passed = sum(model.ok for model in judged)
-        unread = len(report.models) - len(judged)
-        lines.append(
-            f"{passed} passed, {len(judged) - passed} refused"
-            + (f", {unread} unreadable." if unread else ".")
-        )
-    if any(model.loads_on for model in judged):
-        measured = releases.measured()
-        lines.append(
-            f"Ranges are about loading, not running. Measured releases: {measured[0]} to {measured[-1]}."
-        )
-    return "\n".join(map(one_line, lines))
+        lines.append(tally(report))
+    return "\n".join(map(one_line, [*lines, *reservations(report)]))
 
 
-def _model(model: Verdict, against: str) -> Iterator[str]:
-    count = f"{len(model.ops)} operator{'' if len(model.ops) == 1 else 's'}"
-    yield f"{model.path}: ok for {against} ({count})" if model.ok else f"{model.path}: REFUSED for {against}"
+def _model(model: Verdict, report: Report) -> Iterator[str]:
+    count = counted(len(model.judged_ops if report.target else model.ops), "operator")
+    outcome = f"ok for {against(report)} ({count})" if model.ok else f"REFUSED for {against(report)}"
+    yield f"{model.path}: {outcome}"
     for finding in model.findings:
         yield from _finding(finding)
     for advice in dict.fromkeys(finding.advice for finding in model.findings if finding.advice):
         yield f"  Advice: {advice}"
-    for hook in model.state_hooks:
-        yield f"  State hook {hook.name}" + (f": {', '.join(hook.ops)}" if hook.ops else "")
-    inspected = not any(finding.kind in ("uninspected", "not_installed") for finding in model.findings)
-    if inspected and (model.loads_on or model.first_set_by):
+    for name, copies in grouped_hooks(model.state_hooks).items():
+        subject = copies[0].name if len(copies) == 1 else f"{name} ({len(copies)} copies)"
+        operators = sorted({operator for hook in copies for operator in hook.ops})
+        yield f"  State hook {subject}" + (f": {', '.join(operators)}" if operators else "")
+    if model.loads_on or (model.first_set_by and not any(map(_leaves_range_unknown, model.findings))):
         yield f"  Loads on {describe_range(model.loads_on)}."
-        explained = [finding.message for finding in model.findings if finding.kind == "does_not_load"]
+        explained = [finding.bound for finding in model.findings]
         for bound in (model.first_set_by, model.last_set_by):
-            if bound and not any(message.startswith(bound.what) for message in explained):
+            if bound and bound not in explained:
                 yield from _bound(bound)
     yield from (f"  {note}" for note in model.notes)
+
+
+def _leaves_range_unknown(finding: Finding) -> bool:
+    return finding.kind in ("uninspected", "not_installed")
 
 
 def _finding(finding: Finding) -> Iterator[str]:
@@ -56,11 +52,11 @@ def _finding(finding: Finding) -> Iterator[str]:
         yield from _place(place, "    ")
     if len(finding.places) > MAX_PLACES:
         yield "    and elsewhere"
-    if finding.apis:
-        more = len(finding.apis) - MAX_APIS
-        yield f"    produced by {', '.join(finding.apis[:MAX_APIS])}" + (
-            f" and {more} more" if more > 0 else ""
-        )
+    if finding.operator and finding.apis:
+        spellings = list(dict.fromkeys(spelled(finding.operator, api) for api in finding.apis))
+        yield f"    produced by {some_of(spellings, MAX_APIS)}"
+    for alternative in finding.alternatives:
+        yield from (f"    {line}" for line in alternative.lines())
 
 
 def _bound(bound: Bound) -> Iterator[str]:
@@ -69,14 +65,7 @@ def _bound(bound: Bound) -> Iterator[str]:
 
 
 def _place(place: Place, indent: str) -> Iterator[str]:
-    module = (
-        None
-        if place.module is None
-        else f"in submodule {place.module}"
-        if place.module
-        else "in the top module"
-    )
-    if where := ", ".join(filter(None, [module, place.file and f"at {place.file}:{place.line}"])):
+    if where := where_is(place):
         yield f"{indent}{where}"
     if place.code:
         yield f"{indent}  {place.code}"

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser, models: str) -> None:
     parser.add_argument(
         "--target",
         metavar="NAME_OR_FILE",
-        help="a target's name, a TOML file, or a file of one operator a line",
+        help="a target's name, a TOML file, or a list of operators as text, JSON or YAML",
     )
     parser.add_argument(
         "--catalog", type=Path, metavar="FILE", help="take targets from this supported-ops.json"

@@ -1,24 +1,53 @@
-"""Targets: the operators that a runtime allows and forbids."""
+"""Targets: the operators that a runtime allows and forbids, and how it reads a model."""
 
 import re
 from collections.abc import Collection
 from pathlib import Path
+from typing import Annotated, Literal
 
-from msgspec import Struct, field, structs
+from msgspec import Meta, Struct, field, structs
 
 from scriptref.catalog.lookup import near_matches
 from scriptref.catalog.records import Target
-from scriptref.config.reading import DATA, MAX_TABLE_BYTES, convert, read_toml
+from scriptref.config.libraries import shipped_libraries
+from scriptref.config.operator_lists import operator_name, read_operator_list
+from scriptref.config.reading import DATA, convert, read_toml
 from scriptref.config.settings import Config
 from scriptref.errors import InputError
-from scriptref.files import read_text
+from scriptref.versions import release_of
 
-_OPERATOR = re.compile(r"\w+::\w+")
+__all__ = [
+    "PASSES",
+    "TargetTable",
+    "builtin_targets",
+    "configured_targets",
+    "declared_operator",
+    "load_target",
+    "operator_name",
+    "with_inlining",
+    "with_missing",
+]
+
+PASSES = {
+    "inline": "Replaces each call with the code that it calls, and folds constant numbers there.",
+    "onnx_function_substitution": "Inlines and folds nothing. F.interpolate becomes aten::__interpolate.",
+    "inline_fork_wait": "Replaces a fork with the code that it starts.",
+    "dce": "Removes nodes whose results are unused, unless they have side effects.",
+    "canonicalize_graph_fuser_ops": "Turns an unpacked aten::chunk of constants into prim::ConstantChunk.",
+    "lower_all_tuples": "Removes tuples. It is skipped for a method that takes a tuple or a list.",
+    "constant_propagation_immutable_types": "Folds operators whose inputs are constant numbers or strings.",
+}
+"""torch's names, less `_jit_pass_`. A pass that needs the weights, or runs tensor operators, can't be one."""
+
+_INLINING = ("inline", "onnx_function_substitution")
 _TARGET_NAME = re.compile(r"\w[\w.-]*")
 
 
 class TargetTable(Struct, frozen=True, forbid_unknown_fields=True):
-    """A target as it is written. With `in_place`, `aten::add` allows `aten::add_` too."""
+    """A target as it is written. With `in_place`, `aten::add` allows `aten::add_` too.
+
+    `libraries` name shipped sets of schemas. The other keys are those of `Target`.
+    """
 
     allowed: tuple[str, ...]
     forbidden: dict[str, str] = field(default_factory=dict)
@@ -28,12 +57,22 @@ class TargetTable(Struct, frozen=True, forbid_unknown_fields=True):
     in_place: bool = False
     refuses_state_hooks: bool = False
     models: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    version: str = ""
+    reads: Literal["all", "forward"] = "all"
+    passes: tuple[str, ...] = ()
+    torch: Annotated[str, Meta(pattern=r"^\d{1,4}\.\d{1,4}(\.\d\S*)?$")] | None = None
+    devices: tuple[Annotated[str, Meta(pattern=r"^[a-z_]+(:\d+)?$")], ...] = ()
+    methods: tuple[Annotated[str, Meta(pattern=r"^\w+$")], ...] = ()
+    refused_bytes: tuple[Annotated[str, Meta(min_length=1, max_length=1000)], ...] = ()
+    schemas: tuple[str, ...] = ()
+    libraries: tuple[str, ...] = ()
 
     def spell_out(self, operators: Collection[str]) -> Target:
         """The target in full, given the operators that exist."""
         allowed = set(self.allowed)
         if self.in_place:
             allowed |= {f"{name}_" for name in allowed if f"{name}_" in operators} - self.forbidden.keys()
+        shipped = (schema for name in self.libraries for schema in shipped_libraries()[name].schemas)
         return Target(
             allowed=tuple(sorted(allowed)),
             forbidden=self.forbidden,
@@ -42,12 +81,31 @@ class TargetTable(Struct, frozen=True, forbid_unknown_fields=True):
             source=self.source,
             refuses_state_hooks=self.refuses_state_hooks,
             models={name: tuple(sorted(set(ops))) for name, ops in self.models.items()},
+            version=self.version,
+            reads=self.reads,
+            passes=with_inlining(self.passes),
+            torch=self.torch and release_of(self.torch),
+            devices=self.devices,
+            methods=self.methods,
+            refused_bytes=self.refused_bytes,
+            schemas=tuple(dict.fromkeys([*self.schemas, *shipped])),
         )
+
+
+def with_inlining(passes: tuple[str, ...]) -> tuple[str, ...]:
+    """Without inlining, the operators of submodules would pass unseen."""
+    return passes if set(passes) & set(_INLINING) else ("inline", *passes)
+
+
+def declared_operator(schema: str) -> str:
+    return re.split(r"[.(]", schema, maxsplit=1)[0]
 
 
 def with_missing(target: Target, operators: Collection[str]) -> Target:
     """The target, with near matches for the names in it that aren't among `operators`."""
-    missing = [name for name in (*target.allowed, *target.forbidden) if name not in operators]
+    declared = {declared_operator(schema) for schema in target.schemas}
+    listed = (name for name in (*target.allowed, *target.forbidden) if name not in declared)
+    missing = [name for name in listed if name not in operators]
     namespaces = {name.partition("::")[0] for name in operators}
 
     def near(name: str) -> tuple[str, ...]:
@@ -86,14 +144,10 @@ def configured_targets(config: Config) -> dict[str, TargetTable]:
 
 
 def load_target(path: Path) -> TargetTable:
-    """The target in a `.toml` file, or in any other file as one operator a line with `#` comments."""
+    """The target in a `.toml` file, or the list of operators in any other file."""
     if path.suffix.lower() == ".toml":
         return _target_from(read_toml(path), path)
-    lines = (line.partition("#")[0].strip() for line in read_text(path, MAX_TABLE_BYTES).split("\n"))
-    allowed = [operator_name(line, f"{path}: line {number}") for number, line in enumerate(lines, 1) if line]
-    if not allowed:
-        raise InputError(f"{path}: lists no operator")
-    return TargetTable(tuple(allowed), source=path.name)
+    return TargetTable(read_operator_list(path), source=path.name)
 
 
 def _target_from(data: object, path: Path, place: str = "") -> TargetTable:
@@ -103,11 +157,22 @@ def _target_from(data: object, path: Path, place: str = "") -> TargetTable:
     forbidden = {operator_name(name, f"{at}forbidden"): reason for name, reason in table.forbidden.items()}
     if both := sorted(forbidden.keys() & allowed):
         raise InputError(f"{at}forbidden: both allowed and forbidden: {', '.join(both)}")
-    return structs.replace(table, allowed=allowed, forbidden=forbidden)
+    _require_among(table.passes, PASSES, f"{at}passes")
+    if table.libraries:
+        _require_among(table.libraries, shipped_libraries(), f"{at}libraries")
+    schemas = tuple(_schema(text, f"{at}schemas[{i}]") for i, text in enumerate(table.schemas))
+    return structs.replace(table, allowed=allowed, forbidden=forbidden, schemas=schemas)
 
 
-def operator_name(name: str, where: str) -> str:
-    """`name` without stray spaces. `where` names its place in the error if it isn't an operator's."""
-    if not _OPERATOR.fullmatch(name.strip()):
-        raise InputError(f"{where}: {name[:80]!r} is not an operator name; write it as aten::add")
-    return name.strip()
+def _require_among(names: tuple[str, ...], known: Collection[str], where: str) -> None:
+    for index, name in enumerate(names):
+        if name not in known:
+            raise InputError(f"{where}[{index}]: {name[:80]!r} is not one of {', '.join(known)}")
+
+
+def _schema(text: str, where: str) -> str:
+    """Only the outline is checked here. torch reads the types when a model calls the operator."""
+    schema = re.sub(r" ?-> ?", " -> ", " ".join(text.split()))
+    if not re.fullmatch(r"\w+::\w+(\.\w+)?\(.*\) -> \S.*", schema):
+        raise InputError(f"{where}: {text[:80]!r} is not a schema; write it as my::op(Tensor x) -> Tensor")
+    return schema

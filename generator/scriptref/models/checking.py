@@ -8,9 +8,10 @@ from scriptref.errors import InputError
 from scriptref.isolation import host
 from scriptref.models import releases
 from scriptref.models.archive.contents import Archive
+from scriptref.models.criteria import Criteria
 from scriptref.models.given import GivenModel, StrPath, inspect, read_models
 from scriptref.models.golden import Entry, HubModel
-from scriptref.models.judging import Criteria, judge_archive, judge_entry
+from scriptref.models.judging import judge_archive, judge_entry
 from scriptref.models.records import Report, Verdict
 from scriptref.models.settings import extensions_from, find_target, open_catalog
 
@@ -26,17 +27,24 @@ def check(
     config: Config | None = None,
     progress: host.Progress = host.no_progress,
 ) -> Report:
-    """Judge saved models, and the entries of golden files, as `scriptref check` does.
+    """Judge saved models, folders of them, and the entries of golden files, as `scriptref check` does.
 
     A model that can't be read gets a verdict with an `error`. Any other bad argument raises `InputError`.
     """
     opened = open_catalog(catalog)
     name, found = (None, None) if target is None else find_target(target, opened, config)
-    criteria = Criteria(found, name, None if torch is None else releases.require_measured(torch), opened)
+    criteria = Criteria(found, name, _release(torch, found), opened)
     given = _without_references(read_models(models))
-    allowed = frozenset(found.allowed) if found else None
-    inspected = inspect(given, extensions_from(libraries, imports, config), progress, allowed, advise=True)
-    return Report(tuple(_judge(model, criteria) for model in inspected), name, criteria.release)
+    inspected = inspect(given, extensions_from(libraries, imports, config), progress, found, advise=True)
+    verdicts = tuple(_judge(model, criteria) for model in inspected)
+    asked, own = (None, criteria.release) if torch is None else (criteria.release, None)
+    return Report(verdicts, name, asked, found.version or None if found else None, own)
+
+
+def _release(asked: str | None, target: Target | None) -> str | None:
+    if asked is not None:
+        return releases.require_measured(asked)
+    return target.torch if target and target.torch in releases.measured() else None
 
 
 def _without_references(models: list[GivenModel]) -> list[GivenModel]:
@@ -56,7 +64,10 @@ def _without_references(models: list[GivenModel]) -> list[GivenModel]:
 
 def _judge(model: GivenModel, criteria: Criteria) -> Verdict:
     if isinstance(model.content, Archive) and model.inspection:
-        return judge_archive(model.path, model.content, model.inspection, criteria)
+        try:
+            return judge_archive(model.path, model.content, model.inspection, criteria)
+        except InputError as error:  # A search for bytes reads records that nothing has read before.
+            return Verdict(model.path, False, error=f"{model.path}: {error}")
     if isinstance(model.content, Entry):
         return judge_entry(model.path, model.content, criteria)
     return Verdict(model.path, False, error=str(model.content))

@@ -5,14 +5,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from scriptref.catalog import Target
+from scriptref.config.targets import PASSES, with_inlining
 from scriptref.errors import InputError
 from scriptref.isolation import host
 from scriptref.models import releases
 from scriptref.models.archive.container import read_head
 from scriptref.models.archive.contents import Archive, read_archive
 from scriptref.models.archive.other_formats import is_json
+from scriptref.models.folders import models_in
 from scriptref.models.golden import Entry, HubModel, read_models_file
-from scriptref.models.inspection import Extensions, Inspection
+from scriptref.models.inspection import Extensions, Inspection, Question, Reading
+from scriptref.models.inspection_cache import InspectionCache
 from scriptref.models.request import Request
 
 StrPath = str | os.PathLike[str]
@@ -32,13 +36,21 @@ class GivenModel:
 
 
 def read_models(paths: Iterable[StrPath]) -> list[GivenModel]:
-    """The models in some files. One that can't be read doesn't stop the others."""
+    """The models in some files and folders. One that can't be read doesn't stop the others."""
     if isinstance(paths, str | os.PathLike):
         paths = [paths]
-    models = [model for path in paths for model in _read(os.fspath(path))]
+    models = [model for path in paths for model in _read_all(os.fspath(path))]
     if not models:
         raise InputError("no model was given")
     return models
+
+
+def _read_all(path: str) -> list[GivenModel]:
+    try:
+        files = models_in(path) if os.path.isdir(path) else [path]  # noqa: PTH112 (it never raises)
+    except InputError as error:
+        return [GivenModel(path, InputError(f"{path}: {error}"))]
+    return [model for file in files for model in _read(file)]
 
 
 def _read(path: str) -> Iterator[GivenModel]:
@@ -63,11 +75,19 @@ def _read(path: str) -> Iterator[GivenModel]:
         )
 
 
+def reading_of(target: Target) -> Reading:
+    """How a target reads a model. One from a catalog of a later scriptref may have passes that are new."""
+    if unknown := [name for name in target.passes if name not in PASSES]:
+        raise InputError(f"the target runs the pass {unknown[0][:80]!r}, which this scriptref doesn't know")
+    methods = tuple(sorted({"forward", *target.methods})) if target.reads == "forward" else None
+    return Reading(methods, with_inlining(target.passes))
+
+
 def inspect(
     models: list[GivenModel],
     extensions: Extensions,
     progress: host.Progress,
-    allowed: frozenset[str] | None = None,
+    target: Target | None = None,
     advise: bool = False,
 ) -> list[GivenModel]:
     """The models, each with its inspection or its error. No host starts unless one of them needs torch."""
@@ -76,16 +96,44 @@ def inspect(
     }
     if not wanted:
         return models
-    request = Request(tuple(wanted.values()), extensions, allowed, advise)
-    results = host.call(_inspect_in_host, request, progress, releases.preload)
+    question = Question(advise=advise)
+    if target:
+        question = Question(reading_of(target), frozenset(target.allowed), target.schemas, advise)
     inspected = list(models)
-    for index, result in zip(wanted, results, strict=True):
+    for index, result in _inspections(wanted, extensions, question, progress).items():
         model = models[index]
         if isinstance(result, InputError):
             inspected[index] = GivenModel(model.path, InputError(f"{model.path}: {result}"), model.name)
         else:
             inspected[index] = GivenModel(model.path, model.content, model.name, result)
     return inspected
+
+
+def judged_operators(model: GivenModel) -> set[str]:
+    """The operators that `check` compares with the list of the target that `inspect` was given."""
+    if isinstance(model.content, Entry):
+        return model.content.all_ops
+    return model.inspection.judged_ops if model.inspection else set()
+
+
+def _inspections(
+    models: dict[int, Archive | HubModel], extensions: Extensions, question: Question, progress: host.Progress
+) -> dict[int, Inspection | InputError]:
+    # What a user's library or module registers may depend on any file, so nothing is kept with those.
+    keeping = not (extensions.libraries or extensions.imports)
+    cache = InspectionCache(question)
+    archives = {index: model for index, model in models.items() if keeping and isinstance(model, Archive)}
+    results: dict[int, Inspection | InputError] = {
+        index: found for index, archive in archives.items() if (found := cache.read(archive))
+    }
+    if left := {index: model for index, model in models.items() if index not in results}:
+        request = Request(tuple(left.values()), extensions, question)
+        answers = host.call(_inspect_in_host, request, progress, releases.preload)
+        for index, answer in zip(left, answers, strict=True):
+            results[index] = answer
+            if index in archives and isinstance(answer, Inspection):
+                cache.write(archives[index], answer)
+    return results
 
 
 def _inspect_in_host(request: Request, progress: host.Progress) -> list[Inspection | InputError]:

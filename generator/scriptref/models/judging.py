@@ -1,81 +1,75 @@
 """From what was observed of a model to its verdict."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from scriptref.catalog import Catalog, Target
-from scriptref.catalog.producers import by_directness
 from scriptref.models import load_ranges, releases
-from scriptref.models.archive.contents import Archive
+from scriptref.models.archive.contents import NATIVE_CLASS, Archive
+from scriptref.models.criteria import Criteria
+from scriptref.models.given import reading_of
 from scriptref.models.golden import Entry
-from scriptref.models.inspection import UNRESOLVED_CALLS, Inspection, SideCode
+from scriptref.models.inspection import UNRESOLVED_CALLS, Inspection, Reading, SideCode
 from scriptref.models.load_ranges import Requirement
+from scriptref.models.operator_findings import hook_findings, operator_findings
 from scriptref.models.origins import Origins
-from scriptref.models.records import Bound, Finding, FindingKind, Place, Verdict
+from scriptref.models.records import Bound, Finding, FindingKind, Verdict
+from scriptref.models.runtime_findings import device_notes, runtime_findings
 
 LIBRARY_ADVICE = "Load the library that registers it: --library FILE.so, or --import MODULE."
-_SIDE_CODE = {"state_hook": "the state hook", "forward_hook": "the forward hook", "fork": "a fork in"}
-
-
-@dataclass(frozen=True, slots=True)
-class Criteria:
-    """What a model is judged by. With neither a target nor a release, that is the installed torch."""
-
-    target: Target | None
-    target_name: str | None
-    release: str | None
-    catalog: Catalog | None
-
-    @property
-    def by_installed(self) -> bool:
-        return self.target is None and self.release is None
-
-    def judged_release(self) -> str:
-        return self.release or releases.nearest_measured(releases.installed())
-
-    def apis(self, operator: str) -> tuple[str, ...]:
-        """The APIs that produce an operator, the most direct first."""
-        in_catalog = self.catalog.operators.get(operator) if self.catalog else None
-        return by_directness(
-            operator, in_catalog.apis if in_catalog else releases.apis(operator), self.catalog
-        )
 
 
 def judge_entry(path: str, entry: Entry, criteria: Criteria) -> Verdict:
     """A golden entry has only names, so a release can refuse it, but no range of releases can be told."""
     hooks = tuple(SideCode("state_hook", name, None, ()) for name in entry.state_hooks)
-    inspection = Inspection(entry.ops or (), hooks, tuple(entry.unresolved))
-    findings = list(_target_findings(inspection, entry.all_ops, criteria, None))
-    if criteria.target and not criteria.release:
-        return _verdict(path, inspection, findings, set())
-    release = criteria.judged_release()
-    absent = {name for name in entry.all_ops - UNRESOLVED_CALLS if release not in releases.having(name)}
-    for name in sorted(absent):
-        elsewhere = load_ranges.describe(load_ranges.as_range(releases.having(name)))
-        message = f"{name} is not in torch {release}; it is in {elsewhere}."
-        findings.append(Finding("does_not_load", message, name, apis=criteria.apis(name)))
-    note = f"Only names were compared with torch {release}. Check the saved model to learn if it loads."
-    return replace(_verdict(path, inspection, findings, absent), notes=(note,))
+    # The entry doesn't say which of its hooks and forks uses which operator.
+    inspection = Inspection(tuple(sorted(entry.all_ops)), hooks, tuple(entry.unresolved))
+    findings = [*operator_findings(inspection, criteria, None), *hook_findings(inspection, criteria, False)]
+    notes = [*_release_notes(criteria)]
+    if findings and criteria.target and reading_of(criteria.target) != Reading():
+        notes.append(
+            f"{criteria.target_name} may not see all of these names. Check the saved model to be sure."
+        )
+    absent: set[str] = set()
+    if criteria.release or not criteria.target:
+        release = criteria.judged_release()
+        names = entry.all_ops - UNRESOLVED_CALLS - criteria.declared
+        # The custom operators that a target lists are its own, and no part of its torch.
+        listed = set(filter(releases.is_custom, criteria.target.allowed)) if criteria.target else set()
+        absent = {name for name in names - listed if release not in releases.having(name)}
+        for name in sorted(absent):
+            elsewhere = load_ranges.describe(load_ranges.as_range(releases.having(name)))
+            message = f"{name} is not in torch {release}; it is in {elsewhere}."
+            findings.append(Finding("does_not_load", message, name, apis=criteria.apis(name)))
+        notes.append(
+            f"Only names were compared with torch {release}. Check the saved model to learn if it loads."
+        )
+    return replace(_verdict(path, inspection, findings, absent), ops=entry.ops or (), notes=tuple(notes))
 
 
 def judge_archive(path: str, archive: Archive, inspection: Inspection, criteria: Criteria) -> Verdict:
     origins = Origins(archive)
     needs = load_ranges.requirements(archive, inspection)
     release = criteria.judged_release()
-    unmet = _unmet(needs, inspection, criteria, release)
+    unmet = _unmet(_not_provided(needs, criteria), inspection, criteria, release)
     advice = load_ranges.tracing_advice(archive, inspection, unmet, release)
     findings = [
-        *_target_findings(inspection, inspection.all_ops, criteria, origins),
+        *operator_findings(inspection, criteria, origins),
+        *hook_findings(inspection, criteria, True),
+        *runtime_findings(archive, inspection, criteria),
         *(_does_not_load(need, release, advice, criteria, origins) for need in unmet),
         *_compile_findings(inspection, criteria, origins, explained=bool(unmet)),
     ]
     operators = {need.call.operator for need in unmet if need.call}
-    absent = {name for name in operators if release not in releases.having(name)}.union(inspection.unknown)
+    absent = {name for name in operators if release not in releases.having(name)}
+    absent.update(_not_installed(inspection, criteria))
     found = load_ranges.meeting_all(need.met_by for need in needs)
     first, last = load_ranges.ends(needs)
-    notes = [*_library_notes(archive, inspection)]
+    notes = [
+        *_release_notes(criteria),
+        *device_notes(archive, criteria.target, origins),
+        *_library_notes(archive, inspection),
+    ]
     if inspection.borrowed and inspection.complete and not criteria.by_installed:
         notes.append(f"The installed torch {releases.installed()} can't load it.")
     if found and not advice and (older := _release_before(found)):
@@ -87,6 +81,7 @@ def judge_archive(path: str, archive: Archive, inspection: Inspection, criteria:
         first_set_by=first and _bound(first, origins),
         last_set_by=last and _bound(last, origins),
         notes=tuple(notes),
+        devices=tuple(archive.devices),
     )
 
 
@@ -103,63 +98,30 @@ def _verdict(path: str, inspection: Inspection, findings: list[Finding], absent:
         ops=inspection.ops,
         forbidden=tuple(sorted(forbidden)),
         unrecognised=tuple(sorted((named("unrecognised") | named("unresolved_call") | absent) - forbidden)),
-        state_hooks=tuple(code for code in inspection.side_code if code.kind == "state_hook"),
+        state_hooks=inspection.state_hooks,
         side_code=tuple(code for code in inspection.side_code if code.kind != "state_hook"),
         findings=tuple(findings),
+        judged_ops=tuple(sorted(inspection.judged_ops)),
     )
 
 
-def _target_findings(
-    inspection: Inspection, operators: set[str], criteria: Criteria, origins: Origins | None
-) -> Iterator[Finding]:
-    target, name = criteria.target, criteria.target_name
-    allowed = set(target.allowed) if target else operators
-    for operator in sorted(operators):
-        kind: FindingKind
-        if target and operator in target.forbidden:
-            kind, message = (
-                "forbidden",
-                f"{operator} is forbidden by {name}. {target.forbidden[operator]}".strip(),
-            )
-        elif operator in inspection.unresolved:
-            kind, message = (
-                "unresolved_call",
-                f"{operator} survives inlining, so what it runs can't be inspected.",
-            )
-        elif operator not in allowed:
-            kind, message = "unrecognised", f"{operator} is not on the list of {name}."
-        else:
-            continue
-        places = _places(inspection, operator, origins)
-        yield Finding(
-            kind,
-            message + _only_in_side_code(inspection, operator),
-            operator,
-            places,
-            criteria.apis(operator),
+def _release_notes(criteria: Criteria) -> Iterator[str]:
+    if criteria.target and criteria.target.torch and not criteria.release:
+        yield (
+            f"{criteria.target_name} runs torch {criteria.target.torch}, which is not a measured release. "
+            "Whether that loads the model isn't known."
         )
-    if target and target.refuses_state_hooks:
-        for hook in inspection.side_code:
-            if hook.kind == "state_hook":
-                message = (
-                    f"{hook.name} is a state hook, which {name} refuses, since loading or saving runs it."
-                )
-                quantized = ".quantized." in hook.name
-                advice = (
-                    "Freeze the model before saving it: that drops the hooks of quantized modules."
-                    if quantized
-                    else None
-                )
-                yield Finding(
-                    "state_hook", message, None, (Place(hook.module),) if origins else (), advice=advice
-                )
 
 
-def _only_in_side_code(inspection: Inspection, operator: str) -> str:
-    users = [code for code in inspection.side_code if operator in code.ops]
-    if operator in inspection.ops or not users:
-        return ""
-    return f" It is used by {_SIDE_CODE[users[0].kind]} {users[0].name}."
+def _not_provided(needs: list[Requirement], criteria: Criteria) -> list[Requirement]:
+    """The requirements that the target's own schemas don't meet."""
+    schemas, declared = criteria.target.schemas if criteria.target else (), criteria.declared
+    classes = {name for schema in schemas for name in NATIVE_CLASS.findall(schema)}
+    return [
+        need
+        for need in needs
+        if need.native_class not in classes and not (need.call and need.call.operator in declared)
+    ]
 
 
 def _unmet(
@@ -191,13 +153,22 @@ def _does_not_load(
         (origins.place(need.site),),
         apis,
         advice,
+        methods=(need.site.method,) if need.site.method else (),
+        bound=_bound(need, origins),
     )
+
+
+def _not_installed(inspection: Inspection, criteria: Criteria) -> list[str]:
+    """A schema lets a model compile, but the installed torch needs the library itself to load it."""
+    custom = filter(releases.is_custom, inspection.unregistered) if criteria.by_installed else ()
+    return sorted({*inspection.unknown, *custom})
 
 
 def _compile_findings(
     inspection: Inspection, criteria: Criteria, origins: Origins, explained: bool
 ) -> Iterator[Finding]:
-    for operator in inspection.unknown:
+    not_installed = _not_installed(inspection, criteria)
+    for operator in not_installed:
         custom = releases.is_custom(operator)
         message = f"{operator} is not registered in the installed torch"
         message += "." if custom else f", nor in any release up to {releases.measured()[-1]}."
@@ -209,20 +180,15 @@ def _compile_findings(
             "not_installed", message, operator, tuple(dict.fromkeys(map(origins.place, sites))), advice=advice
         )
     if inspection.failure:
-        advice_on_class = LIBRARY_ADVICE if "torch.classes." in inspection.failure else None
+        advice_on_class = LIBRARY_ADVICE if inspection.unknown_classes else None
         yield Finding(
             "uninspected", f"It couldn't be inspected: {inspection.failure}.", advice=advice_on_class
         )
-    elif inspection.borrowed and criteria.by_installed and not explained and not inspection.unknown:
+    elif inspection.borrowed and criteria.by_installed and not explained and not not_installed:
         message = f"The installed torch {releases.installed()} can't compile it"
         yield Finding(
             "does_not_load", f"{message}; it lacks {', '.join(inspection.unregistered) or 'an overload'}."
         )
-
-
-def _places(inspection: Inspection, operator: str, origins: Origins | None) -> tuple[Place, ...]:
-    places = map(origins.place, inspection.sites.get(operator, ())) if origins else ()
-    return tuple(dict.fromkeys(places))
 
 
 def _library_notes(archive: Archive, inspection: Inspection) -> Iterator[str]:

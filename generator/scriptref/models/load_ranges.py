@@ -8,15 +8,13 @@ from functools import cache
 from scriptref.catalog.history import load_history
 from scriptref.catalog.records import Releases
 from scriptref.models import releases
-from scriptref.models.archive.contents import Archive
+from scriptref.models.archive.contents import NATIVE_CLASS, Archive
 from scriptref.models.inspection import Inspection, Position, Site
 from scriptref.script.matching import SavedCall, bind
 from scriptref.versions import release_key
 
 # The compiler learned to read these type names together with an operator, which the history does record.
 TYPE_WITNESSES = {"Generator": "aten::Generator"}
-
-_NATIVE = re.compile(r"__torch__\.torch\.classes\.\w+\.\w+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +27,7 @@ class Requirement:
     call: SavedCall | None = None
     conditional: bool = False
     stored: bool = False
+    native_class: str | None = None
 
 
 def requirements(archive: Archive, inspection: Inspection) -> list[Requirement]:
@@ -74,10 +73,12 @@ def _types(archive: Archive) -> Iterator[Requirement]:
 def native_classes(archive: Archive) -> dict[str, Site]:
     """The C++ classes that a model names, such as those of packed weights."""
     found = {
-        name: Site(None, archive.modules.get(name)) for name in archive.pickled_classes if _NATIVE.match(name)
+        name: Site(None, archive.modules.get(name))
+        for name in archive.pickled_classes
+        if NATIVE_CLASS.match(name)
     }
     for source in archive.sources.values():
-        for name in _NATIVE.finditer(source.masked):
+        for name in NATIVE_CLASS.finditer(source.masked):
             found.setdefault(name[0], Site(Position(source.record, name.start())))
     return found
 
@@ -86,7 +87,7 @@ def _classes(archive: Archive) -> Iterator[Requirement]:
     """A release is known to have a C++ class if one of its schemas names it."""
     for name, site in native_classes(archive).items():
         if naming := releases.naming(name):
-            yield Requirement(f"the class {name.removeprefix('__torch__.')}", naming, site)
+            yield Requirement(f"the class {name.removeprefix('__torch__.')}", naming, site, native_class=name)
 
 
 def meeting_all(needs: Iterable[frozenset[str]]) -> frozenset[str]:

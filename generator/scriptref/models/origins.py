@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
 from scriptref.errors import InputError
 from scriptref.models.archive import limits
 from scriptref.models.archive.constants import offset_as_saved
@@ -37,7 +39,8 @@ class Origins:
 
     def place(self, site: Site) -> Place:
         caller = self._place(site.caller, site.module) if site.caller else None
-        return self._place(site.position, site.module, caller) if site.position else Place(site.module)
+        place = self._place(site.position, site.module, caller) if site.position else Place(site.module)
+        return replace(place, method=site.method)
 
     def _place(self, position: Position, module: str | None, caller: Place | None = None) -> Place:
         source = self.archive.sources[position.record]

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from scriptref.catalog.records import Releases
+from scriptref.config.suggestions import Suggestion
 from scriptref.models.inspection import SideCode
 
 FindingKind = Literal[
@@ -15,6 +16,10 @@ FindingKind = Literal[
     "not_installed",
     "does_not_load",
     "uninspected",
+    "no_method",
+    "device",
+    "refused_bytes",
+    "pass_failed",
 ]
 
 
@@ -22,7 +27,8 @@ class Place(Struct, frozen=True):
     """Where something is in a model. `module` is a submodule's path, empty for the top module.
 
     `file` is the author's file if the archive names one, and else a record of the archive. For a line in
-    torch's own Python code, `called_from` is the model's line that leads there.
+    torch's own Python code, `called_from` is the model's line that leads there. `method` is the top module's
+    method that reaches it.
     """
 
     module: str | None = None
@@ -30,17 +36,7 @@ class Place(Struct, frozen=True):
     line: int | None = None
     code: str | None = None
     called_from: "Place | None" = None
-
-
-class Finding(Struct, frozen=True):
-    """One reason to refuse a model. `apis` are those that produce `operator`."""
-
-    kind: FindingKind
-    message: str
-    operator: str | None = None
-    places: tuple[Place, ...] = ()
-    apis: tuple[str, ...] = ()
-    advice: str | None = None
+    method: str | None = None
 
 
 class Bound(Struct, frozen=True):
@@ -52,13 +48,30 @@ class Bound(Struct, frozen=True):
     place: Place
 
 
+class Finding(Struct, frozen=True):
+    """One reason to refuse a model. `apis` produce `operator`, and `methods` use it.
+
+    `alternatives` are checked rewrites that fit the target. `bound` is what a release can't load.
+    """
+
+    kind: FindingKind
+    message: str
+    operator: str | None = None
+    places: tuple[Place, ...] = ()
+    apis: tuple[str, ...] = ()
+    advice: str | None = None
+    methods: tuple[str, ...] = ()
+    alternatives: tuple[Suggestion, ...] = ()
+    bound: Bound | None = None
+
+
 class Verdict(Struct, frozen=True):
     """The verdict on one model. `error` says why it couldn't be read, and then nothing else is known.
 
     `ops` are the operators of the top module's inlined methods. `forbidden` and `unrecognised` also cover
     `state_hooks` and `side_code`. `loads_on` is null if no measured release loads the model, or if that
     isn't known. `first_set_by` and `last_set_by` are null where the range reaches the end of what was
-    measured.
+    measured. `judged_ops` are the operators that the target looks at, and `devices` those of stored tensors.
     """
 
     path: str
@@ -74,14 +87,21 @@ class Verdict(Struct, frozen=True):
     findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
     error: str | None = None
+    judged_ops: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ()
 
 
 class Report(Struct, frozen=True):
-    """The verdicts of one call, in the order given, with the target and the release that were asked for."""
+    """The verdicts of one call, in the order given, with the target and the release that were asked for.
+
+    `target_version` is the runtime's release, and `target_torch` its torch, if that is what was judged by.
+    """
 
     models: tuple[Verdict, ...]
     target: str | None
     torch: str | None
+    target_version: str | None = None
+    target_torch: str | None = None
 
     @property
     def ok(self) -> bool:

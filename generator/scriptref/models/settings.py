@@ -38,8 +38,6 @@ def find_target(
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         where = "the catalog's targets" if catalog else "the targets"
         raise InputError(f"{name}: is neither a file nor one of {where}: {', '.join(known) or 'it has none'}")
-    if path.suffix.lower() == ".json":
-        raise InputError(f"{name}: a target is TOML or one operator a line; give a catalog with --catalog")
     return name, load_target(path).spell_out(catalog.operators if catalog else releases.operators())
 
 

@@ -1,5 +1,6 @@
 """Judge saved models, and list their operators. torch runs in another process, and only for saved models."""
 
+from scriptref.config.suggestions import Suggestion
 from scriptref.models.checking import check
 from scriptref.models.golden import Entry
 from scriptref.models.inspection import SideCode
@@ -15,6 +16,7 @@ __all__ = [
     "Place",
     "Report",
     "SideCode",
+    "Suggestion",
     "Verdict",
     "check",
     "list_operators",

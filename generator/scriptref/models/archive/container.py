@@ -1,41 +1,80 @@
 """The zip file around a model, read within the limits."""
 
 import io
+import os
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from scriptref.errors import InputError
-from scriptref.models.archive import limits
+from scriptref.models.archive import directory, limits
 from scriptref.models.archive.other_formats import HEAD_BYTES, kind_by_head, kind_by_records
 
 # What `zipfile` raises on damage. RuntimeError is for encryption, and OSError for a seek before the start.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OSError, OverflowError)
+_CHUNK_BYTES = limits.MIB
 
 
 @dataclass(frozen=True, slots=True)
 class Container:
-    """`records` are named as torch names them, without the top folder."""
+    """`records` are named as torch names them, without the top folder. It ignores the `strays` outside."""
 
     file: zipfile.ZipFile
+    stream: IO[bytes]
     records: dict[str, zipfile.ZipInfo]
+    strays: tuple[str, ...]
 
     def read(self, name: str, limit: int) -> bytes:
         if name not in self.records:
             raise InputError(f"is damaged: it has no {name}")
-        record = self.records[name]
-        limits.enforce(record.file_size, limit, f"bytes in {name}")
-        if record.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise InputError(f"is damaged: {name} is compressed in a way that torch can't read")
+        limits.enforce(self.records[name].file_size, limit, f"bytes in {name}")
+        return b"".join(self._unpacked(name))
+
+    def require_intact(self, name: str) -> None:
+        limits.enforce(self.records[name].file_size, limits.MAX_UNPACKED_BYTES, f"bytes in {name}")
+        deque(self._unpacked(name), maxlen=0)
+
+    def search(self, wanted: Collection[bytes]) -> dict[bytes, str]:
+        """Those of `wanted` that some record holds, weights included, each with the first such record."""
+        found: dict[bytes, str] = {}
+        overlap = max(map(len, wanted)) - 1
+        # One pass over the weights looks for the ending that all share.
+        ending = os.path.commonprefix([each[::-1] for each in wanted])[::-1]  # noqa: RUF071 (no paths)
+        for name, record in self.records.items():
+            before = b""
+            for chunk in (self._stored if record.compress_type == zipfile.ZIP_STORED else self._unpacked)(
+                name
+            ):
+                for piece in (before + chunk[:overlap], chunk):
+                    if ending in piece:
+                        found = {each: name for each in wanted if each in piece} | found
+                before = chunk[len(chunk) - overlap :] if len(chunk) > overlap else before + chunk
+        return found
+
+    def _stored(self, name: str) -> Iterator[bytes]:
+        """Like torch, this computes no checksum of the weights."""
+        left = self.records[name].file_size
+        self.stream.seek(directory.data_offset(self.stream, self.records[name]))
+        while chunk := self.stream.read(min(left, _CHUNK_BYTES)):
+            left -= len(chunk)
+            yield chunk
+
+    def _unpacked(self, name: str) -> Iterator[bytes]:
+        size = 0
         try:
-            # Asking for a size bounds what is inflated, whatever the record really holds.
-            with self.file.open(record) as stream:
-                return stream.read(record.file_size + 1)
+            with self.file.open(self.records[name]) as stream:
+                while chunk := stream.read(_CHUNK_BYTES):
+                    size += len(chunk)
+                    yield chunk
         except _DAMAGE as error:
             raise InputError(f"is damaged: {name} can't be read: {error}") from error
+        if size != self.records[name].file_size:
+            raise InputError(f"is damaged: {name} is shorter than its list of records says")
 
 
 class _File(io.BufferedReader):
@@ -52,8 +91,6 @@ class _File(io.BufferedReader):
 def read_head(path: Path) -> bytes:
     """The first bytes of a file that a user named."""
     try:
-        if path.is_dir():
-            raise InputError("is a folder; name the saved model in it, or trace it with scriptref ops")
         if path.exists() and not path.is_file():
             raise InputError("is a pipe or a device, not a file")
         with path.open("rb") as file:
@@ -75,10 +112,19 @@ def open_container(path: Path) -> Iterator[Container]:
                 "is truncated or damaged: it starts as a zip archive, but its list of records can't be read"
             ) from error
         stream.opening = False
-        yield Container(file, _records(file.infolist()))
+        entries = file.infolist()
+        records = _records(entries)
+        directory.require_sound(stream, entries, records)
+        packed = (each.file_size for each in records.values() if each.compress_type != zipfile.ZIP_STORED)
+        limits.enforce(sum(packed), limits.MAX_UNPACKED_BYTES, "bytes in compressed records")
+        inside = {id(entry) for entry in records.values()}
+        yield Container(
+            file, stream, records, tuple(it.orig_filename for it in entries if id(it) not in inside)
+        )
 
 
 def _records(entries: list[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
+    """The records in the folder of the first one, which is the only folder that torch looks in."""
     limits.enforce(len(entries), limits.MAX_RECORDS, "records")
     names = [entry.orig_filename for entry in entries]
     if kind := kind_by_records({name.partition("/")[2] or name for name in names}):
@@ -87,12 +133,16 @@ def _records(entries: list[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
         max(len(name.encode()) for name in names), limits.MAX_RECORD_NAME, "bytes in a record's name"
     )
     folder = names[0].partition("/")[0] + "/"
-    seen = set()
-    for name in names:
+    if not any(name.startswith(folder) and name.endswith(".pkl") for name in names):
+        raise InputError(f"is damaged: its first record, {names[0]}, is not in the model's folder")
+    records, seen = {}, set()
+    for name, entry in zip(names, entries, strict=True):
         # torch's look-up ignores case, so it could read another record than the one that was checked.
         if name.lower() in seen:
             raise InputError(f"is damaged: it has two records named {name}")
-        if not name.startswith(folder) or "\0" in name:
+        if name.startswith(folder) != name.lower().startswith(folder.lower()) or "\0" in name:
             raise InputError(f"is damaged: the record {name} is not in the folder {folder} with the others")
         seen.add(name.lower())
-    return {name.removeprefix(folder): entry for name, entry in zip(names, entries, strict=True)}
+        if name.startswith(folder):
+            records[name.removeprefix(folder)] = entry
+    return records

@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +32,9 @@ from scriptref.models.inspection import Position
 STATE_HOOKS = ("__getstate__", "__setstate__")
 STUB_CLASS = f"{STUB_MODULE}.Stub"
 STUB_RECORD = f"code/{STUB_MODULE.replace('.', '/')}.py"
+NATIVE_CLASS = re.compile(r"__torch__\.torch\.classes\.\w+\.\w+")
+OPAQUE = "Capsule"
+"""torch's own type for a C++ object of which nothing is known."""
 
 # What TorchScript's unpickler knows besides a model's classes.
 _TORCH_GLOBAL = re.compile(
@@ -54,6 +57,8 @@ class Archive:
     """For each class, the path of its first instance, such as `encoder.layer.0`."""
     storages: dict[str, str]
     """For each storage type, the path of an attribute that has it. Empty if there is no such path."""
+    devices: dict[str, str]
+    """The same for each device that a tensor is stored on."""
 
     def function_at(self, position: Position | None) -> str:
         """The name of the function or method around a position. Empty if there is none."""
@@ -66,7 +71,15 @@ class Archive:
             method for method in methods if method.owner and method.name.rpartition(".")[2] in STATE_HOOKS
         ]
 
-    def stub(self) -> bytes:
+    def native_classes(self) -> set[str]:
+        """The C++ classes that it names, such as those of packed weights."""
+        named = (name for source in self.sources.values() for name in NATIVE_CLASS.findall(source.masked))
+        return {
+            *named,
+            *filter(NATIVE_CLASS.fullmatch, [*self.pickled_classes, *self.constants.objects.values()]),
+        }
+
+    def stub_records(self) -> dict[str, bytes]:
         """An archive of one empty module, whose one method takes an object of each of this model's classes.
 
         Loading it compiles those classes. It makes none of their objects, so no `__setstate__` runs.
@@ -74,19 +87,34 @@ class Archive:
         classes = dict.fromkeys([*self.pickled_classes, *(hook.owner for hook in self.state_hooks())])
         parameters = "".join(f", _{index}: {name}" for index, name in enumerate(classes))
         code = f"class Stub(Module):\n  def forward(self: {STUB_CLASS}{parameters}) -> int:\n    return 0\n"
-        records = [
-            ("version", self.version),
-            ("data.pkl", empty_object(STUB_CLASS)),
-            ("constants.pkl", self.constants.pickled),
-            TENSOR_RECORD,
-            (STUB_RECORD, (code + self.constants.functions()).encode()),
-            *((name, source.text.encode("latin-1")) for name, source in self.sources.items()),
-        ]
+        return {
+            "version": self.version,
+            "data.pkl": empty_object(STUB_CLASS),
+            "constants.pkl": self.constants.pickled,
+            TENSOR_RECORD[0]: TENSOR_RECORD[1],
+            STUB_RECORD: (code + self.constants.functions()).encode(),
+            **{name: source.text.encode("latin-1") for name, source in self.sources.items()},
+        }
+
+    def stub(self, opaque: Set[str] = frozenset()) -> bytes:
+        """The stub as a file. The classes in `opaque` become `OPAQUE`, for a torch that lacks them."""
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as file:
-            for name, data in records:
-                file.writestr(f"stub/{name}", data)
+            for name, data in self.stub_records().items():
+                if name.startswith("code/"):
+                    file.writestr(
+                        f"stub/{name}", make_opaque(data.decode("latin-1"), opaque).encode("latin-1")
+                    )
+                else:
+                    file.writestr(f"stub/{name}", data)
         return buffer.getvalue()
+
+
+def make_opaque(text: str, classes: Set[str]) -> str:
+    """Code or a schema, with `OPAQUE` for `classes`. Padding keeps every position where it was."""
+    if not classes:
+        return text
+    return NATIVE_CLASS.sub(lambda name: OPAQUE.ljust(len(name[0])) if name[0] in classes else name[0], text)
 
 
 def read_archive(path: Path) -> Archive:
@@ -95,6 +123,9 @@ def read_archive(path: Path) -> Archive:
         code = _code(container)
         version = container.read(".data/version" if ".data/version" in container.records else "version", 64)
         data, table = _pickle(container, "data"), _pickle(container, "constants")
+        # Loading unpacks these too, although it parses them only to report an error.
+        for name in {f"{name}.debug_pkl" for name in code} & container.records.keys():
+            container.require_intact(name)
     if not isinstance(data.value, Built) or not CLASS_NAME.fullmatch(data.value.maker):
         raise InputError("is damaged: data.pkl doesn't hold a module")
     if sum(text.count("(") for text in code.values()) > limits.MAX_INLINED_NODES:
@@ -104,13 +135,15 @@ def read_archive(path: Path) -> Archive:
     require_literal_declarations(sources.values())
     modules: dict[str, str] = {}
     storages = dict.fromkeys(sorted(storage.type for storage in data.storages | table.storages), "")
+    devices = dict.fromkeys(sorted(storage.device for storage in data.storages | table.storages), "")
     for where, value in _attributes(data.value):
         if isinstance(value, Built):
             modules.setdefault(value.maker, where)
-        elif not storages[value.type]:
-            storages[value.type] = where
+        else:
+            storages[value.type] = storages[value.type] or where
+            devices[value.device] = devices[value.device] or where
     classes = _classes(data.globals | table.globals)
-    return Archive(path, version, sources, constants, data.value.maker, classes, modules, storages)
+    return Archive(path, version, sources, constants, data.value.maker, classes, modules, storages, devices)
 
 
 def _code(container: Container) -> dict[str, str]:

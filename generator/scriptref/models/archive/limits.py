@@ -1,4 +1,4 @@
-"""How much of an archive is read. Each limit is far above real models; docs/checking.md states them."""
+"""How much of an archive is read. Each limit is far above real models; the manual states them."""
 
 from scriptref.errors import InputError
 
@@ -9,6 +9,7 @@ MAX_DIRECTORY_BYTES = 16 * MIB
 MAX_RECORD_NAME = 255
 MAX_CODE_BYTES = 32 * MIB
 MAX_PICKLE_BYTES = 64 * MIB
+MAX_UNPACKED_BYTES = 8192 * MIB
 MAX_NESTING = 500
 MAX_INLINED_NODES = 1_000_000
 MAX_SECONDS = 300

@@ -16,13 +16,17 @@ _BY_HEAD = {
     rb"\Z": "an empty file",
     rb"(\xef\xbb\xbf)?version https://git-lfs": "a Git LFS pointer; fetch the model with git lfs pull",
     # torch looks for this before it looks for a zip archive.
-    rb".{4}PTMF": "a mobile flatbuffer, which has no source to inspect; save the model with torch.jit.save",
+    rb".{4}PTMF": (
+        "a flatbuffer, which scriptref doesn't read; save the model with torch.jit.save, "
+        "from its Python code or after torch.jit.load"
+    ),
     rb".{4}ET\d\d": "an ExecuTorch program, not TorchScript",
     rb"\x80[\x02-\x05].{0,9}\x8a\x0a\x6c\xfc\x9c\x46": _TORCH_SAVE,
     rb'.{4}\0{4}\{\s*["}]': f"a safetensors file, which holds weights and no code; {_SAVE_IT}",
     rb"\x80[\x02-\x05]": "a Python pickle, not TorchScript",
     # A ModelProto starts with its IR version, then any later field.
     rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]": "an ONNX model, not TorchScript",
+    rb"\xff\xfe|\xfe\xff": "UTF-16 text; if it is a golden file, save it as UTF-8",
     rb"GGUF": "a GGUF model, not TorchScript",
     rb"\x89HDF": "an HDF5 file, not TorchScript",
     rb"\x93NUMPY": "a NumPy array, not TorchScript",
@@ -36,7 +40,10 @@ _BY_RECORD = {
         f"a torch.export program (.pt2), not TorchScript; {_SAVE_IT}"
     ),
     r"\.data/extern_modules": "a torch.package archive, not a saved TorchScript model",
-    r"model\.json": "in the format of torch 1.2 and earlier; load it and save it again",
+    r"model\.json": (
+        "in the format of torch 1.2 and earlier, which no measured release loads; "
+        "script or trace the model again from its Python code"
+    ),
 }
 
 

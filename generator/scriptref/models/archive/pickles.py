@@ -44,10 +44,11 @@ class Mapping:
 
 @dataclass(frozen=True, slots=True)
 class Storage:
-    """The data of a tensor: its storage type, such as `FloatStorage`, and the record that holds it."""
+    """The data of a tensor: its storage type, such as `FloatStorage`, its record, and its device."""
 
     type: str
     key: str
+    device: str
 
 
 @dataclass(slots=True)
@@ -138,8 +139,8 @@ class _Reader:
 
     def storage(self, identifier: object) -> Storage:
         match identifier:
-            case ("storage", Global(name), str(key), *_):
-                storage = Storage(name.removeprefix("torch."), key)
+            case ("storage", Global(name), str(key), str(device), *_):
+                storage = Storage(name.removeprefix("torch."), key, device[:80])
                 self.result.storages.add(storage)
                 return storage
         raise ValueError("not a storage")

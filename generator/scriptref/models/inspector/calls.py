@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from scriptref.models.archive.code import Written, written_calls
-from scriptref.models.archive.contents import Archive
+from scriptref.models.archive.contents import OPAQUE, Archive
 from scriptref.models.inspection import Position, Site, Use
 from scriptref.models.inspector.program import Program, walk
 from scriptref.probe import compat
@@ -69,7 +69,7 @@ def _take_call(program: Program, node: Any, kind: str, written: dict[Position, W
     if kind != written[position].operator and kind in _CONVERSIONS:
         return None
     values = (_unconverted(program, node.inputsAt(index), position) for index in range(node.inputsSize()))
-    return _as_written(node, schema, written.pop(position), [value.type().str() for value in values])
+    return _as_written(node, schema, written.pop(position), [_type_of(value) for value in values])
 
 
 def _unconverted(program: Program, value: Any, call: Position) -> Any:
@@ -78,7 +78,7 @@ def _unconverted(program: Program, value: Any, call: Position) -> Any:
     return source.inputsAt(0) if source.kind() in _CONVERSIONS and program.position(source) == call else value
 
 
-def _as_written(node: Any, schema: Any, written: Written, types: list[str]) -> SavedCall:
+def _as_written(node: Any, schema: Any, written: Written, types: list[str | None]) -> SavedCall:
     by_name = dict(zip(_names(schema), types, strict=False))
     positional = [
         PassedArgument(types[index] if index < len(types) else None) for index in range(written.positional)
@@ -129,9 +129,16 @@ def _names(schema: Any) -> list[str]:
     return [parameter.name for parameter in schema.arguments]
 
 
-def _input_types(node: Any) -> list[str]:
-    return [node.inputsAt(index).type().str() for index in range(node.inputsSize())]
+def _type_of(value: Any) -> str | None:
+    """None for an object of a C++ class that this torch lacks."""
+    spelled: str = value.type().str()
+    return None if OPAQUE in spelled else spelled
 
 
-def _output_types(node: Any) -> tuple[str, ...]:
-    return tuple(node.outputsAt(index).type().str() for index in range(node.outputsSize()))
+def _input_types(node: Any) -> list[str | None]:
+    return [_type_of(node.inputsAt(index)) for index in range(node.inputsSize())]
+
+
+def _output_types(node: Any) -> tuple[str, ...] | None:
+    types = [_type_of(node.outputsAt(index)) for index in range(node.outputsSize())]
+    return None if None in types else tuple(filter(None, types))

@@ -1,10 +1,11 @@
 """The compiled code of a saved model: its functions, who calls whom, and where each node comes from."""
 
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
+from itertools import islice
 from typing import Any
 
 from scriptref.models.archive import limits
@@ -16,6 +17,7 @@ from scriptref.probe import compat
 # Asking a node for its blocks costs more than all else in a walk, and these never have any.
 _FLAT = ("aten::", "prim::Constant", "prim::GetAttr", "prim::List", "prim::Tuple", "prim::Call", "prim::Num")
 _POSITION = re.compile(r" # (code/[^\n]*\.py):(\d+):(\d+)$", re.MULTILINE)
+_MAX_PATHS = 10
 _TORCH_CODE = "__torch__.torch."
 
 
@@ -42,22 +44,26 @@ def subgraph(node: Any, kind: str) -> Any:
 
 @dataclass(slots=True)
 class Function:
-    """A function or method before inlining. `nodes` takes in its subgraphs."""
+    """A function or method before inlining. `nodes` takes in its subgraphs.
+
+    `callees` has a function's name for each call, with the path from `self` to its object.
+    """
 
     graph: Any
     nodes: list[tuple[Any, str, bool]] = field(default_factory=list)
-    callees: list[str] = field(default_factory=list)
+    callees: list[tuple[str, str]] = field(default_factory=list)
 
 
 class Program:
     """A model's code, compiled. Raises what torch raises if it doesn't compile."""
 
-    def __init__(self, archive: Archive) -> None:
-        self.archive = archive
-        self._compiled, self.methods = compat.compile_archive(archive.stub(), archive.top_class)
+    def __init__(self, archive: Archive, opaque: frozenset[str] = frozenset()) -> None:
+        self.archive, self.opaque = archive, opaque
+        self._compiled, self.methods = compat.compile_archive(archive.stub(opaque), archive.top_class)
         self.functions = {name: Function(function.graph) for name, function in self._compiled.items()}
         self._callers: dict[str, list[tuple[str, Any]]] = defaultdict(list)
         self._paths: list[str] = []
+        self._reached: dict[str, dict[str, dict[str, None]]] = {}
         for name, function in self.functions.items():
             self._index(name, function)
 
@@ -72,11 +78,12 @@ class Program:
                 elif kind in ("prim::CallMethod", "prim::CallFunction"):
                     receiver = node.inputsAt(0)
                     callee = receiver.type().annotation_str
+                    path = _attribute_path(receiver.node())
                     if kind == "prim::CallMethod":
                         callee += f".{node.s('name')}"
-                        receivers.append((receiver.node(), _attribute_path(receiver.node())))
+                        receivers.append((receiver.node(), path))
                     if callee in self.functions:
-                        function.callees.append(callee)
+                        function.callees.append((callee, path))
                         self._callers[callee].append((name, node))
         # The inliner notes only the last name of `self.layers.0`. So that name becomes a key to the whole.
         for node, path in receivers:
@@ -88,11 +95,10 @@ class Program:
         """Refuse what would be too large once inlined, before inlining: a few lines can double 30 times."""
         sizes: dict[str, int] = {}
         depths: dict[str, int] = {}
-        order = TopologicalSorter({name: function.callees for name, function in self.functions.items()})
-        for name in order.static_order():
-            function = self.functions[name]
-            sizes[name] = len(function.nodes) + sum(sizes[callee] - 1 for callee in function.callees)
-            depths[name] = max((depths[callee] + 1 for callee in function.callees), default=0)
+        callees = {name: [callee for callee, _ in each.callees] for name, each in self.functions.items()}
+        for name in TopologicalSorter(callees).static_order():
+            sizes[name] = len(self.functions[name].nodes) + sum(sizes[each] - 1 for each in callees[name])
+            depths[name] = max((depths[callee] + 1 for callee in callees[name]), default=0)
             limits.enforce(depths[name], limits.MAX_NESTING, "nested calls")
         limits.enforce(sum(sizes[name] for name in roots), limits.MAX_INLINED_NODES, "nodes once inlined")
 
@@ -108,25 +114,46 @@ class Program:
             return None
         return Position(source.record, source.line_starts[int(found[2]) - 1] + int(found[3]))
 
-    def inlined_site(self, node: Any, root: str | None) -> Site:
-        """The site of a node in the inlined code of the submodule `root`."""
+    def inlined_sites(self, node: Any, root: str, module: str | None) -> list[Site]:
+        """The sites of a node in the inlined code of the function `root`, which runs in `module`."""
         hierarchy = node.getModuleHierarchy()
-        names = [root, *(self._paths[int(key)] for key in re.findall(r"<(\d+)>\(", hierarchy))]
-        module = None if root is None else ".".join(filter(None, names))
-        position = self.position(node)
+        paths = [".".join(self._paths[int(key)] for key in re.findall(r"<(\d+)>\(", hierarchy))]
         classes = [name for name in re.findall(r"\((\w+)\)", hierarchy) if name != "UNKNOWN_TYPE"]
-        owner = classes[-1] if classes else self.archive.top_class.rpartition(".")[2]
-        calls = [
-            call for name, call in self._entries(self.archive.function_at(position)) if f".{owner}." in name
-        ]
+        position = self.position(node)
+        function = self.archive.function_at(position)
+        owner = classes[-1] if classes else root.split(".")[-2]
+        calls = [call for name, call in self._entries(function) if f".{owner}." in name]
+        # The inliner records no submodule for a node without outputs, nor for the nodes in its blocks.
+        possible = self._reached_from(root).get(function, {})
+        in_root = module == self.archive.modules.get(root.rpartition(".")[0])
+        if possible and in_root and (paths[0] not in possible or _is_unrecorded(node)):
+            paths = list(islice(possible, _MAX_PATHS))
+            calls = [call for _, call in self._entries(function)]
         # Constant arguments may have folded the node away in some of several calls.
-        return Site(position, module, self.position(calls[0]) if len(calls) == 1 else None)
+        caller = self.position(calls[0]) if len(calls) == 1 else None
+        method = root.rpartition(".")[2] if root in self.methods else None
+        modules = (None if module is None else f"{module}.{path}".strip(".") for path in paths)
+        return [Site(position, each, caller, method) for each in modules]
 
     def site(self, name: str, node: Any) -> Site:
         """The site of a node in the function `name`, before inlining."""
         caller, call = next(self._entries(name), (name, None))
         module = self.archive.modules.get(caller.rpartition(".")[0])
-        return Site(self.position(node), module, call and self.position(call))
+        methods = (each.rpartition(".")[2] for each in self.methods if name in self._reached_from(each))
+        return Site(self.position(node), module, call and self.position(call), next(methods, None))
+
+    def _reached_from(self, root: str) -> dict[str, dict[str, None]]:
+        """The functions that `root` leads to, each with the paths of the submodules that run it."""
+        if root not in self._reached:
+            reached = self._reached[root] = {root: {"": None}}
+            waiting = deque([(root, "")])
+            while waiting:
+                name, path = waiting.popleft()
+                for callee, step in self.functions[name].callees:
+                    if (inner := f"{path}.{step}".strip(".")) not in reached.setdefault(callee, {}):
+                        reached[callee][inner] = None
+                        waiting.append((callee, inner))
+        return self._reached[root]
 
     def _entries(self, name: str) -> Iterator[tuple[str, Any]]:
         """The calls that lead from other code into `name`, if that is one of torch's own functions."""
@@ -145,6 +172,12 @@ class Program:
 
     def own_functions(self) -> Iterator[tuple[str, Function]]:
         return (item for item in self.functions.items() if not item[0].startswith(f"{STUB_MODULE}."))
+
+
+def _is_unrecorded(node: Any) -> bool:
+    while node is not None and node.outputsSize():
+        node = node.owningBlock().owningNode()
+    return node is not None
 
 
 def _attribute_path(node: Any) -> str:

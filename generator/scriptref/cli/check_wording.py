@@ -1,0 +1,54 @@
+"""The phrases that the printers of `check` share."""
+
+from collections.abc import Iterator, Sequence
+
+from scriptref.models import releases
+from scriptref.validate import Place, Report
+
+
+def against(report: Report) -> str:
+    criteria = [report.target, report.torch and f"torch {report.torch}"]
+    return " and ".join(filter(None, criteria)) or f"the installed torch {releases.installed()}"
+
+
+def tally(report: Report) -> str:
+    passed = sum(model.ok for model in report.models)
+    unread = sum(bool(model.error) for model in report.models)
+    refused = len(report.models) - passed - unread
+    return f"{passed} passed, {refused} refused" + (f", {unread} unreadable." if unread else ".")
+
+
+def reservations(report: Report) -> Iterator[str]:
+    """What the report doesn't claim."""
+    if report.target and any(model.ok for model in report.models):
+        yield "A pass is about operators, not their arguments, which the runtime may still refuse."
+    facts = [
+        report.target_version and f"version {report.target_version}",
+        report.target_torch and f"torch {report.target_torch}",
+    ]
+    if any(facts) and not all(model.error for model in report.models):
+        yield f"The target {report.target} describes {', with '.join(filter(None, facts))}."
+    if any(model.loads_on for model in report.models):
+        measured = releases.measured()
+        yield f"Ranges are about loading, not running. Measured releases: {measured[0]} to {measured[-1]}."
+
+
+def where_is(place: Place) -> str:
+    module = (
+        None
+        if place.module is None
+        else f"in submodule {place.module}"
+        if place.module
+        else "in the top module"
+    )
+    where = ", ".join(filter(None, [module, place.file and f"at {place.file}:{place.line}"]))
+    return f"{where} (method {place.method})".lstrip() if place.method else where
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def some_of(names: Sequence[str], limit: int) -> str:
+    more = len(names) - limit
+    return ", ".join(names[:limit]) + (f" and {more} more" if more > 0 else "")
