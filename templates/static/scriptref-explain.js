@@ -128,13 +128,14 @@
     for (const [name, pattern] of clues.patterns) {
       const found = match(pattern, error, message);
       if (!found) continue;
-      ranked.push([pattern.rank ?? 0, name]);
       const api = (pattern.api ?? "").split("{}").join(found[1] ?? "");
-      if (clues.unsupported.includes(api)) ranked.push([API_RANK, api]);
+      if (clues.unsupported.includes(api)) ranked.push([API_RANK, api], [API_RANK - 1, name]);
+      ranked.push([pattern.rank ?? 0, name]);
     }
     ranked.sort(([first], [second]) => second - first);
-    const sure = ranked.filter(([rank]) => rank >= 0);
-    return [...new Set((sure.length ? sure : ranked.slice(0, 1)).map(([, name]) => name))];
+    const highest = ranked[0]?.[0];
+    const lowest = highest > 0 ? highest - 1 : highest;
+    return [...new Set(ranked.filter(([rank]) => rank >= lowest).map(([, name]) => name))];
   }
 
   const usersPlace = (error) => error.places.find((place) => !inLibrary(place));

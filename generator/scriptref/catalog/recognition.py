@@ -70,11 +70,13 @@ def recognise(error: CompilerError, clues: Clues) -> list[str]:
     ranked = [(rank, name) for name in _underlined_apis(error, clues)]
     for name, pattern in clues.patterns:
         if found := match(pattern, error):
-            ranked.append((pattern.rank, name))
             api = pattern.api.replace("{}", (found.re.groups and found[1]) or "")
-            ranked += [(API_RANK, api)] if api in clues.unsupported else []
+            if api in clues.unsupported:
+                ranked += [(API_RANK, api), (API_RANK - 1, name)]
+            ranked.append((pattern.rank, name))
     ranked.sort(key=lambda each: -each[0])
-    return list(dict.fromkeys([name for rank, name in ranked if rank >= 0] or [n for _, n in ranked[:1]]))
+    lowest = ranked[0][0] - (ranked[0][0] > 0) if ranked else 0
+    return list(dict.fromkeys(name for rank, name in ranked if rank >= lowest))
 
 
 def match(pattern: ErrorPattern, error: CompilerError) -> re.Match[str] | None:

@@ -24,7 +24,7 @@ class ErrorPattern(Struct, frozen=True, omit_defaults=True):
     `message` is searched in torch's words, `code` in what it underlined, and `line` in the line of that. If
     the error is in a library, they are the user's, and `file` is searched in the paths on the way there.
     `api` names the entry that the error is about, with `{}` for the first group of `message`. The highest
-    `rank` is the likeliest, and a negative one counts only when nothing else matches.
+    `rank` is the likeliest, and only those within one of it are given too. A negative one is a last resort.
     """
 
     message: str = ""
