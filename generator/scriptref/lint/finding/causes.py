@@ -1,0 +1,160 @@
+"""Name a fault's topic from the live values, where the compiler's words fit several."""
+
+import ast
+import inspect
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from types import FunctionType
+from typing import Any
+
+import torch
+from torch import nn
+
+from scriptref.lint.evidence import UNKNOWN, Scope
+from scriptref.lint.faults import Fault
+from scriptref.lint.sources import own_expressions
+from scriptref.lint.subjects import Subject
+
+Cause = tuple[str, str]
+"""A topic, and a sentence about this case of it."""
+
+_LIBRARIES = {
+    "numpy": "libraries.numpy",
+    "random": "libraries.random",
+    "einops": "libraries.einops",
+    "logging": "libraries.logging",
+    "torch.distributions": "libraries.distributions",
+    "torch.utils.checkpoint": "libraries.checkpoint",
+    "torch.autograd.variable": "libraries.variable",
+}
+
+
+def with_cause(fault: Fault, subject: Subject) -> Fault:
+    if fault.topic:
+        return fault
+    called = fault.scope and _called_module(fault, fault.scope)
+    if (
+        "forward" in fault.said
+        and called is not None
+        and (moved := dunder_call(called, fault.stage, subject))
+    ):
+        return moved
+    causes = _in_function(fault, fault.scope) if fault.scope else _in_constructor(fault)
+    topic, message = next(causes, (None, fault.message))
+    return replace(fault, topic=topic, message=message)
+
+
+def dunder_call(module: nn.Module, stage: Any, subject: Subject) -> Fault | None:
+    """The fault of a module that defines `__call__`."""
+    if not (found := subject.sources.definition(type(module).__call__)):
+        return None
+    message = f"{type(module).__name__} defines `__call__`, and TorchScript only ever calls `forward`"
+    return Fault(stage, found.source, found.node, message, module=module, topic="modules.dunder-call")
+
+
+def _called_module(fault: Fault, scope: Scope) -> nn.Module | None:
+    call = fault.source.around(fault.node, ast.Call)
+    return (
+        next((each for each in scope.values(call.func) if isinstance(each, nn.Module)), None)
+        if call
+        else None
+    )
+
+
+def missing_attribute(fault: Fault) -> ast.Attribute | None:
+    """The attribute of a module that the compiler couldn't find."""
+    lacking = re.search(r"Module '\w+' has no attribute '(\w+)'|nonexistent attribute: (\w+)", fault.said)
+    nodes = [*ast.walk(fault.node), *own_expressions(fault.statement)] if lacking else []
+    return next(
+        (
+            each
+            for each in nodes
+            if isinstance(each, ast.Attribute) and lacking and each.attr in lacking.groups()
+        ),
+        None,
+    )
+
+
+def _in_constructor(fault: Fault) -> Iterator[Cause]:
+    module = fault.module
+    if module is None:
+        return
+    name = type(module).__name__
+    if "'WeightNorm'" in fault.said or "'SpectralNorm'" in fault.said:
+        yield "modules.weight-norm", f"this {name} is normalised by a hook, which can't be compiled"
+    if numbers := ints_for_floats(fault):
+        given = ", ".join(f"{key}={value}" for key, value in numbers.items())
+        yield "modules.int-for-float", f"{name} is built with the int {given}, where its code needs a float"
+
+
+def ints_for_floats(fault: Fault) -> dict[str, int]:
+    """The attributes of a library's module that hold an int, and that its constructor declares as floats."""
+    if not re.search(r"type '(Optional\[)?(List\[)?float\]*'.*found type '(Tuple\[|List\[)?int", fault.said):
+        return {}
+    parameters = inspect.signature(type(fault.module).__init__).parameters
+    floats = [key for key, each in parameters.items() if re.search("float|ratio", str(each.annotation))]
+    return {key: value for key in floats if type(value := getattr(fault.module, key, None)) is int}
+
+
+def _in_function(fault: Fault, scope: Scope) -> Iterator[Cause]:
+    if attribute := missing_attribute(fault):
+        yield from _of_attribute(attribute, scope)
+    call = fault.source.around(fault.node, ast.Call)
+    if not call or fault.node not in (call, *ast.walk(call.func)):
+        return
+    written = ast.unparse(call.func)
+    if written.startswith("super("):
+        yield "modules.super", "`super()` can't be compiled"
+    for callee in scope.values(call.func) + scope.values(getattr(call.func, "func", call.func)):
+        if isinstance(callee, type) and issubclass(callee, nn.Module):
+            yield "modules.created-in-forward", f"a {callee.__name__} is made each time this line runs"
+        if isinstance(callee, type) and (callee is torch.Tensor or type(callee) is type(torch.FloatTensor)):
+            yield "libraries.legacy-constructor", f"`{written}` is a legacy constructor of tensors"
+        home = _home(callee)
+        for package, topic in _LIBRARIES.items():
+            if f"{home}.".startswith(f"{package}."):
+                yield topic, f"`{written}` is from {package}, which TorchScript can't compile"
+
+
+def _home(value: object) -> str:
+    owner = getattr(value, "__self__", value)
+    return str(getattr(value, "__module__", None) or type(owner).__module__)
+
+
+def _of_attribute(node: ast.Attribute, scope: Scope) -> Iterator[Cause]:
+    owner, name, written = scope.value(node.value), node.attr, f"`{ast.unparse(node)}`"
+    if not isinstance(owner, nn.Module):
+        return
+    value, cls = scope.value(node), type(owner).__name__
+    if name.startswith("__") and not name.endswith("__"):
+        yield "modules.private-name", f"Python mangles the name of {written}, and the compiler doesn't"
+    elif hasattr(nn.Module, name):
+        yield "modules.python-method", f"{written} is a method of nn.Module that exists only in Python"
+    elif value is UNKNOWN and not hasattr(type(owner), name):
+        stores = (each for each in ast.walk(scope.definition.node) if isinstance(each, ast.Attribute))
+        if any(each.attr == name and isinstance(each.ctx, ast.Store) for each in stores):
+            yield "modules.attribute-set-in-forward", f"{written} is first set here, and not in `__init__`"
+        else:
+            yield "modules.missing-attribute", f"{written} doesn't exist in this configuration of {cls}"
+    elif name not in vars(owner):
+        if not callable(value) and value is not UNKNOWN:
+            yield "modules.class-attribute", f"{written} belongs to the class {cls}, not to the module"
+    elif _home(type(value)).partition(".")[0] == "numpy":
+        yield "modules.numpy-attribute", f"{written} holds a numpy.{type(value).__name__}"
+    elif isinstance(value, list | tuple | dict) and not value:
+        yield (
+            "modules.empty-list-attribute",
+            f"{written} is an empty {type(value).__name__}, so it has no type",
+        )
+    elif holds_modules(value):
+        yield "modules.list-of-modules", f"{written} is a plain {type(value).__name__} of modules"
+    elif isinstance(value, FunctionType) or inspect.ismethod(value):
+        yield "modules.function-attribute", f"{written} holds `{value.__name__}`, which can't be compiled"
+    else:
+        yield "modules.attribute-type", f"{written} holds a {type(value).__name__}, which has no script type"
+
+
+def holds_modules(value: object) -> bool:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+    return any(isinstance(item, nn.Module) or holds_modules(item) for item in items)

@@ -1,0 +1,153 @@
+"""The drafts of a search, and the faults that it has met."""
+
+import ast
+import re
+from typing import Any
+
+from torch import nn
+
+from scriptref.lint import internals
+from scriptref.lint.construction import constructor_call
+from scriptref.lint.evidence import Evidence, Scope
+from scriptref.lint.faults import Fault
+from scriptref.lint.finding import standing_in
+from scriptref.lint.finding.drafts import Draft
+from scriptref.lint.finding.parameters import declared_type, mistyped
+from scriptref.lint.records import Stage
+from scriptref.lint.values import NONE
+from scriptref.script.errors import CompilerError
+
+
+class Ledger:
+    """`unplaced` are errors with no line in the user's code. `unjudged` are lines where a guess failed."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence, self.sources = evidence, evidence.subject.sources
+        self.module: nn.Module | None = None
+        self.drafts: dict[ast.FunctionDef, Draft] = {}
+        self.faults: list[Fault] = []
+        self.unplaced: list[tuple[Stage, CompilerError]] = []
+        self.unjudged: list[tuple[str, int]] = []
+        self._by_file: dict[str | None, Draft] = {}
+        self._unsure: set[ast.FunctionDef] = set()
+        self._failed: dict[ast.stmt, list[Fault]] = {}
+
+    def read(self, function: Any) -> tuple[str, str] | None:
+        """The file name and the text that the compiler is to have for a function of the user's."""
+        if not (definition := self.sources.definition(function)):
+            return None
+        if definition.node not in self.drafts:
+            internals.read_source(function)
+            draft = Draft(definition, f"<draft {len(self.drafts)}>")
+            self.drafts[definition.node] = self._by_file[draft.file] = draft
+            if not internals.is_left_to_python(function):
+                self._annotate(draft, Scope(self.evidence, definition, getattr(function, "__self__", None)))
+        draft = self.drafts[definition.node]
+        return draft.file, draft.text()
+
+    def _annotate(self, draft: Draft, scope: Scope) -> None:
+        """The compiler would blame a use or a caller, or only fail to save. The fault is the declaration."""
+        for each in mistyped(scope):
+            declared = declared_type(each.type)
+            if declared:
+                draft.annotations[each.parameter] = declared
+            else:
+                draft.dropped.add(each.parameter)
+                standing_in.untie(draft, scope, {each.parameter.arg})
+            if each.type == NONE:
+                draft.guessed.add(each.parameter.arg)
+            stage: Stage = "save" if each.topic == "types.none-default" else "compile"
+            source = scope.definition.source
+            self.faults.append(Fault(stage, source, each.parameter, each.message, scope, topic=each.topic))
+
+    def draft_of(self, function: Any) -> Draft | None:
+        definition = self.sources.definition(function)
+        return definition and self.drafts.get(definition.node)
+
+    def locate(self, error: CompilerError) -> tuple[Draft, ast.AST] | None:
+        """The place of an error, or of the user's nearest call that leads to it."""
+        for place in filter(None, (error.location, *error.callers)):
+            if draft := self._by_file.get(place.file):
+                node = draft.node_at(place)
+                named = re.search(r"on parameter \"(\w+)\"|for argument '(\w+)'", error.message)
+                if node is draft.definition.node and named:
+                    node = next((p for p in draft.definition.parameters if p.arg in named.groups()), node)
+                return draft, node
+        return None
+
+    def note(
+        self,
+        stage: Stage,
+        error: CompilerError,
+        draft: Draft,
+        node: ast.AST,
+        module: nn.Module | None,
+        refused: str,
+    ) -> bool:
+        """Keep the fault unless it follows from another, and stand in for it. False if that can't be done.
+
+        An error that names `refused` is about a module whose own fault is known.
+        """
+        definition, message = draft.definition, error.message
+        scope = Scope(self.evidence, definition, module if _has(module, definition.function) else None)
+        statement = definition.source.statement(node)
+        named = standing_in.variable_in(message)
+        doubts = standing_in.doubtful(draft, scope, statement if named else node, self._unsure)
+        if doubts and standing_in.retype(draft, scope, doubts):
+            return True
+        known = (
+            bool(refused and refused in message)
+            or node in draft.stand_ins
+            or any(_repeats(each, node, message) for each in self._failed.get(statement, ()))
+            or self._calls_changed_function(scope, node)
+        )
+        guessed = bool(doubts) and standing_in.may_follow_from_a_guess(message)
+        if guessed and not known and not any(scope.seen(each).times for each in doubts):
+            self.unjudged.append((definition.source.file, statement.lineno))
+        if not known and not guessed:
+            fault = Fault(stage, definition.source, node, message, scope, module, error)
+            self.faults.append(fault)
+            self._failed.setdefault(statement, []).append(fault)
+        changed = standing_in.stand_in(draft, scope, node, message)
+        returns = [each for each in ast.walk(definition.node) if isinstance(each, ast.Return)]
+        if not definition.node.returns and any(
+            each in draft.dropped or standing_in.doubtful(draft, scope, each, set()) for each in returns
+        ):
+            self._unsure.add(definition.node)
+        return changed
+
+    def _calls_changed_function(self, scope: Scope, node: ast.AST) -> bool:
+        call = scope.definition.source.around(node, ast.Call)
+        if not call or node not in (call, call.func):
+            return False
+        drafts = [self.drafts.get(each.node) for each in scope.callees(call)]
+        return any(draft.takes_other_arguments for draft in drafts if draft)
+
+    def blame_module(
+        self,
+        module: nn.Module | None,
+        error: CompilerError,
+        place: tuple[Draft, ast.AST] | None = None,
+        stage: Stage = "compile",
+    ) -> None:
+        """For an error in no function of the user's: the fault is in how the module was made."""
+        made = place and (place[0].definition.source, place[1])
+        if not made and module is not None:
+            own_class = None if error.location else self.sources.class_definition(type(module))
+            made = own_class or constructor_call(module, self.evidence.subject)
+        if made:
+            self.faults.append(Fault(stage, *made, error.message, module=module, error=error))
+        else:
+            self.unplaced.append((stage, error))
+
+
+def _repeats(fault: Fault, node: ast.AST, message: str) -> bool:
+    """Whether an error is `fault` again, because its stand-in was too small."""
+    return fault.node is node or (fault.said == message and fault.node in ast.walk(node))
+
+
+def _has(module: nn.Module | None, function: Any) -> bool:
+    """Whether this is a method of `module`."""
+    return module is not None and (
+        hasattr(type(module), function.__name__) or function.__name__.startswith("__")
+    )

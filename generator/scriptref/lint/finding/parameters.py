@@ -1,0 +1,50 @@
+"""Parameters that the compiler takes for tensors, and that are given something else."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from scriptref.lint.evidence import UNKNOWN, Scope
+from scriptref.lint.values import NONE, TENSOR, is_writable, join, type_of
+from scriptref.script.types import Type
+
+
+@dataclass(frozen=True, slots=True)
+class Mistyped:
+    """`type` is what the parameter was seen to hold, its default included."""
+
+    parameter: ast.arg
+    type: Type
+    topic: str
+    message: str
+
+
+def mistyped(scope: Scope) -> Iterator[Mistyped]:
+    definition = scope.definition
+    if any("->" in comment for comment in definition.type_comments):
+        return
+    for parameter in definition.parameters[bool(definition.self_name) :]:
+        name, default = parameter.arg, definition.default(parameter)
+        value = UNKNOWN if default is None else scope.value(default)
+        types = scope.seen(parameter).types | (set() if value is UNKNOWN else {type_of(value)})
+        found = join(types)
+        if parameter.annotation:
+            written = ast.unparse(parameter.annotation)
+            if value is None and written.rpartition(".")[2] == "Tensor":
+                message = f"`{name}` defaults to None, but is declared as {written}"
+                yield Mistyped(parameter, Type("Optional", (TENSOR,)), "types.none-default", message)
+        elif types and found != TENSOR:
+            held = " or ".join(sorted(str(each) if is_writable(each) else each.name for each in types))
+            if value is None:
+                topic, does = "types.none-default", "it defaults to None"
+            elif value is UNKNOWN:
+                topic, does = "types.unannotated-parameter", f"it is given {held}"
+            else:
+                topic, does = "types.default-value", f"it defaults to {ast.unparse(default or parameter)}"
+            message = f"`{name}` has no annotation, so it is taken for a Tensor, but {does}"
+            yield Mistyped(parameter, found, topic, message)
+
+
+def declared_type(found: Type) -> Type | None:
+    """What to annotate with. Of a parameter that was only ever None, a tensor is the likeliest."""
+    return Type("Optional", (TENSOR,)) if found == NONE else found if is_writable(found) else None

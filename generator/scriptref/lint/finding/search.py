@@ -1,0 +1,173 @@
+"""Compile again and again, each time with a stand-in for what failed, until the compiler takes it all.
+
+Modules are compiled from the leaves upwards, and a retry is given its children ready made. So a fault costs
+one more compilation of its own module, not of the model.
+"""
+
+import ast
+import builtins
+import io
+import re
+from bisect import bisect_left
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import nn
+
+from scriptref.lint import internals
+from scriptref.lint.evidence import Evidence
+from scriptref.lint.finding.drafts import ANNOTATE, Draft
+from scriptref.lint.finding.ledger import Ledger
+from scriptref.lint.subjects import python_modules
+from scriptref.probe import compat
+from scriptref.script.errors import CompilerError, parse_error
+
+
+class RefusedModule(nn.Module):
+    """Stands in for a module that can't be compiled. With no `forward`, each call gets a stand-in too."""
+
+
+class _Spoiled(Exception):
+    """The compiler holds something that a new draft can't replace, so the search needs a fresh one."""
+
+
+class Search:
+    def __init__(self, evidence: Evidence) -> None:
+        self.subject, self.ledger = evidence.subject, Ledger(evidence)
+        self._scripted: dict[nn.Module, Any] = {}
+        self._refused: set[Any] = set()
+
+    def run(self) -> Ledger:
+        annotating = internals.replaced(builtins, ANNOTATE, torch.jit.annotate)
+        with self.subject.scratch(), annotating, internals.reading(self.ledger.read):
+            while True:
+                self._scripted.clear()
+                with internals.fresh_compiler(), suppress(_Spoiled):
+                    self._save(self._compile(self.subject.model))
+                    return self.ledger
+
+    def _compile(self, model: Any) -> Any:
+        while model not in self._scripted:
+            result = compat.script(RefusedModule()) if model in self._refused else self._attempt(model)
+            if not isinstance(result, Exception):
+                self._scripted[model] = result
+            elif not self._recover(result, model):
+                self._refused.add(model)
+            if isinstance(result, Exception) and internals.classes_under_way(result):
+                raise _Spoiled
+        return self._scripted[model]
+
+    def _attempt(self, model: Any) -> Any:
+        """The scripted model, or the error."""
+        is_module = _is_python_module(model)
+        children = model._modules if is_module else {}
+        ready = {name: self._as_child(child) for name, child in children.items()}
+        self.ledger.module = model if is_module else None
+        try:
+            with self.subject.step("scripting the model"):
+                if not is_module:
+                    return compat.script(model)
+                vars(model)["_modules"] = type(children)(ready)
+                return compat.script(model)
+        except Exception as error:
+            self._forget(model, error)
+            return error
+        finally:
+            if is_module:
+                vars(model)["_modules"] = children
+
+    def _as_child(self, child: Any) -> Any:
+        if not _is_python_module(child):
+            return child
+        scripted = self._compile(child)
+        draft = self.ledger.draft_of(child.forward)
+        return compat.script(RefusedModule()) if draft and draft.takes_other_arguments else scripted
+
+    def _forget(self, model: Any, error: Exception) -> None:
+        """A failure spoils the module's type, and that of a submodule whose method it was compiling."""
+        spoiled = set(internals.module_classes_under_way(error)) - {type(model)}
+        inside = python_modules(model) if spoiled else []
+        stale = [each for each in inside if any(type(part) in spoiled for part in each.modules())]
+        internals.forget_types(map(type, [model, *stale]))
+        for each in stale:
+            self._scripted.pop(each, None)
+
+    def _recover(self, error: Exception, model: Any) -> bool:
+        """Note the fault and stand in for it. False if `model` has to be given up."""
+        parsed = _parsed(error)
+        module = model if isinstance(model, nn.Module) else None
+        if internals.is_about_hooks(error) and module is not None:
+            place = self.ledger.locate(parsed)
+            self.ledger.blame_module(module, parsed, place)
+            module._forward_hooks.clear()
+            module._forward_pre_hooks.clear()
+            return True
+        place = self.ledger.locate(parsed) or self._locate_by_cutting(error, model)
+        if not place:
+            if RefusedModule.__name__ not in parsed.message:
+                self.ledger.blame_module(module, parsed)
+            return False
+        classes = internals.module_classes_under_way(error)
+        if classes and module is not None:
+            module = next((each for each in module.modules() if type(each) is classes[-1]), module)
+        return self.ledger.note("compile", parsed, *place, module, RefusedModule.__name__)
+
+    def _locate_by_cutting(self, error: Exception, model: Any) -> tuple[Draft, ast.AST] | None:
+        """For an error that names no line: the first statement that the function can't keep without it."""
+        entry = (
+            getattr(model, "forward", model)
+            if internals.had_reached_methods(error) or not isinstance(model, nn.Module)
+            else None
+        )
+        drafts = [self.ledger.draft_of(each) for each in (entry, *internals.functions_under_way(error))]
+        if not (draft := next(filter(None, drafts[::-1]), None)):
+            return None
+        nodes = [each for each in ast.walk(draft.definition.node) if isinstance(each, ast.stmt)]
+        nodes.sort(key=lambda each: (each.lineno, each.col_offset))
+        message = _parsed(error).message
+
+        def fails_with(index: int) -> bool:
+            draft.cut = set(nodes[index + 1 :])
+            draft.changed()
+            scripted, self._scripted = self._scripted, {}
+            with internals.fresh_compiler():
+                result = self._attempt(model)
+            self._scripted = scripted
+            return isinstance(result, Exception) and _parsed(result).message == message
+
+        index = bisect_left(range(len(nodes) - 1), True, key=fails_with)
+        draft.cut = set()
+        draft.changed()
+        return draft, nodes[index]
+
+    def _save(self, scripted: Any) -> None:
+        try:
+            with self.subject.step("saving the model"):
+                compat.save(scripted, io.BytesIO())
+        except Exception as error:
+            first = _parsed(error)
+            # Saving stops at the first call into Python, but the graph shows them all.
+            others = [
+                replace(parse_error(excerpt), message=re.sub(r"'.*?'", f"'{name}'", first.message, count=1))
+                for name, excerpt in internals.python_calls(scripted)
+                if "Python function call" in first.message
+            ]
+            places = [(each, self.ledger.locate(each)) for each in (first, *others)]
+            distinct = {place: each for each, place in places if place}
+            if [
+                place for place, each in distinct.items() if self.ledger.note("save", each, *place, None, "")
+            ]:
+                raise _Spoiled from error
+            if not distinct and not self.ledger.faults:
+                self.ledger.blame_module(None, first, stage="save")
+
+
+def _is_python_module(model: object) -> bool:
+    return isinstance(model, nn.Module) and not isinstance(model, torch.jit.ScriptModule)
+
+
+def _parsed(error: Exception) -> CompilerError:
+    parsed = parse_error(str(error))
+    return parsed if parsed.message else replace(parsed, message=type(error).__name__)

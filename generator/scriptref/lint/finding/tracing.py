@@ -1,0 +1,94 @@
+"""Whether tracing would serve in place of scripting, found by tracing and then trying other inputs."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from scriptref.lint import internals
+from scriptref.lint.records import Tracing, TracingHazard
+from scriptref.lint.subjects import Arguments, Subject, call, copied, seed
+from scriptref.lint.values import difference, frozen
+from scriptref.lint.wording import shown_path, tidied
+from scriptref.probe import compat
+from scriptref.script.errors import parse_error
+
+_HAZARDS = {
+    "Python boolean": ("tracing.control-flow", "a trace keeps only the branch that the example takes"),
+    "Iterating over": ("tracing.control-flow", "a trace repeats this loop as often as the example does"),
+    "Using len": ("tracing.python-values", "a trace keeps the example's length"),
+    "Converting a tensor": ("tracing.python-values", "a trace keeps the example's value as a constant"),
+}
+
+
+def advise(subject: Subject) -> Tracing:
+    training = False if subject.modules else None
+    try:
+        with (
+            subject.scratch(training),
+            subject.step("tracing the model"),
+            internals.fresh_compiler(),
+            warnings.catch_warnings(record=True, action="always") as caught,
+        ):
+            traced = compat.trace(subject.model, copied(subject.inputs[0]), check_trace=False, strict=False)
+            compat.save(traced, saved := io.BytesIO())
+    except Exception as error:
+        return Tracing(False, f"Tracing fails too: {tidied(parse_error(str(error)).message)}")
+    hazards = list(dict.fromkeys(_warned(caught, subject)))
+    passed = []
+    for what, arguments in _other_inputs(subject):
+        with subject.scratch(training), subject.step("running the traced model"):
+            expected = _outcome(subject.model, arguments)
+            if isinstance(expected, Exception):
+                continue
+            result = _outcome(compat.load(io.BytesIO(saved.getvalue())), arguments)
+        wrong = "is an error" if isinstance(result, Exception) else difference(expected, result)
+        if wrong:
+            entry = "tracing.python-values" if "size" in what else "tracing.control-flow"
+            hazards.append(TracingHazard(entry, f"with {what}, the trace's result {wrong}"))
+            break
+        passed.append(what)
+    if hazards:
+        return Tracing(False, "Tracing would silently fix a branch, a size or a value:", tuple(hazards))
+    tried = ", ".join(dict.fromkeys(passed))
+    mode = " It keeps the mode that it was traced in, here eval." if subject.modules else ""
+    return Tracing(True, f"Tracing would serve: `torch.jit.trace` gave Python's results with {tried}.{mode}")
+
+
+def _warned(caught: list[warnings.WarningMessage], subject: Subject) -> Iterator[TracingHazard]:
+    for warning in caught:
+        known = next((hazard for words, hazard in _HAZARDS.items() if words in str(warning.message)), None)
+        source = subject.sources.get(warning.filename)
+        # An assertion that a trace leaves out changes no result.
+        if known and source and not source.lines[warning.lineno - 1].lstrip().startswith("assert"):
+            yield TracingHazard(*known, shown_path(warning.filename), warning.lineno)
+
+
+def _outcome(function: Any, arguments: Arguments) -> Any:
+    try:
+        return frozen(call(function, arguments))
+    except Exception as error:
+        return error
+
+
+def _other_inputs(subject: Subject) -> Iterator[tuple[str, Arguments]]:
+    """The inputs, and the first of them with other values and with each of its sizes doubled."""
+    yield from (("your inputs", arguments) for arguments in subject.inputs)
+    first = subject.inputs[0]
+    tensors = {index: each for index, each in enumerate(first) if isinstance(each, torch.Tensor)}
+
+    def changed(new: dict[int, torch.Tensor]) -> Arguments:
+        return tuple(new.get(index, each) for index, each in enumerate(first))
+
+    seed(1)
+    floats = {index: each for index, each in tensors.items() if each.is_floating_point()}
+    yield "other values", changed({index: torch.randn_like(each) for index, each in floats.items()})
+    for dim in range(max((each.dim() for each in tensors.values()), default=0)):
+        doubled = {
+            index: torch.cat([each, each.flip(dim)], dim)
+            for index, each in tensors.items()
+            if each.dim() > dim
+        }
+        yield "other sizes", changed(doubled)

@@ -1,0 +1,38 @@
+"""What the real torch does with the untouched code."""
+
+import io
+from dataclasses import dataclass
+from typing import Any
+
+from scriptref.lint.records import Stage
+from scriptref.lint.subjects import Subject
+from scriptref.lint.values import difference
+from scriptref.probe import compat
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """`failed` is the stage that the subject didn't pass. `archive` is empty unless it saved and loaded."""
+
+    failed: Stage | None
+    error: Exception | None = None
+    difference: str = ""
+    archive: bytes = b""
+
+
+def try_scripting(subject: Subject, expected: list[Any], training: bool | None = None) -> Trial:
+    """Script, save, load and run the subject, and compare its results with `expected`."""
+    stage: Stage = "compile"
+    archive = b""
+    try:
+        with subject.scratch(training), subject.step("scripting the model"):
+            scripted = compat.script(subject.model)
+            stage = "save"
+            compat.save(scripted, saved := io.BytesIO())
+            model = compat.load(io.BytesIO(saved.getvalue()))
+        stage, archive = "run", saved.getvalue()
+        results = subject.results(model, "running the scripted model")
+    except Exception as error:
+        return Trial(stage, error, archive=archive)
+    differs = difference(expected, results)
+    return Trial("result" if differs else None, difference=differs or "", archive=archive)

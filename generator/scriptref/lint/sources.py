@@ -1,0 +1,188 @@
+"""The user's own source files, parsed, and the definitions of live functions and classes in them."""
+
+import ast
+import inspect
+import linecache
+import sys
+import sysconfig
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar
+
+import torch
+
+import scriptref
+
+N = TypeVar("N", bound=ast.AST)
+
+_INSTALLED = {"site-packages", "dist-packages"}
+_NEVER_OWN = tuple(Path(str(package.__file__)).parent for package in (torch, scriptref))
+
+
+@cache
+def is_installed(file: str) -> bool:
+    path = Path(file)
+    return (
+        file.startswith("<frozen")
+        or not _INSTALLED.isdisjoint(path.parts)
+        or any(path.is_relative_to(home) for home in (sysconfig.get_path("stdlib"), *_NEVER_OWN))
+    )
+
+
+class Source:
+    """One file, or one cell of a notebook."""
+
+    def __init__(self, file: str, lines: list[str]) -> None:
+        self.file, self.lines = file, lines
+        self.tree = ast.parse("".join(lines))
+        self.parents: dict[ast.AST, ast.AST] = {}
+        self.functions: dict[tuple[str, int], ast.FunctionDef] = {}
+        self.classes: list[ast.ClassDef] = []
+        nodes: list[ast.AST] = [self.tree]
+        for node in nodes:
+            for child in ast.iter_child_nodes(node):
+                self.parents[child] = node
+                nodes.append(child)
+            if isinstance(node, ast.FunctionDef):
+                self.functions[node.name, first_line(node)] = node
+            elif isinstance(node, ast.ClassDef):
+                self.classes.append(node)
+
+    def outwards(self, node: ast.AST) -> Iterator[ast.AST]:
+        """`node`, and then each node around it."""
+        yield node
+        while node in self.parents:
+            yield (node := self.parents[node])
+
+    def around(self, node: ast.AST, kind: type[N]) -> N | None:
+        return next((each for each in self.outwards(node) if isinstance(each, kind)), None)
+
+    def statement(self, node: ast.AST) -> ast.stmt:
+        return next(each for each in self.outwards(node) if isinstance(each, ast.stmt))
+
+    def text(self, node: Any) -> str:
+        """A node as it is written."""
+        lines = [line.encode() for line in self.lines[node.lineno - 1 : node.end_lineno]]
+        lines[-1] = lines[-1][: node.end_col_offset]
+        return b"".join(lines)[node.col_offset :].decode()
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A live function and its `def`."""
+
+    source: Source
+    node: ast.FunctionDef
+    function: FunctionType
+
+    @property
+    def name(self) -> str:
+        return self.function.__qualname__.rpartition("<locals>.")[2]
+
+    @property
+    def parameters(self) -> list[ast.arg]:
+        arguments = self.node.args
+        return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
+
+    @property
+    def self_name(self) -> str | None:
+        """The name of a method's first parameter."""
+        static = any(ast.unparse(each) == "staticmethod" for each in self.node.decorator_list)
+        in_class = isinstance(self.source.parents[self.node], ast.ClassDef)
+        first = self.parameters[0].arg if self.parameters else None
+        return first if (in_class and not static) or first == "self" else None
+
+    @cached_property
+    def local_names(self) -> set[str]:
+        shared = {name for each in ast.walk(self.node) if isinstance(each, ast.Global) for name in each.names}
+        parameters = {each.arg for each in ast.walk(self.node) if isinstance(each, ast.arg)}
+        return (parameters | {name for each in self.node.body for name in bound_names(each)}) - shared
+
+    @cached_property
+    def type_comments(self) -> list[str]:
+        lines = self.source.lines[self.node.lineno - 1 : self.node.end_lineno]
+        return [line[line.index("# type:") :].rstrip() for line in lines if "# type:" in line]
+
+    def default(self, parameter: ast.arg) -> ast.expr | None:
+        arguments = self.node.args
+        positional = zip(
+            [*arguments.posonlyargs, *arguments.args][::-1], arguments.defaults[::-1], strict=False
+        )
+        return dict([*positional, *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)]).get(
+            parameter
+        )
+
+
+class Sources:
+    """Own code is what isn't installed, and the installed `package` that the user asked about."""
+
+    def __init__(self, package: Path | None = None) -> None:
+        self._package = None if package in _NEVER_OWN else package
+        self._parsed: dict[str, Source | None] = {}
+
+    def is_own(self, file: str) -> bool:
+        return not is_installed(file) or bool(self._package and Path(file).is_relative_to(self._package))
+
+    def get(self, file: str) -> Source | None:
+        """None for a file that isn't the user's, or has no text."""
+        if file not in self._parsed:
+            lines = linecache.getlines(file) if self.is_own(file) else []
+            try:
+                self._parsed[file] = Source(file, lines) if lines else None
+            except SyntaxError:
+                self._parsed[file] = None
+        return self._parsed[file]
+
+    def definition(self, function: Any) -> Definition | None:
+        """As for the compiler, a decorated function stands for the one that it wraps."""
+        if not isinstance(function := getattr(function, "__func__", function), FunctionType):
+            return None
+        return self.definition_of_exactly(inspect.unwrap(function))
+
+    def definition_of_exactly(self, function: object) -> Definition | None:
+        if not isinstance(function, FunctionType):
+            return None
+        code = function.__code__
+        source = self.get(code.co_filename)
+        node = source and source.functions.get((code.co_name, code.co_firstlineno))
+        return Definition(source, node, function) if source and node else None
+
+    def class_definition(self, cls: type) -> tuple[Source, ast.ClassDef] | None:
+        """Found through its methods where it can be, since a notebook's class names no file."""
+        for method in filter(None, map(self.definition, vars(cls).values())):
+            if (node := method.source.around(method.node, ast.ClassDef)) and node.name == cls.__name__:
+                return method.source, node
+        source = self.get(getattr(sys.modules.get(cls.__module__), "__file__", None) or "")
+        nodes = [node for node in source.classes if node.name == cls.__name__] if source else []
+        return (source, nodes[-1]) if source and nodes else None
+
+
+def first_line(node: ast.stmt) -> int:
+    """That of its first decorator, if it has one."""
+    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+
+
+def bound_names(node: ast.AST) -> set[str]:
+    """The variables that are assigned, defined or imported in a node."""
+    names = set()
+    for each in ast.walk(node):
+        match each:
+            case ast.Name(name, ast.Store()) | ast.FunctionDef(name) | ast.ClassDef(name):
+                names.add(name)
+            case ast.alias(name, alias):
+                names.add(alias or name.partition(".")[0])
+    return names
+
+
+def reads(node: ast.AST) -> list[ast.Name]:
+    return [each for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Load)]
+
+
+def own_expressions(statement: ast.stmt) -> Iterator[ast.AST]:
+    """Every node of a statement, leaving out the statements inside it."""
+    for child in ast.iter_child_nodes(statement):
+        if not isinstance(child, ast.stmt | ast.ExceptHandler | ast.match_case):
+            yield from ast.walk(child)

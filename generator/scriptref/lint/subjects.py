@@ -1,0 +1,118 @@
+"""What is being examined, and running it so that neither it nor the process is changed."""
+
+import copy
+import random
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+
+from scriptref.isolation.serving import step
+from scriptref.lint.sources import Sources
+from scriptref.lint.values import frozen, tensors_in
+
+Arguments = tuple[Any, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """A module or a function, with its example inputs. Each step on it may take `seconds`.
+
+    `origin` is the file to name for a fault that has no line.
+    """
+
+    model: Any
+    inputs: tuple[Arguments, ...]
+    sources: Sources
+    origin: str
+    seconds: float | None = None
+
+    @property
+    def modules(self) -> list[nn.Module]:
+        return python_modules(self.model)
+
+    def step(self, what: str) -> AbstractContextManager[None]:
+        return step(what, self.seconds)
+
+    @contextmanager
+    def scratch(self, training: bool | None = None) -> Iterator[None]:
+        """Give each module a copy of its state for the length of a block.
+
+        The modules themselves aren't copied, since a closure or a hook would still lead to the old ones.
+        """
+        states = [(module, vars(module)) for module in self.modules]
+        memo: dict[int, Any] = {id(module): module for module, _ in states}
+        try:
+            for module, state in states:
+                object.__setattr__(module, "__dict__", {k: _copied(v, memo) for k, v in state.items()})
+            if training is not None and isinstance(self.model, nn.Module):
+                self.model.train(training)
+            yield
+        finally:
+            for module, state in states:
+                object.__setattr__(module, "__dict__", state)
+
+    def results(self, function: Callable[..., Any], what: str) -> list[Any]:
+        """What `function` returns for each of the inputs in turn."""
+        with self.step(what):
+            return [frozen(call(function, arguments)) for arguments in self.inputs]
+
+
+def python_modules(model: object) -> list[nn.Module]:
+    modules = model.modules() if isinstance(model, nn.Module) else ()
+    return [module for module in modules if not isinstance(module, torch.jit.ScriptModule)]
+
+
+def call(function: Callable[..., Any], arguments: Arguments) -> Any:
+    """Call it on a copy of `arguments`, with the same random numbers each time."""
+    arguments = copied(arguments)
+    seed()
+    return function(*arguments)
+
+
+def copied(arguments: Arguments) -> Arguments:
+    memo: dict[int, Any] = {}
+    return tuple(_copied(each, memo) for each in arguments)
+
+
+def _copied(value: Any, memo: dict[int, Any]) -> Any:
+    """What can't be copied, such as a lock, is shared."""
+    if type(value) in (bool, int, float, str):
+        return value
+    if isinstance(value, dict | set) and not value:
+        return copy.copy(value)
+    with suppress(Exception):
+        for tensor in tensors_in(value):
+            # `deepcopy` refuses a tensor that was computed from a parameter.
+            if not tensor.is_leaf:
+                memo.setdefault(id(tensor), tensor.detach().clone().requires_grad_().clone())
+        return copy.deepcopy(value, memo)
+    return value
+
+
+def seed(number: int = 0) -> None:
+    random.seed(number)
+    torch.default_generator.manual_seed(number)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed_all(number)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(number)
+
+
+@contextmanager
+def process_kept() -> Iterator[None]:
+    """Put back the random generators and the gradient mode after a block, and keep its warnings quiet."""
+    with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        devices = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+        stack.enter_context(torch.random.fork_rng(devices))
+        stack.callback(torch.set_grad_enabled, torch.is_grad_enabled())
+        stack.callback(random.setstate, random.getstate())
+        if numpy := sys.modules.get("numpy"):
+            stack.callback(numpy.random.set_state, numpy.random.get_state())
+        yield
