@@ -38,8 +38,7 @@ def replay(file, _):
         scripted, stage = compat.script(subject), "save"
         compat.save(scripted, saved)
         stage = "load"
-        # torch saves the return type QScheme under a name that it can't read back.
-        loaded = None if "x.qscheme()" in source else compat.load(io.BytesIO(saved.getvalue()))
+        loaded = compat.load(io.BytesIO(saved.getvalue()))
     except Exception as error:
         return Refused(stage, str(error))
     return operators_in(getattr(loaded if is_module else scripted, "inlined_graph", ""))

@@ -247,15 +247,13 @@ class AuditedRow(Row, frozen=True, kw_only=True):
 
 
 class NamespaceRow(Row, frozen=True, kw_only=True):
-    """A module of the standard library, or a class whose members are probed on the type `receiver`.
-
-    `docs` is the pattern of a link to a member's documentation.
-    """
+    """A module of the standard library, or a class whose members are probed on the type `receiver`."""
 
     name: Text
     receiver: str | None = None
     traced: bool = False
-    docs: str = ""
+    unlisted: tuple[str, ...] = ()
+    """Names that some releases give on request, and show in neither `dir` nor `__all__`."""
 
 
 class ControlRow(Row, frozen=True, kw_only=True):

@@ -8,10 +8,10 @@ from functools import cache
 import torch
 
 from scriptref.isolation.jobs import retire
-from scriptref.probe import arguments, candidates, compat, eager
+from scriptref.probe import arguments, candidates, compat, eager, gaps
 from scriptref.probe.calls import Call, probe_source
-from scriptref.probe.compiler import Compiled, Compiler
-from scriptref.probe.names import Subject
+from scriptref.probe.compiler import Compiled, Compiler, message_of
+from scriptref.probe.names import Subject, is_pythons
 from scriptref.probe.observations import Observation, Rejected
 from scriptref.probe.session import Session
 from scriptref.probe.types import declared_type
@@ -29,11 +29,38 @@ def observe(subject: Subject, session: Session, guess: bool = True) -> Observati
         return _failure(trials, compiler)
     if all(_always_raises(call, compiled) for call, compiled in proven):
         return Observation(rejected=Rejected(proven[0][1].source, "Compiles, but every call of it raises."))
+    unloadable = {compiled.source: why for _, compiled in proven if (why := _load_failure(subject, compiled))}
+    lost = tuple(
+        unloadable[compiled.source].shows(gaps.NotLoaded(f"return {call.expression()}"))
+        for call, compiled in proven
+        if compiled.source in unloadable
+    )
+    if not (proven := [trial for trial in proven if trial[1].source not in unloadable]):
+        return Observation(shortfalls=lost, rejected=next(iter(unloadable.values())))
     calls = [call for call, _ in proven]
     found = (
         arguments.shortfalls(calls, compiler, session.passed_over) if _has_own_parameters(calls[0]) else ()
     )
-    return Observation(tuple(call.signature(compiled) for call, compiled in proven), tuple(found))
+    return Observation(tuple(call.signature(compiled) for call, compiled in proven), (*lost, *found))
+
+
+_loaded: set[tuple[str, ...]] = set()
+
+
+def _load_failure(subject: Subject, compiled: Compiled) -> Rejected | None:
+    """Every call of an `aten` operator is written in one way, so only a probe's other parts can fail to load.
+
+    torch's own probes are tried once for each set of those parts. A test saves and loads them all.
+    """
+    parts = (compiled.returns, *(name for name in compiled.ops if not name.startswith("aten::")))
+    if parts in _loaded and (subject.name.startswith("torch.") or is_pythons(subject.name)):
+        return None
+    try:
+        compat.reloaded(compiled.function)
+    except Exception as error:
+        return Rejected(compiled.source, message_of(error))
+    _loaded.add(parts)
+    return None
 
 
 def _has_own_parameters(call: Call) -> bool:

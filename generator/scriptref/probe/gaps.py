@@ -48,6 +48,12 @@ class CodeRejected(Struct, frozen=True):
     code: str
 
 
+class NotLoaded(Struct, frozen=True):
+    """It compiles and is saved, in a file that can't be loaded."""
+
+    code: str
+
+
 class Worded(Struct, frozen=True):
     """A limit in a table's own words, and the argument that it rejects, if any."""
 
@@ -77,6 +83,7 @@ Gap = (
     | NotUnpackable
     | TooManyValues
     | CodeRejected
+    | NotLoaded
     | Worded
     | NeedsEagerCall
     | OnlyAsChild

@@ -1,7 +1,6 @@
 """Probe a module: build it, script it, save and load it, and compare what it computes with eager."""
 
 import inspect
-import io
 import textwrap
 from dataclasses import dataclass
 from typing import Any
@@ -170,10 +169,7 @@ def _has_forward(module: Any) -> bool:
 
 def round_trip(module: torch.nn.Module) -> Any:
     """A module after scripting, saving and loading."""
-    buffer = io.BytesIO()
-    compat.save(compat.script(module), buffer)
-    buffer.seek(0)
-    return compat.load(buffer)
+    return compat.reloaded(compat.script(module))
 
 
 def _round_trip(source: str, samples: Samples) -> _Loaded | Rejected:

@@ -6,6 +6,7 @@ import inspect
 import pkgutil
 from collections.abc import Iterator
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -29,7 +30,6 @@ class Subject:
     receiver: str | None = None
     schemas: tuple[Any, ...] = ()
     """Those of a C++ class's method, which Python has no object for."""
-    documented: bool = False
     unreadable: str = ""
     """What reading the name raised."""
 
@@ -51,14 +51,14 @@ def standard_library(tables: Tables) -> Iterator[Subject]:
     operators = {row.method for row in tables.operator_forms}
     for row in tables.library:
         if not row.receiver:
-            yield from _module_members(row.name)
+            yield from _module_members(row.name, row.unlisted)
             continue
         cls = pkgutil.resolve_name(row.name if "." in row.name else f"builtins.{row.name}")
         for attribute in dir(cls):
             if not attribute.startswith("_") or attribute in operators:
                 value = getattr(cls, attribute)
                 kind: Kind = "method" if callable(value) else "property"
-                yield Subject(row.name, attribute, kind, value, row.receiver, documented=bool(value.__doc__))
+                yield Subject(row.name, attribute, kind, value, row.receiver)
 
 
 def users_namespace(namespace: str) -> Iterator[Subject]:
@@ -77,37 +77,45 @@ def users_namespace(namespace: str) -> Iterator[Subject]:
                 yield from _methods(subject)
 
 
-def _module_members(namespace: str) -> Iterator[Subject]:
+def _module_members(namespace: str, unlisted: tuple[str, ...] = ()) -> Iterator[Subject]:
     module = importlib.import_module(namespace)
-    exported = getattr(module, "__all__", ())
+    exported = {*getattr(module, "__all__", ()), *unlisted}
     # A module's own `__getattr__` can give names that `dir` doesn't know.
     for attribute in sorted({*dir(module), *exported}):
         if attribute.startswith("_"):
             continue
         try:
             value = getattr(module, attribute)
-            own = attribute in exported or module is builtins or _belongs(value, namespace)
+            own = attribute in exported or module is builtins or _belongs(value, attribute, module)
             if own and not inspect.ismodule(value):
                 # A proxy raises for any attribute, and the compiler would pass that on as its own refusal.
                 hasattr(value, "__script_if_tracing_wrapper")
-                yield Subject(
-                    namespace, attribute, _kind(value, namespace), value, documented=bool(value.__doc__)
-                )
+                yield Subject(namespace, attribute, _kind(value, namespace), value)
         except (Exception, SystemExit) as error:  # A lazy import or a proxy can raise anything.
             listed_in_error = isinstance(error, AttributeError) and attribute not in dir(module)
             if not listed_in_error:
                 yield Subject(namespace, attribute, "function", unreadable=f"{type(error).__name__}: {error}")
 
 
-def _belongs(value: object, namespace: str) -> bool:
+def _belongs(value: object, attribute: str, module: ModuleType) -> bool:
     """Whether a name that `__all__` doesn't list is the namespace's own, and not something it imported."""
     if isinstance(value, _CONSTANTS):
         return not isinstance(value, bool)
     if isinstance(value, torch.jit.ScriptFunction):
         return True
+    namespace = module.__name__
     home = str(getattr(value, "__module__", ""))
     if not callable(value) or home.partition(".")[0] != namespace.partition(".")[0]:
         return False
+    if (
+        inspect.isbuiltin(value)
+        and value.__name__ != attribute
+        and getattr(module, value.__name__, None) is value
+    ):
+        # A loop variable that was left behind, such as `torch.obj`.
+        return False
+    if home.startswith(f"{namespace}.") and namespace != "torch":
+        return True
     # Every corner of torch imports `Tensor`, `Module` and their like.
     homes = [
         home for home in (torch, torch.nn) if getattr(home, getattr(value, "__name__", ""), None) is value

@@ -60,11 +60,10 @@ class Observation(Struct, frozen=True):
 
 
 class Name(Struct, frozen=True):
-    """Where an API stands. It is `documented` if it has a docstring."""
+    """Where an API stands."""
 
     namespace: str
     kind: Kind
-    documented: bool = False
     title: str | None = None
     constructor: str | None = None
 

@@ -181,7 +181,6 @@ def _names(session: Session) -> dict[str, Name]:
         name: Name(
             each.namespace,
             each.kind,
-            each.documented,
             constructor=constructor_text(name, each.value) if each.kind == "module" else None,
         )
         for name, each in session.subjects.items()

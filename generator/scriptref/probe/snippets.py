@@ -1,7 +1,6 @@
 """Code from a table row, as a probe that can be run both ways."""
 
 import ast
-import io
 import textwrap
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -123,10 +122,9 @@ class Snippet:
         """What was compiled, after saving and loading."""
         if isinstance(compiled, Rejected):
             return compiled
-        saved = io.BytesIO()
         try:
-            compat.save(compiled.function.module if self.is_module else compiled.function, saved)
-            return replace(compiled, function=_Forward(compat.load(io.BytesIO(saved.getvalue()))))
+            scripted = compiled.function.module if self.is_module else compiled.function
+            return replace(compiled, function=_Forward(compat.reloaded(scripted)))
         except Exception as error:
             return Rejected(self.source, message_of(error))
 

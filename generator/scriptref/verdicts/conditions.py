@@ -54,6 +54,8 @@ def _sentence(gap: gaps.Gap) -> str:
             return f"`*{name}` takes at most {most} values."
         case gaps.CodeRejected(code):
             return f"`{code}` doesn't compile."
+        case gaps.NotLoaded(code):
+            return f"`{code}` compiles and is saved, but that file doesn't load."
         case gaps.Worded(text):
             return text
         case gaps.NeedsEagerCall():

@@ -1,25 +1,18 @@
-"""Where an API's eager documentation is."""
+"""Where an API's eager documentation is. Only an anchor that was seen to exist is linked to."""
 
-from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
 
-from scriptref.config.rows import NamespaceRow
-from scriptref.probe.observations import Name
-from scriptref.versions import release_of
-
-_PYTHON = "https://docs.python.org/3/library"
+import msgspec
 
 
-def eager_docs(name: str, place: Name, library: Mapping[str, NamespaceRow], torch_version: str) -> str | None:
-    """None for syntax and for a user's own names. A name with no page of its own leads to a search."""
-    attribute, root = name.rpartition(".")[2], f"https://docs.pytorch.org/docs/{release_of(torch_version)}"
-    if place.namespace not in library:
-        return None
-    if place.namespace == "builtins" and (
-        place.kind == "property" or (attribute[0].isupper() and place.kind == "class")
-    ):
-        return f"{_PYTHON}/{'constants' if place.kind == 'property' else 'exceptions'}.html#{attribute}"
-    if pattern := library[place.namespace].docs:
-        return pattern.format(python=_PYTHON, torch=root, name=name, attribute=attribute)
-    if place.documented and not attribute.startswith("_") and place.kind in ("function", "method", "module"):
-        return f"{root}/generated/{name}.html"
-    return f"{root}/search.html?q={name}"
+def eager_docs(name: str) -> str | None:
+    pattern = _patterns().get(name)
+    return pattern and pattern.replace("{}", name.removeprefix("builtins."))
+
+
+@cache
+def _patterns() -> dict[str, str]:
+    """`tools/update_doc_links.py` writes the file: for each pattern of a URL, the names that have it."""
+    listed = msgspec.json.decode(Path(__file__).with_suffix(".json").read_bytes(), type=dict[str, list[str]])
+    return {name: pattern for pattern, names in listed.items() for name in names}

@@ -16,6 +16,7 @@ from scriptref.probe.observations import Observed
 from scriptref.verdicts import rules, statuses, workarounds
 from scriptref.verdicts.alternatives import with_alternatives
 from scriptref.verdicts.doc_links import eager_docs
+from scriptref.verdicts.load_limits import with_load_limits
 from scriptref.verdicts.notices import Notice
 from scriptref.verdicts.topics import stale_topics, with_topics
 from scriptref.versions import release_of
@@ -55,7 +56,7 @@ def merge(observed: Observed, targets: Mapping[str, TargetTable]) -> tuple[Catal
         *(Notice(message, fails=measured) for message in _stale_rows(observed, apis)),
         *(Notice(message, fails=False) for message in _notes(observed, catalog)),
     ]
-    return with_releases(catalog, history), tuple(notices)
+    return with_load_limits(with_releases(catalog, history), history), tuple(notices)
 
 
 def _apis(observed: Observed) -> dict[str, Api]:
@@ -64,14 +65,13 @@ def _apis(observed: Observed) -> dict[str, Api]:
         for name in (row.api, *row.also):
             recorded[name] += [difference] if difference else []
     audited = {name for row in observed.tables.audited for name in row.apis}
-    library = {row.name: row for row in observed.tables.library}
     apis = {}
     for name, place in sorted(observed.names.items()):
         api = statuses.verdict(place, observed.apis[name], recorded[name], name in audited)
         apis[name] = structs.replace(
             api,
             constructor=place.constructor,
-            eager_docs=eager_docs(name, place, library, observed.torch_version),
+            eager_docs=eager_docs(name),
         )
     # A user's rows come after ours, and replace them.
     for name, module in {row.name: row for row in observed.tables.unsupported_modules}.items():

@@ -88,7 +88,7 @@ def _working_variants(named: tuple[str, Api], session: Session) -> list[Variant]
 
 
 def _kind(variant: Variant) -> tuple[object, ...]:
-    """What makes two variants one: values of the same types, unless they are flags or modes."""
+    """Variants whose values have the same types are one, unless those are flags or modes."""
     value = variant.arguments.get(variant.varied, "")
     if not value:
         return variant.call, "bool" in "".join(variant.inputs.values())
@@ -97,7 +97,7 @@ def _kind(variant: Variant) -> tuple[object, ...]:
 
 
 def _with_companions(candidates: Sequence[Variant], base: Variant, session: Session) -> Iterator[Variant]:
-    """A value that Python refuses alone may need another mode, or the usual value of another argument gone."""
+    """A value that Python refuses alone may need another mode, or another argument left out."""
     alone = [_fitted(each, session) for each in candidates]
     yield from filter(None, alone)
     modes = [each for each in alone if each and each.arguments[each.varied].startswith("'")]

@@ -1,0 +1,28 @@
+"""The APIs that script on more releases than can load what this one saves of them."""
+
+from functools import cache
+
+from msgspec import structs
+
+from scriptref.catalog.history import History, Span
+from scriptref.catalog.records import USABLE, Api, Catalog
+
+
+def with_load_limits(catalog: Catalog, history: History) -> Catalog:
+    """`nn.Upsample` has always scripted, but a branch of its code may call an operator that is new."""
+    everywhere = frozenset(history.releases)
+
+    @cache
+    def having(operators: tuple[str, ...]) -> Span:
+        registered = (name for name in operators if not catalog.operators[name].structural)
+        return everywhere.intersection(*(history.operators.get(name, everywhere) for name in registered))
+
+    def limited(name: str, api: Api) -> Api:
+        statuses = history.statuses.get(name, {})
+        usable = frozenset[str]().union(*(statuses.get(status, ()) for status in USABLE))
+        loading = frozenset[str]().union(*(having(each.ops) for each in api.signatures))
+        return (
+            structs.replace(api, loads_on=history.bounds(loading)) if api.usable and usable - loading else api
+        )
+
+    return structs.replace(catalog, apis={name: limited(name, api) for name, api in catalog.apis.items()})
