@@ -41,6 +41,14 @@ def hub(session: nox.Session) -> None:
 
 
 @nox.session
+def targets(session: nox.Session) -> None:
+    """Compare `check` with the real coremltools, and with a replay of TVM's passes."""
+    install(session, "hf", "coremltools==9.0")
+    session.run("python", "tools/coreml_operators.py", "--check")
+    session.run("python", "tools/prove_targets.py")
+
+
+@nox.session
 def audit(session: nox.Session) -> None:
     """Search for differences from Python that the tables don't record."""
     install(session, "audit")
@@ -65,9 +73,9 @@ def types(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """Measure speed and memory beside the peers. Name `build` or `check` to run only that."""
+    """Measure speed and memory beside the peers. Name `build`, `check` or `lint` to run only that."""
     install(session)
-    for name in session.posargs or ["build", "check"]:
+    for name in session.posargs or ["build", "check", "lint"]:
         session.run("python", f"benchmarks/{name}_speed.py")
 
 

@@ -1,5 +1,6 @@
 """Reading users' files and writing ours, with failures turned into `InputError`."""
 
+import codecs
 import errno
 import os
 import tempfile
@@ -24,7 +25,9 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     except OSError as error:
         raise InputError(f"{path}: can't be read: {error.strerror}") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8 text") from error
+        is_wide = error.object.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        cause = "is UTF-16, as PowerShell's `>` writes" if is_wide else f"byte {error.start} is not UTF-8"
+        raise InputError(f"{path}: {cause}; save the file as UTF-8 text") from error
 
 
 def write_file(path: Path, data: bytes) -> None:

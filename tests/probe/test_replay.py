@@ -33,3 +33,12 @@ def test_every_refusal_is_real(catalog, replay):
     assert len(refused) > 600
     results = replay({key: each.probe for key, each in refused.items()})
     assert {key: result for key, result in results.items() if not isinstance(result, Refused)} == {}
+    # A probe with a slip in it would be refused too, for a name that isn't defined.
+    slips = [key for key, result in results.items() if "undefined value" in result.message]
+    assert [key for key in slips if "undefined value" not in refused[key].message] == []
+
+
+@pytest.mark.pinned
+def test_what_is_saved_and_doesnt_load_is_not_supported(catalog):
+    api = catalog.apis["torch.Tensor.qscheme"]
+    assert api.status != "supported" and "QScheme" in (api.message or api.conditions[0].message)

@@ -94,6 +94,15 @@ class CodeRow(Row, frozen=True, kw_only=True):
                 raise ValueError(f"`covers` has no regular expression in {pattern!r}: {error}") from error
 
 
+class Lowering(Struct, frozen=True, forbid_unknown_fields=True):
+    """What the audit saw of a form that works on `release`. Operators are parted by spaces."""
+
+    release: Release
+    returns: str
+    ops: str
+    traced_ops: str | None = None
+
+
 class FormRow(CodeRow, frozen=True, kw_only=True):
     """A way to use an API that no schema describes.
 
@@ -108,6 +117,8 @@ class FormRow(CodeRow, frozen=True, kw_only=True):
     limit: str = ""
     argument: str | None = None
     raises: bool = False
+    audited: Lowering | None = None
+    """On that release, a build takes the audit's word. A transformer needs a second to be tried."""
     weight: Weight | None = None
 
 

@@ -4,18 +4,21 @@ import torch
 from msgspec import structs
 
 from scriptref.catalog.records import Parameter, Signature
-from scriptref.config.rows import FormRow
+from scriptref.config.rows import FormRow, Lowering
 from scriptref.errors import InputError
 from scriptref.probe import gaps
 from scriptref.probe.observations import Observation, Rejected, Shortfall
 from scriptref.probe.session import Session
 from scriptref.probe.snippets import Snippet
 from scriptref.probe.tracing import traced_ops
+from scriptref.versions import release_of
 
 
 def observe(row: FormRow, session: Session) -> Observation:
     """A form that compiles, saves and loads is a signature, and is run too. Any other is a condition."""
     snippet = Snippet.of(row, session.compiler)
+    if row.audited and row.audited.release == release_of(torch.__version__):
+        return Observation((_as_audited(row, row.audited, snippet),))
     compiled = snippet.load_again(snippet.compile())
     if isinstance(compiled, Rejected):
         shortfall = Shortfall(_gap(row), compiled.source, compiled.message, row.weight, snippet.code)
@@ -33,6 +36,12 @@ def observe(row: FormRow, session: Session) -> Observation:
     if any(map(torch.is_tensor, arguments := snippet.arguments())) and "Tensor" in compiled.returns:
         signature = structs.replace(signature, traced_ops=traced_ops(snippet.function, arguments))
     return Observation((signature,), differences=differences, ran=True)
+
+
+def _as_audited(row: FormRow, seen: Lowering, snippet: Snippet) -> Signature:
+    parameters = tuple(Parameter(name, shown) for name, shown in snippet.variables)
+    traced = None if seen.traced_ops is None else tuple(seen.traced_ops.split())
+    return Signature(_text(row), parameters, seen.returns, tuple(seen.ops.split()), snippet.source, traced)
 
 
 def _gap(row: FormRow) -> gaps.Gap:

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import torch
 from msgspec import structs
 
 from scriptref.catalog.records import Api
-from scriptref.config.rows import FormRow
+from scriptref.config.rows import FormRow, Lowering
 from scriptref.isolation.host import Progress
 from scriptref.isolation.jobs import Lost
 from scriptref.isolation.workers import Workers
@@ -20,6 +21,7 @@ from scriptref.probe.module_audit.variants import Variant
 from scriptref.probe.observations import Observation
 from scriptref.probe.samples import usual_shapes
 from scriptref.probe.session import Session, open_session
+from scriptref.versions import release_of
 
 TIMEOUT = 120.0
 _VARIANTS_PER_WORKER = 120
@@ -41,6 +43,8 @@ def search(request: AuditRequest, progress: Progress) -> ModuleAudit:
         found = workers.map(_working_variants, request.apis.items(), 20).results()
         every = [variant for each in found if not isinstance(each, Lost) for variant in each]
         outcomes = workers.map(_observe, every, _VARIANTS_PER_WORKER).results()
+        vouched = [row for row in workers.context.tables.forms if row.audited and row.api in request.apis]
+        renewed = workers.map(_renewed, vouched, _VARIANTS_PER_WORKER).results()
     tried: dict[str, list[_Tried]] = {}
     lost = [
         f"{name} ({each.message})"
@@ -53,11 +57,33 @@ def search(request: AuditRequest, progress: Progress) -> ModuleAudit:
         else:
             tried.setdefault(variant.name, []).append(_Tried(variant, seen))
     rows = [row for name, each in tried.items() for row in _news(each, request.apis[name])]
+    for row, again in zip(vouched, renewed, strict=True):
+        if isinstance(again, Lost):
+            lost.append(f"{row.origin} ({again.message})")
+        elif again != row:
+            rows.append(again)
     return ModuleAudit(len(tried), len(every), tuple(rows), tuple(lost))
 
 
 def _observe(variant: Variant, session: Session) -> Observation:
     return forms.observe(variant.row(), session)
+
+
+def _renewed(row: FormRow, session: Session) -> FormRow:
+    """The row as it should stand, if builds on this release take its word."""
+    if row.audited and row.audited.release != release_of(torch.__version__):
+        return row
+    untried = structs.replace(row, audited=None)
+    return _with_lowering(untried, forms.observe(untried, session))
+
+
+def _with_lowering(row: FormRow, seen: Observation) -> FormRow:
+    if not seen.signatures or seen.differences:
+        return row
+    [found] = seen.signatures
+    traced = None if found.traced_ops is None else " ".join(found.traced_ops)
+    lowering = Lowering(release_of(torch.__version__), found.returns, " ".join(found.ops), traced)
+    return structs.replace(row, audited=lowering)
 
 
 def _working_variants(named: tuple[str, Api], session: Session) -> list[Variant]:
@@ -163,7 +189,7 @@ def _news(tried: Sequence[_Tried], api: Api) -> Iterator[FormRow]:
     working = [each for each in tried if each.seen.signatures and not each.seen.differences]
     while working and (best := max(working, key=lambda each: len(each.operators - known))).operators - known:
         known |= best.operators
-        yield best.variant.row()
+        yield _with_lowering(best.variant.row(), best.seen)
 
 
 def _limit(variant: Variant) -> str:
