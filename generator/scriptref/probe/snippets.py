@@ -4,7 +4,7 @@ import ast
 import textwrap
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
 
@@ -123,10 +123,11 @@ class Snippet:
         if isinstance(compiled, Rejected):
             return compiled
         try:
-            scripted = compiled.function.module if self.is_module else compiled.function
-            return replace(compiled, function=_Forward(compat.reloaded(scripted)))
+            loaded = compat.reloaded(compiled.function.module if self.is_module else compiled.function)
         except Exception as error:
             return Rejected(self.source, message_of(error))
+        # Saving can change a module's operators, and a runtime sees those of the saved one.
+        return Compiled(self.source, _Forward(loaded), ops_of(loaded) if self.is_module else compiled.ops)
 
     def arguments(self) -> list[object]:
         if not self.row.setup:

@@ -20,7 +20,9 @@ def with_load_limits(catalog: Catalog, history: History) -> Catalog:
     def limited(name: str, api: Api) -> Api:
         statuses = history.statuses.get(name, {})
         usable = frozenset[str]().union(*(statuses.get(status, ()) for status in USABLE))
-        loading = frozenset[str]().union(*(having(each.ops) for each in api.signatures))
+        # A module's other forms are seen through a parent, whose constants hide branches that are saved.
+        signatures = api.signatures[:1] if api.kind == "module" else api.signatures
+        loading = frozenset[str]().union(*(having(each.ops) for each in signatures))
         return (
             structs.replace(api, loads_on=history.bounds(loading)) if api.usable and usable - loading else api
         )
