@@ -53,3 +53,56 @@ def test_the_ways_into_torchscript_are_compared_too(scriptref):
         "  torch.jit.load: remains as `torch.jit._serialization.load`\n"
         in scriptref("diff", "2.15", "2.16").stdout
     )
+
+
+def with_targets(small_file, path, **targets):
+    data = json.loads(small_file.read_bytes())
+    data["targets"] = {name: {"forbidden": {}, **target} for name, target in targets.items()}
+    path.write_text(json.dumps(data))
+    return path
+
+
+def test_a_changed_allowlist_is_reported_with_its_models_in_each_format(scriptref, small_file, tmp_path):
+    models = {"qa": ["aten::add", "aten::split"], "<b>": ["aten::add"]}
+    before = {"allowed": ["aten::add", "aten::split"], "models": models}
+    after = {
+        "allowed": ["aten::add", "aten::erf"],
+        "forbidden": {"aten::split": "*No*.\n# x"},
+        "models": models,
+    }
+    old = with_targets(small_file, tmp_path / "a.json", edge=before)
+    new = with_targets(small_file, tmp_path / "b.json", edge=after | {"title": "Edge"}, more=before)
+    first, *lines = scriptref("diff", old, new).stdout.splitlines()
+    assert first.endswith(": 2 changes, 1 of them breaking.")
+    assert lines == [
+        "",
+        "Breaking: changed target edge",
+        "  aten::split is now forbidden, was allowed (*No*. # x); used by `qa`",
+        "  aten::erf is now allowed, was unlisted",
+        '  title is `"Edge"`, was `""`',
+        "  reference model `qa` is now refused; the target lacks `aten::split`",
+        "",
+        "Added target more",
+        "  reference model `<b>` is added",
+        "  reference model `qa` is added",
+    ]
+    markdown = scriptref("diff", old, new, "--format", "markdown").stdout
+    assert "## Breaking: changed target `edge`\n\n- `aten::split` is now forbidden" in markdown
+    assert "(\\*No\\*. # x); used by `qa`\n" in markdown
+    report = json.loads(scriptref("diff", old, new, "--format", "json").stdout)
+    assert report["changes"] == [] and [each["kind"] for each in report["targets"]] == ["changed", "added"]
+    assert report["targets"][0]["operators"][1]["models"] == ["qa"]
+
+
+def test_a_release_has_no_targets_to_compare(scriptref, small_file):
+    assert json.loads(scriptref("diff", "2.4", small_file, "--format", "json").stdout)["targets"] == []
+
+
+def test_two_target_files_are_compared_as_they_are_spelled_out(scriptref, tmp_path):
+    (tmp_path / "a.toml").write_text('allowed = ["aten::add"]\nin_place = true\ndevices = ["cpu", "cuda"]')
+    (tmp_path / "b.toml").write_text('allowed = ["aten::add"]\ndevices = ["cpu"]')
+    assert scriptref("diff", "a.toml", "b.toml").stdout.splitlines()[3:] == [
+        "  aten::add_ is no longer listed, was allowed",
+        "  devices loses `cuda`; this may refuse models that passed",
+    ]
+    assert "a.toml: a target file can be compared only" in scriptref("diff", "a.toml", "2.4").stderr

@@ -24,6 +24,9 @@ Aspect = Literal[
     "variadic",
 ]
 
+Words = tuple[str, ...]
+"""The pieces of a sentence, some of them `Code`."""
+
 
 class Code(str):
     """A name, among words."""
@@ -43,7 +46,7 @@ class Detail:
     before: object = None
     after: object = None
 
-    def words(self) -> tuple[str, ...]:
+    def words(self) -> Words:
         name, before, after = Code(self.name), self.before, self.after
         match self.aspect:
             case "keyword_lost" | "keyword_gained":

@@ -1,102 +1,145 @@
-"""`scriptref diff`: what changed between two releases or two catalog files."""
+"""`scriptref diff`: what changed between two releases, two catalog files or two target files."""
 
 import argparse
 import json
 import re
 from collections.abc import Callable, Iterator
-from itertools import groupby
+from dataclasses import dataclass
+from itertools import chain, groupby
 from pathlib import Path
 
 import msgspec
 
-from scriptref.catalog import load
-from scriptref.catalog.changes import Code, Delta, SchemaText
+from scriptref.catalog import Target, load
+from scriptref.catalog.changes import Code, Delta, SchemaText, Words
 from scriptref.catalog.diff import diff, diff_releases
 from scriptref.catalog.history import Snapshot, load_history
+from scriptref.catalog.target_changes import TargetChange, diff_targets
+from scriptref.cli import diff_target_words
 from scriptref.cli.terminal import say
+from scriptref.config.targets import load_target
 from scriptref.errors import InputError
 from scriptref.versions import release_of
 
 _SUBJECTS = {"api": "APIs", "operator": "operators", "overload": "overloads"}
 
 
+@dataclass(frozen=True, slots=True)
+class Differences:
+    """`old` and `new` are torch versions, or None where target files are compared."""
+
+    old: str | None
+    new: str | None
+    changes: tuple[Delta, ...]
+    targets: tuple[TargetChange, ...]
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("old", metavar="A", help="a release, such as 2.4, or a supported-ops.json")
+    parser.add_argument(
+        "old", metavar="A", help="a release, such as 2.4, a supported-ops.json or a TARGET.toml"
+    )
     parser.add_argument("new", metavar="B", help="another")
     parser.add_argument("--format", choices=_PRINTERS, default="text")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    old, new = _snapshot(arguments.old), _snapshot(arguments.new)
-    files = Path(arguments.old).is_file() and Path(arguments.new).is_file()
-    changes = diff(old, new) if files else diff_releases(old, new)
-    say("\n".join(_PRINTERS[arguments.format](old.torch_version, new.torch_version, changes)))
+    say("\n".join(_PRINTERS[arguments.format](_compare(arguments.old, arguments.new))))
     return 0
 
 
-def _snapshot(name: str) -> Snapshot:
-    if Path(name).is_file() or not re.fullmatch(r"\d+\.\d+(\.\d+.*)?", name):
-        return Snapshot.of(load(name))
-    history = load_history()
-    if release_of(name) not in history.releases:
-        raise InputError(f"{name}: is not a measured release; those are {', '.join(history.releases)}")
-    return history.snapshot(release_of(name))
-
-
-def _groups(changes: tuple[Delta, ...]) -> Iterator[tuple[str, list[Delta]]]:
-    for (breaking, kind, subject), group in groupby(
-        changes, lambda each: (each.breaking, each.kind, each.subject)
-    ):
-        members = list(group)
-        title = f"Breaking: {kind}" if breaking else kind.capitalize()
-        yield f"{title} {_SUBJECTS[subject]} ({len(members)})", members
-
-
-def _summary(changes: tuple[Delta, ...]) -> str:
-    return (
-        f"{len(changes)} changes, {sum(each.breaking for each in changes)} of them breaking."
-        if changes
-        else "No changes."
+def _compare(first: str, second: str) -> Differences:
+    if tables := [name for name in (first, second) if Path(name).suffix.lower() == ".toml"]:
+        if len(tables) == 1:
+            raise InputError(f"{tables[0]}: a target file can be compared only with another")
+        before, after = (load_target(Path(name)).spell_out(load_history().operators) for name in tables)
+        name = Path(second).stem
+        return Differences(None, None, (), diff_targets({name: before}, {name: after}))
+    (old, old_targets), (new, new_targets) = _read(first), _read(second)
+    if old_targets is None or new_targets is None:
+        return Differences(old.torch_version, new.torch_version, diff_releases(old, new), ())
+    return Differences(
+        old.torch_version, new.torch_version, diff(old, new), diff_targets(old_targets, new_targets)
     )
 
 
-def _text(old: str, new: str, changes: tuple[Delta, ...]) -> Iterator[str]:
-    yield f"From torch {old} to {new}: {_summary(changes)}"
-    for title, members in _groups(changes):
-        yield f"\n{title}"
-        yield from (
-            f"  {each.name}" + (f": {'; '.join(map(str, each.details))}" if each.details else "")
-            for each in members
-        )
+def _read(name: str) -> tuple[Snapshot, dict[str, Target] | None]:
+    """A catalog and its targets, or a release, which has none."""
+    if Path(name).is_file() or not re.fullmatch(r"\d+\.\d+(\.\d+.*)?", name):
+        catalog = load(name)
+        return Snapshot.of(catalog), catalog.targets
+    history = load_history()
+    if release_of(name) not in history.releases:
+        raise InputError(f"{name}: is not a measured release; those are {', '.join(history.releases)}")
+    return history.snapshot(release_of(name)), None
 
 
-def _markdown(old: str, new: str, changes: tuple[Delta, ...]) -> Iterator[str]:
-    yield f"# From torch {_escaped(old)} to {_escaped(new)}\n\n{_summary(changes)}"
-    for title, members in _groups(changes):
-        yield f"\n## {title}\n"
-        for each in members:
-            details = "; ".join("".join(map(_marked, detail.words())) for detail in each.details)
-            yield f"- {_marked(Code(each.name))}{': ' * bool(details)}{details}"
+def _groups(found: Differences) -> Iterator[tuple[Words, list[Words]]]:
+    """Titles and their items. The breaking groups are first, and among each sort the targets."""
+    for breaking in (True, False):
+        for target in found.targets:
+            if target.breaking == breaking:
+                yield diff_target_words.title(target), list(diff_target_words.items(target))
+        changes = (each for each in found.changes if each.breaking == breaking)
+        for (kind, subject), group in groupby(changes, lambda each: (each.kind, each.subject)):
+            members = [_item(each) for each in group]
+            title = f"Breaking: {kind}" if breaking else kind.capitalize()
+            yield (f"{title} {_SUBJECTS[subject]} ({len(members)})",), members
+
+
+def _item(change: Delta) -> Words:
+    details = (("; " if index else ": ", *each.words()) for index, each in enumerate(change.details))
+    return Code(change.name), *chain.from_iterable(details)
+
+
+def _summary(found: Differences) -> str:
+    """A target counts as one change."""
+    breaking = [each.breaking for each in found.changes] + [each.breaking for each in found.targets]
+    if len(breaking) == 1:
+        return f"1 change, {'' if breaking[0] else 'not '}breaking."
+    return f"{len(breaking)} changes, {sum(breaking)} of them breaking." if breaking else "No changes."
+
+
+def _heading(found: Differences) -> str:
+    return f"From torch {found.old} to {found.new}" if found.old else "From one target file to the other"
+
+
+def _text(found: Differences) -> Iterator[str]:
+    yield f"{_heading(found)}: {_summary(found)}"
+    for title, members in _groups(found):
+        yield f"\n{_on_one_line(''.join(title))}"
+        for first, *rest in members:
+            details = (f"`{each}`" if isinstance(each, Code) else each for each in rest)
+            yield f"  {_on_one_line(first + ''.join(details))}"
+
+
+def _markdown(found: Differences) -> Iterator[str]:
+    yield f"# {_escaped(_heading(found))}\n\n{_summary(found)}"
+    for title, members in _groups(found):
+        yield f"\n## {''.join(map(_marked, title))}\n"
+        yield from (f"- {''.join(map(_marked, words))}" for words in members)
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(text.splitlines())
 
 
 def _marked(text: str) -> str:
     if isinstance(text, Code | SchemaText) and "`" not in text:
-        return f"`{' '.join(text.splitlines())}`"
+        return f"`{_on_one_line(text)}`"
     return _escaped(text)
 
 
 def _escaped(text: str) -> str:
-    return re.sub(r"[\\`*_<>\[\]&]", r"\\\g<0>", " ".join(text.split("\n")))
+    return re.sub(r"[\\`*_<>\[\]&]", r"\\\g<0>", _on_one_line(text))
 
 
-def _json(old: str, new: str, changes: tuple[Delta, ...]) -> Iterator[str]:
-    yield json.dumps(
-        {"from": old, "to": new, "changes": msgspec.to_builtins([each.record() for each in changes])},
-        indent=1,
-    )
+def _json(found: Differences) -> Iterator[str]:
+    changes = [each.record() for each in found.changes]
+    report = {"from": found.old, "to": found.new, "changes": changes, "targets": found.targets}
+    yield json.dumps(msgspec.to_builtins(report), indent=1)
 
 
-_PRINTERS: dict[str, Callable[[str, str, tuple[Delta, ...]], Iterator[str]]] = {
+_PRINTERS: dict[str, Callable[[Differences], Iterator[str]]] = {
     "text": _text,
     "json": _json,
     "markdown": _markdown,

@@ -1,75 +1,69 @@
-"""A listing of operators as text, a golden file, a target file or a C++ initializer."""
+"""A listing of operators as text, a golden file or a C++ initializer."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
+from msgspec import structs
+
 from scriptref.cli.model_options import as_json, one_line
-from scriptref.models import releases
+from scriptref.models.listing import UNRESOLVED
 from scriptref.validate import Comparison, Listing
 
 MAX_MODELS_NAMED = 4
-_UNRESOLVED = "A call that survives inlining can't be inspected."
 
 
 def as_text(listing: Listing) -> str:
-    listed = {name: entry for name, entry in listing.models.items() if not entry.error}
     lines: list[str] = []
-    for name, entry in listed.items():
-        lines += _section(name, entry.ops or ())
-        if entry.side_ops:
-            lines += _section(f"{name}, only in hooks and forks", entry.side_ops)
-    if len(listed) > 1:
-        lines += _section(f"Union of {len(listed)} models", listing.union)
+    for name, needed in listing.needs.items():
+        aside = [each for each in needed if each in listing.models[name].side_ops]
+        lines += section(name, (each for each in needed if each not in aside))
+        if aside:
+            lines += section(f"{name}, only in hooks and forks", aside)
+    if len(listing.needs) > 1:
+        lines += section(f"Union of {len(listing.needs)} models", listing.needed)
     if listing.target:
-        lines += comparison(listing.target)
+        lines += comparison(listing, listing.target)
     return "\n".join(map(one_line, lines))
 
 
-def comparison(target: Comparison) -> Iterator[str]:
-    missing = []
-    for operator, models in target.missing.items():
-        forbidden = f" (forbidden: {target.forbidden[operator]})" if operator in target.forbidden else ""
-        missing.append(f"{operator}  used by {_some(models)}{forbidden}")
-    yield from _section(f"Missing from {target.name}", missing)
-    yield from _section(f"Allowed by {target.name} and used by no model", target.unused)
+def comparison(listing: Listing, target: Comparison) -> Iterator[str]:
+    yield from section(f"Missing from {target.name}", missing_lines(listing, target, target.missing))
+    yield from section(f"Allowed by {target.name} and used by no model", target.unused)
+
+
+def missing_lines(listing: Listing, target: Comparison, operators: Iterable[str]) -> Iterator[str]:
+    reasons = dict.fromkeys(listing.unresolved, UNRESOLVED) | target.forbidden
+    for operator in operators:
+        forbidden = f" (forbidden: {reasons[operator]})" if operator in reasons else ""
+        yield f"{operator}  used by {_some(target.missing[operator])}{forbidden}"
 
 
 def as_golden(listing: Listing) -> str:
-    golden = {
-        "pytorch_version": releases.installed_version(),
-        "models": listing.models,
-        "union": listing.union,
+    """The file has the torch version of most entries, and each of the others has its own."""
+    [(version, _)] = Counter(listing.models[name].pytorch_version for name in listing.needs).most_common(1)
+    models = {
+        name: structs.replace(entry, pytorch_version=None) if entry.pytorch_version == version else entry
+        for name, entry in listing.models.items()
     }
+    golden = {"pytorch_version": version, "models": models, "union": listing.union}
     return as_json(golden | ({"target": listing.target} if listing.target else {}))
 
 
-def as_toml(listing: Listing) -> str:
-    lines = [f"# {line}" for line in _heading(listing)]
-    lines += _toml_array("allowed", listing.allowable)
-    if unresolved := sorted(set(listing.union).difference(listing.allowable)):
-        lines += ["", "[forbidden]", *(f"{_toml(name)} = {_toml(_UNRESOLVED)}" for name in unresolved)]
-    lines += ["", "[models]"]
-    for name, entry in listing.models.items():
-        if not entry.error:
-            lines += _toml_array(_toml(name), sorted(entry.all_ops))
-    return "\n".join(lines)
-
-
 def as_cpp(listing: Listing) -> str:
-    lines = [f"// {line}" for line in _heading(listing)]
+    lines = [f"// {line}" for line in heading(listing)]
     return "\n".join([*lines, "{", *(f"    {_cpp(name)}," for name in listing.allowable), "}"])
 
 
-def _heading(listing: Listing) -> Iterator[str]:
+def heading(listing: Listing) -> Iterator[str]:
     """Comments hold no name from a model or a file, so none can end the comment."""
-    failed = sum(bool(entry.error) for entry in listing.models.values())
-    count = len(listing.models) - failed
+    count, failed = len(listing.needs), len(listing.errors)
     yield f"The operators of {count} model{'' if count == 1 else 's'}, listed by scriptref ops."
     if failed:
         yield f"Incomplete: {failed} more couldn't be listed."
 
 
-def _section(title: str, items: Iterable[str]) -> list[str]:
+def section(title: str, items: Iterable[str]) -> list[str]:
     lines = [f"  {item}" for item in items]
     return [f"{title} ({len(lines)}):", *lines]
 
@@ -77,16 +71,6 @@ def _section(title: str, items: Iterable[str]) -> list[str]:
 def _some(models: tuple[str, ...]) -> str:
     more = len(models) - MAX_MODELS_NAMED
     return ", ".join(models[:MAX_MODELS_NAMED]) + (f" and {more} more" if more > 0 else "")
-
-
-def _toml_array(key: str, names: Iterable[str]) -> list[str]:
-    return [f"{key} = [", *(f"    {_toml(name)}," for name in names), "]"]
-
-
-def _toml(text: str) -> str:
-    """A string in ASCII. A file name that isn't UTF-8 has surrogates, which TOML can't hold."""
-    text = text.encode(errors="replace").decode()
-    return '"' + re.sub(r'[^ -~]|["\\]', lambda match: f"\\U{ord(match[0]):08X}", text) + '"'
 
 
 def _cpp(name: str) -> str:
@@ -100,6 +84,5 @@ def _cpp(name: str) -> str:
 FORMATS: dict[str, Callable[[Listing], str]] = {
     "text": as_text,
     "json": as_golden,
-    "toml": as_toml,
     "cpp": as_cpp,
 }

@@ -31,6 +31,8 @@ class AlternativeRow(CodeRow, frozen=True, kw_only=True):
 
     def check(self) -> None:
         super().check()
+        if self.init or self.members:
+            raise ValueError("`code` is a function's here; give a layer as one of `inputs`")
         for operator, code in self.instead_of.items():
             check_python(f"instead_of.{operator}", code)
         for index, case in enumerate(self.cases):

@@ -32,6 +32,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
 
     With `native_calls`, its `prim::CallMethod` nodes only call methods of C++ classes.
     An entry with an `error` stands for a model that couldn't be listed, and never passes.
+    `pytorch_version` is the torch that listed it, which a file gives only where it isn't the file's own.
     """
 
     model_id: str | None = None
@@ -42,6 +43,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     state_hooks: tuple[str, ...] = ()
     native_calls: bool = False
     error: str | None = None
+    pytorch_version: str | None = None
 
     @property
     def all_ops(self) -> set[str]:
@@ -63,13 +65,14 @@ def read_models_file(path: Path) -> dict[str, Entry] | dict[str, HubModel]:
         or isinstance(listed, list)
         or (isinstance(listed, dict) and "model_id" not in listed)
     )
-    models = _entries(path, listed) if golden else _references(path, data)
+    version = str(data.get("pytorch_version") or "unknown")
+    models = _entries(path, listed, version) if golden else _references(path, data)
     if not models:
         raise InputError(f"{path}: lists no model")
     return models
 
 
-def _entries(path: Path, listed: object) -> dict[str, Entry]:
+def _entries(path: Path, listed: object, version: str) -> dict[str, Entry]:
     entries = {}
     for name, value in convert(listed, dict[str, Any], path, "models").items():
         if name.startswith("_comment") and isinstance(value, str):
@@ -82,7 +85,12 @@ def _entries(path: Path, listed: object) -> dict[str, Entry]:
             tuple(sorted({operator_name(it, f"{at}.{key}[{index}]") for index, it in enumerate(names or ())}))
             for key, names in (("ops", entry.ops), ("side_ops", entry.side_ops))
         )
-        entries[name] = structs.replace(entry, ops=None if entry.error else ops, side_ops=side_ops)
+        entries[name] = structs.replace(
+            entry,
+            ops=None if entry.error else ops,
+            side_ops=side_ops,
+            pytorch_version=entry.pytorch_version or version,
+        )
     return entries
 
 

@@ -1,20 +1,24 @@
 """The operators of models, and how they compare with a target."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from scriptref.catalog import Catalog, Target
 from scriptref.catalog.fit import refused
 from scriptref.config.settings import Config
+from scriptref.config.targets import TargetTable, builtin_targets, configured_targets, load_target
 from scriptref.errors import InputError
 from scriptref.isolation import host
-from scriptref.models.given import GivenModel, StrPath, inspect, read_models
+from scriptref.models import releases
+from scriptref.models.given import GivenModel, StrPath, inspect, judged_operators, read_models
 from scriptref.models.golden import Entry, HubModel
 from scriptref.models.judging import LIBRARY_ADVICE
 from scriptref.models.settings import extensions_from, find_target, open_catalog
+
+UNRESOLVED = "A call that survives inlining can't be inspected."
 
 
 class Comparison(Struct, frozen=True):
@@ -30,17 +34,38 @@ class Comparison(Struct, frozen=True):
 
 
 class Listing(Struct, frozen=True):
-    """Models by name, the union of their operators, and the comparison with a target if one was given."""
+    """Models by name, the union of their operators, and the comparison with a target if one was given.
+
+    `needs` has the operators that the target would find in each model that could be listed, as `check` judges
+    them. Those differ from its entry's if the target reads only `forward`, or runs passes.
+    """
 
     models: dict[str, Entry]
     union: tuple[str, ...]
     target: Comparison | None = None
+    needs: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def errors(self) -> tuple[str, ...]:
+        return tuple(entry.error for entry in self.models.values() if entry.error)
+
+    @property
+    def needed(self) -> tuple[str, ...]:
+        return tuple(sorted(set().union(*self.needs.values()))) if self.needs else self.union
+
+    @property
+    def unresolved(self) -> tuple[str, ...]:
+        """The calls that survive inlining, which no allowlist can make pass."""
+        return tuple(sorted({name for model in self.models for name in self._unresolved_in(model)}))
 
     @property
     def allowable(self) -> tuple[str, ...]:
-        """The union, less the unresolved calls, which no allowlist should have."""
-        unresolved = {name for entry in self.models.values() for name in entry.unresolved}
-        return tuple(name for name in self.union if name not in unresolved)
+        """What the models need, less the unresolved calls and what the target forbids."""
+        barred = {*self.unresolved, *(self.target.forbidden if self.target else ())}
+        return tuple(name for name in self.needed if name not in barred)
+
+    def _unresolved_in(self, model: str) -> set[str]:
+        return self.models[model].unresolved.intersection(self.needs.get(model, self.union))
 
 
 def list_operators(
@@ -55,10 +80,27 @@ def list_operators(
 ) -> Listing:
     """List saved models, golden files and reference-models files, as `scriptref ops` does."""
     found = None if target is None else find_target(target, open_catalog(catalog), config)
-    inspected = inspect(read_models(models), extensions_from(libraries, imports, config), progress)
-    entries = dict(zip(_names(inspected), map(_entry, inspected), strict=True))
+    extensions = extensions_from(libraries, imports, config)
+    inspected = inspect(read_models(models), extensions, progress, found[1] if found else None)
+    named = dict(zip(_names(inspected), inspected, strict=True))
+    entries = {name: _entry(model) for name, model in named.items()}
     union = tuple(sorted({name for entry in entries.values() for name in entry.all_ops}))
-    return Listing(entries, union, _compare(entries, union, *found) if found else None)
+    needs = {
+        name: tuple(sorted(judged_operators(model)))
+        for name, model in named.items()
+        if not entries[name].error
+    }
+    return Listing(entries, union, _compare(entries, needs, *found) if found else None, needs)
+
+
+def target_as_written(name: str, catalog: Catalog | None, config: Config | None) -> TargetTable:
+    """The keys of the target that `find_target` finds. A catalog has them only as they were spelled out."""
+    if catalog and name in catalog.targets:
+        spelled = structs.asdict(catalog.targets[name])
+        return TargetTable(**{key: spelled[key] for key in TargetTable.__struct_fields__ if key in spelled})
+    own = configured_targets(config) if config and config.settings.targets and not catalog else {}
+    shipped = {} if catalog else builtin_targets()
+    return own.get(name) or load_target(shipped.get(name, Path(name)))
 
 
 def _names(models: list[GivenModel]) -> list[str]:
@@ -79,13 +121,14 @@ def _entry(model: GivenModel) -> Entry:
         return Entry(
             error=f"{model.path}: the installed torch lacks {', '.join(found.unknown)}. {LIBRARY_ADVICE}"
         )
-    if found.failure:
-        return Entry(error=f"{model.path}: {found.failure}")
+    if failure := found.failure or found.as_read.failure:
+        return Entry(error=f"{model.path}: {failure}")
     entry = Entry(
         ops=found.ops,
         side_ops=tuple(sorted(found.all_ops.difference(found.ops))),
         state_hooks=tuple(code.name for code in found.side_code if code.kind == "state_hook"),
         native_calls="prim::CallMethod" in found.all_ops.difference(found.unresolved),
+        pytorch_version=releases.installed_version(),
     )
     if isinstance(content, HubModel):
         return structs.replace(
@@ -94,12 +137,14 @@ def _entry(model: GivenModel) -> Entry:
     return structs.replace(entry, model_id=Path(model.path).name)
 
 
-def _compare(entries: dict[str, Entry], union: tuple[str, ...], name: str, target: Target) -> Comparison:
+def _compare(
+    entries: dict[str, Entry], needs: dict[str, tuple[str, ...]], name: str, target: Target
+) -> Comparison:
     allowed = set(target.allowed)
-    used = {model: entry.all_ops for model, entry in entries.items()}
-    missing = {
-        operator: tuple(model for model, operators in used.items() if operator in operators)
-        for operator in refused(union, allowed)
-    }
+    users: dict[str, list[str]] = defaultdict(list)
+    for model, operators in needs.items():
+        for operator in refused(operators, allowed - entries[model].unresolved):
+            users[operator].append(model)
+    missing = {operator: tuple(users[operator]) for operator in sorted(users)}
     forbidden = {operator: target.forbidden[operator] for operator in missing if operator in target.forbidden}
-    return Comparison(name, missing, forbidden, tuple(sorted(allowed.difference(union))))
+    return Comparison(name, missing, forbidden, tuple(sorted(allowed.difference(*needs.values()))))

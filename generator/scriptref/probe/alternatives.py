@@ -1,7 +1,7 @@
 """Check a way to do without an operator."""
 
-import io
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -35,15 +35,15 @@ def _alternatives(row: AlternativeRow, compiler: Compiler) -> Iterator[tuple[str
     rewrite = Snippet.of(row, compiler)
     ops, scripted_ops = _operators(row, rewrite)
     for operator, code in row.instead_of.items():
-        original = Snippet.of(row, compiler, code)
+        original = Snippet.of(structs.replace(row, code=code), compiler)
         made = _scripted_ops(original) if row.scripted else ops_of(trace(original))
         if operator not in (made or ()):
             raise InputError(f"`instead_of` doesn't make {operator} on this torch")
         if operator in ops:
             raise InputError(f"`code` makes {operator} too")
         for case in ({}, *row.cases):
-            expressions = (row.inputs | case).values()
-            before, after = compiler.values(expressions), compiler.values(expressions)
+            varied = replace(rewrite, row=structs.replace(row, inputs=row.inputs | case))
+            before, after = varied.arguments(), varied.arguments()
             if not same(original.function(*before), rewrite.function(*after)):
                 raise InputError(f"`code` gives another result than {code.strip()}, on {row.inputs | case}")
             if not (row.out_of_place or same(tensors(before), tensors(after))):
@@ -54,6 +54,7 @@ def _alternatives(row: AlternativeRow, compiler: Compiler) -> Iterator[tuple[str
             operator,
             structs.replace(
                 row.stated(operator),
+                write=rewrite.code,
                 ops=ops,
                 scripted_ops=scripted_ops,
                 probe=rewrite.source,
@@ -67,7 +68,7 @@ def _operators(row: AlternativeRow, rewrite: Snippet) -> tuple[tuple[str, ...], 
     traced = trace(rewrite)
     if row.ops is None:
         # Loading compiles the saved code again, which can give other nodes than the trace had.
-        loaded = compat.load(io.BytesIO(traced.save_to_buffer()))
+        loaded = compat.reloaded(traced)
         return tuple(sorted({*ops_of(traced), *ops_of(loaded)})), _scripted_ops(rewrite)
     _require_stated("ops", row.ops, ops_of(traced))
     if row.scripted_ops is not None:

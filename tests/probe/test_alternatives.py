@@ -1,0 +1,189 @@
+"""Each shipped rewrite is true, and passes `check` where it says so. An untrue row is caught."""
+
+import math
+import re
+import warnings
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+from msgspec import structs
+
+from scriptref.config.alternative_rows import AlternativeRow
+from scriptref.config.suggestions import shipped_rows, suggestions
+from scriptref.config.targets import builtin_targets
+from scriptref.errors import InputError
+from scriptref.models.settings import find_target
+from scriptref.probe import alternatives, compat
+from scriptref.probe.alternatives import same, tensors
+from scriptref.probe.compiler import Compiler
+from scriptref.probe.snippets import Snippet
+from scriptref.validate import check
+
+ROWS = [row for row in shipped_rows() if row.holds_on(torch.__version__)]
+COMPILER = Compiler()
+RELU = AlternativeRow(
+    instead_of={"aten::relu": "x.relu()"}, code="x.clamp(min=0)", inputs={"x": "torch.randn(8)"}
+)
+
+
+def observe(row):
+    return alternatives.observe(row, SimpleNamespace(compiler=COMPILER))
+
+
+def allowed_by(name):
+    return set(find_target(name, None, None)[1].allowed)
+
+
+def varied(row, case, seed, scale, special=None):
+    """A case's inputs with other random values, and its first tensor scaled or given one special value."""
+    torch.manual_seed(0)
+    values = [COMPILER.evaluate(each) for each in (row.inputs | case).values()]
+    torch.manual_seed(seed)
+    for index, expression in enumerate((row.inputs | case).values()):
+        # A trace keeps a module's weights, so only tensors vary.
+        if torch.is_tensor(values[index]):
+            values[index] = COMPILER.evaluate(expression)
+    first = tensors(values)[0]
+    if first.is_floating_point():
+        first *= scale
+        if special is not None:
+            first.view(-1)[seed % first.numel()] = special
+    return values
+
+
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: next(iter(row.instead_of)))
+@torch.no_grad()
+def test_a_rewrite_gives_the_same_in_python_traced_and_scripted(row):
+    row.check()
+    rewrite = Snippet.of(row, COMPILER)
+    traced = alternatives.trace(rewrite)
+    ways = [rewrite.function, lambda *values: traced(*tensors(values))]
+    ways += [] if row.scripted_ops is None else [rewrite.compile().function]
+    specials = [0.0] if row.finite else [0.0, math.inf, -math.inf, math.nan]
+    variations = [(1, 1), (2, 0.1), (3, 10), *((4, 1, each) for each in specials)]
+    assert row.cases
+    for code in row.instead_of.values():
+        original = Snippet.of(structs.replace(row, code=code), COMPILER).function
+        for case in ({}, *row.cases):
+            for variation in variations:
+                expected = original(*varied(row, case, *variation))
+                for way in ways:
+                    with compat.unoptimised():
+                        assert same(expected, way(*varied(row, case, *variation))), (code, case, variation)
+
+
+class Holder(torch.nn.Module):
+    """Code as the `forward` of a model, with any layer among its inputs as a submodule."""
+
+    def __init__(self, snippet):
+        super().__init__()
+        self.function, self.values = snippet.function, snippet.arguments()
+        self.layers = torch.nn.ModuleList(each for each in self.values if isinstance(each, torch.nn.Module))
+
+    def forward(self, *given):
+        rest = iter(given)
+        return self.function(*(next(rest) if torch.is_tensor(each) else each for each in self.values))
+
+
+def saved(folder, name, snippet, scripted):
+    if scripted:
+        model = snippet.compile().function
+    else:
+        with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+            model = compat.trace(
+                Holder(snippet), tensors(snippet.arguments()), check_trace=False, strict=False
+            )
+    (folder / f"{name}.pt").write_bytes(model.save_to_buffer())
+    return folder / f"{name}.pt"
+
+
+@pytest.fixture(scope="module")
+def saved_rewrites(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rewrites")
+    return {
+        saved(folder, f"{index}-{scripted}", Snippet.of(row, COMPILER), scripted): set(ops)
+        for index, row in enumerate(ROWS)
+        for scripted, ops in ((False, row.ops), (True, row.scripted_ops))
+        if ops is not None
+    }
+
+
+@pytest.mark.parametrize("target", builtin_targets())
+def test_a_saved_rewrite_passes_check_for_each_target_that_it_claims(saved_rewrites, target):
+    allowed = allowed_by(target)
+    claimed = [path for path, ops in saved_rewrites.items() if ops <= allowed]
+    report = check(claimed, target=target)
+    assert len(report.models) > 100
+    assert {each.path: each.error or each.findings for each in report.models if not each.ok} == {}
+
+
+@pytest.mark.parametrize("target", builtin_targets())
+def test_each_operator_of_the_table_has_a_rewrite_for_each_shipped_target_that_lacks_it(target):
+    allowed = allowed_by(target)
+    lacking = {operator for row in shipped_rows() for operator in row.instead_of} - allowed
+    assert len(lacking) >= 10
+    assert {operator for operator in lacking if not suggestions(operator, allowed)} == set()
+
+
+def test_only_what_fits_is_suggested_and_it_says_how():
+    [flat] = suggestions("aten::flatten", allowed_by("elasticsearch"))
+    assert (flat.write, flat.traced, flat.scripted) == ("x.reshape(x.size(0), -1)", True, True)
+    assert suggestions("aten::flatten", allowed_by("elasticsearch") - {"aten::reshape"}) == ()
+    [padded] = suggestions("aten::_convolution_mode", allowed_by("tvm-relay"))
+    assert "write, if you trace" in padded.lines()
+
+
+def test_the_plainest_rewrite_that_fits_hides_the_others():
+    operator = "aten::_native_multi_head_attention"
+    [plain], [spelled_out] = (suggestions(operator, allowed_by(it)) for it in ("tvm-relay", "elasticsearch"))
+    assert "set_fastpath_enabled" in plain.write and "in_proj_weight" in spelled_out.write
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"code": "x.abs()"}, "gives another result"),
+        ({"code": "x.clamp(min=0).double()"}, "gives another result"),
+        ({"code": "x.clamp(0, 9)", "cases": ({"x": "torch.full((2,), 20.0)"},)}, "gives another result"),
+        ({"code": "x.clamp_(min=0)"}, "leaves the inputs otherwise"),
+        ({"code": "x.relu() + 0"}, "makes aten::relu too"),
+        ({"code": "x.nothing()"}, "raises AttributeError"),
+        ({"instead_of": {"aten::elu": "x.relu()"}}, "doesn't make aten::elu"),
+        ({"ops": ("prim::Constant",)}, "`ops` lacks aten::clamp"),
+        ({"ops": ("aten::clamp", "prim::Constant"), "scripted_ops": ()}, "`scripted_ops` lacks aten::clamp"),
+    ],
+)
+def test_an_untrue_row_is_refused(keys, words):
+    with pytest.raises(InputError, match=re.escape(words)):
+        observe(structs.replace(RELU, **keys))
+
+
+def test_a_users_row_is_measured_and_offered_through_its_catalog(configured):
+    catalog, notices = configured("""
+        stdlib = false
+        targets.edge.allowed = ["aten::clamp", "prim::Constant"]
+        targets.other.allowed = ["aten::add"]
+
+        [[alternatives]]
+        instead_of."aten::relu" = "x.relu()"
+        code = "x.clamp(min=0)"
+        inputs = { x = "torch.randn(8)" }
+    """)
+    [found] = catalog.operators["aten::relu"].alternatives
+    assert (found.fits, found.fits_scripted, notices) == (("edge",), ("edge",), ())
+    [offered] = suggestions("aten::relu", set(catalog.targets["edge"].allowed), catalog)
+    assert offered.write == "x.clamp(min=0)"
+
+
+def test_the_catalog_has_every_row(catalog):
+    shown = {(name, each.write) for name, it in catalog.operators.items() for each in it.alternatives}
+    assert shown == {(name, row.code.strip()) for row in ROWS for name in row.instead_of}
+
+
+def test_the_manual_lists_every_operator_of_the_table():
+    manual = (Path(__file__).parents[2] / "docs" / "maintaining.md").read_text(encoding="utf-8")
+    listed = {operator.removeprefix("aten::") for row in shipped_rows() for operator in row.instead_of}
+    assert {name for name in listed if f"`{name}`" not in manual} == set()
+    assert f"{len(listed)} operators" in manual
