@@ -1,110 +1,56 @@
 // From what a user types or pastes to entries of the index, the best first.
 "use strict";
 
-window.scriptrefMatcher = (entries, { abbreviations, prefixes }) => {
-  const TENSOR = "torch.Tensor.";
-  const ERROR = /error|exception|unknown|cannot|can't|could not|not supported|n't supported|unsupported|expected|undefined|not valid|no attribute|<--- HERE/i;
-  const NAME = /[\p{L}\p{N}_]+::[\p{L}\p{N}_]+|[\p{L}_][\p{L}\p{N}_]*(?:\.[\p{L}_][\p{L}\p{N}_]*)+|[\p{L}_][\p{L}\p{N}_]*(?=\()/gu;
-
+window.scriptrefMatcher = (entries, index) => {
+  const { abbreviations, prefixes, vocabulary, clues } = index;
+  const read = window.scriptrefReader(entries, index);
   const ending = (name) => name.split(/\.|::/).pop();
-  const squash = (text) => text.replace(/\s+/g, " ").replace(/[.: ]+$/, "").toLowerCase();
+  const isProse = (entry) => ["topic", "rule"].includes(entry.status);
   const byName = new Map(entries.map((entry) => [entry.name, entry]));
-  const owners = new Set(entries.flatMap((entry) => entry.namespace.split(".")));
-  const byMessage = new Map();
+  const named = (names) => names.map((name) => byName.get(name)).filter(Boolean);
   for (const entry of entries) {
     entry.lower = entry.name.toLowerCase();
     entry.ending = ending(entry.lower);
-    entry.text = `${entry.lower} ${entry.title?.toLowerCase() ?? ""}`;
-    for (const message of new Set(entry.messages.map(squash))) {
-      if (!byMessage.has(message)) byMessage.set(message, []);
-      byMessage.get(message).push(entry);
-    }
+    entry.heading = `${entry.lower} ${entry.title ?? ""}`.toLowerCase();
+    entry.text = [entry.heading, entry.reason, entry.advice, ...entry.words].join(" ").toLowerCase();
   }
 
-  /** The whole names that `F.gelu`, `x.view(2, 3)` or `aten::add.Tensor` may stand for, the likeliest first. */
-  function spellings(typed) {
-    const name = typed.replace(/\(.*/s, "").replace(/^[@.]/, (mark) => (mark === "." ? TENSOR : ""));
-    if (!name || /\s/.test(name)) return [];
-    const short = Object.keys(abbreviations).find((prefix) => name.toLowerCase().startsWith(prefix.toLowerCase()));
-    const full = short ? abbreviations[short] + name.slice(short.length) : name;
-    if (full.includes("::")) return [full.split(".")[0]];
+  /** The whole names, in lower case, that `f.gel` or `scores.vi` may be the start of. */
+  function beginnings(typed) {
+    const short = Object.keys(abbreviations).find((prefix) => typed.startsWith(prefix.toLowerCase()));
+    const full = short ? abbreviations[short] + typed.slice(short.length) : typed;
     const names = prefixes.map((prefix) => prefix + full);
-    const [owner, ...rest] = full.split(".");
-    if (full.startsWith("torch.ops.")) names.push(rest.slice(1, 3).join("::"));
-    // `scores.view` is a method of some tensor, unless `scores` is a namespace.
-    if (rest.length && !owners.has(owner)) names.push(TENSOR + rest.at(-1));
-    return names;
+    // Whether the owner is a tensor is the reader's to say, so ask it about a method that tensors have.
+    const dot = typed.lastIndexOf(".");
+    if (dot >= 0 && read(`${typed.slice(0, dot)}.view`).entries.includes("torch.Tensor.view")) {
+      names.push(`torch.Tensor${typed.slice(dot)}`);
+    }
+    return names.map((name) => name.toLowerCase());
   }
 
-  const resolve = (typed) => spellings(typed).map((name) => byName.get(name)).find(Boolean);
-
-  function ranked(scored) {
+  function ranked(among, score) {
     const isOperator = (entry) => entry.name.includes("::");
-    return scored
-      .filter(([, score]) => score > 0)
+    return among
+      .map((entry) => [entry, score(entry)])
+      .filter(([, points]) => points > 0)
       .sort(([a, x], [b, y]) => y - x || isOperator(a) - isOperator(b) || a.name.length - b.name.length)
       .map(([entry]) => entry);
   }
 
-  function byTyping(query) {
-    const names = spellings(query);
-    const lowered = names.map((name) => name.toLowerCase());
-    const words = query.toLowerCase().split(/\s+/);
-    const [exact, typed] = [resolve(query), query.toLowerCase()];
-    const score = (entry) => {
-      if (entry === exact) return 6;
-      if (lowered.includes(entry.lower)) return 5;
-      if (entry.ending === typed) return 4;
-      if (entry.ending.startsWith(typed) || lowered.some((name) => entry.lower.startsWith(name))) return 3;
-      if (words.every((word) => entry.text.includes(word))) return 2;
+  function byTyping(among, query) {
+    const typed = query.toLowerCase();
+    const names = beginnings(typed);
+    const words = typed.split(/\s+/);
+    const starts = words.map((word) => new RegExp(`(^|\\W)${word.replace(/\W/g, "\\$&")}`));
+    return ranked(among, (entry) => {
+      if (names.includes(entry.lower)) return 6;
+      if (isProse(entry) ? entry.words.some((word) => word.toLowerCase() === typed) : entry.ending === typed) return 5;
+      if (!isProse(entry) && (entry.ending.startsWith(typed) || names.some((name) => entry.lower.startsWith(name)))) return 4;
+      if (words.every((word) => entry.heading.includes(word))) return 3;
       // An argument such as `requires_grad` finds the APIs that reject it.
-      return typed.includes("_") && entry.reason?.includes(query) ? 1 : 0;
-    };
-    return ranked(entries.map((entry) => [entry, score(entry)]));
-  }
-
-  function byError(pasted) {
-    // torch's suggestions are the names that the error is not about.
-    const text = pasted.replace(/Here are some suggestions:(\s+\w+::\w+)*/g, "");
-    const scores = new Map();
-    const add = (entry, points) => entry && scores.set(entry, (scores.get(entry) ?? 0) + points);
-
-    // The probes' own errors: the fewer entries share one, the more it says.
-    const squashed = squash(text);
-    for (const [message, group] of byMessage) {
-      if (containsWhole(squashed, message)) group.forEach((entry) => add(entry, 2 + 4 / group.length));
-    }
-    for (const [, operator] of text.matchAll(/builtin op: (\w+::\w+)/gi)) {
-      add(byName.get(operator), 4);
-      add(byName.get(operator.replace(/^aten::/, "torch.").replace(/^(\w+)::/, "torch.ops.$1.")), 5);
-    }
-    for (const [, type, attribute] of text.matchAll(/'(\w+)[^']*' object has no attribute(?: or method)? '(\w+)'/g)) {
-      add(byName.get(`torch.${type}.${attribute}`) ?? byName.get(`${type.toLowerCase()}.${attribute}`), 8);
-    }
-    for (const [phrase] of squashed.matchAll(/keyword argument \w+ unknown/g)) {
-      const rejecting = [...byMessage].filter(([message]) => message.includes(phrase)).flatMap(([, group]) => group);
-      for (const entry of new Set(rejecting)) if (!scores.has(entry)) add(entry, 2);
-    }
-    for (const [, name] of text.matchAll(/built-in (?:function|method) (\w+)/g)) {
-      entries.filter((entry) => ending(entry.name) === name).forEach((entry) => add(entry, 2));
-    }
-    for (const [entry, points] of quotedNames(text)) add(entry, points);
-    return ranked([...scores]);
-  }
-
-  /** The entries in the source that an error quotes. That ends with the line at fault, and an underline. */
-  function quotedNames(text) {
-    const [before, underline = ""] = text.split(/(~+) <--- HERE/);
-    const source = before.split(/File "[^"]*", line \d+/).pop();
-    const points = ({ 0: name, index }) =>
-      2.5 + index / source.length + (name.length === underline.length ? 2 : 0) + (resolve(name)?.reason ? 1 : 0);
-    return new Map([...source.matchAll(NAME)].map((match) => [resolve(match[0]), points(match)]));
-  }
-
-  /** Whether `text` has `part`, and not just as the start of a longer name. */
-  function containsWhole(text, part) {
-    const at = text.indexOf(part);
-    return at >= 0 && !/\w/.test(text[at + part.length] ?? "");
+      if (entry.words.includes(query)) return 2;
+      return typed.length > 3 && starts.every((start) => start.test(entry.text)) ? 1 + isProse(entry) / 2 : 0;
+    });
   }
 
   function editDistance(a, b) {
@@ -118,21 +64,34 @@ window.scriptrefMatcher = (entries, { abbreviations, prefixes }) => {
   }
 
   function byLikeness(query) {
-    const typed = ending(query.toLowerCase());
+    const typed = ending(query.toLowerCase().replace(/\(.*/, ""));
     const limit = typed.length < 3 ? 0 : typed.length < 5 ? 1 : 2;
-    const alike = entries.filter((entry) => Math.abs(entry.ending.length - typed.length) <= limit);
-    return ranked(alike.map((entry) => [entry, limit + 1 - editDistance(typed, entry.ending)])).slice(0, 10);
+    const alike = entries.filter((entry) => !isProse(entry) && Math.abs(entry.ending.length - typed.length) <= limit);
+    return ranked(alike, (entry) => limit + 1 - editDistance(typed, entry.ending)).slice(0, 10);
   }
 
-  /** `how` says which way the entries were found: by "name", from an "error", or as "near" misses. A "vague" error has none. */
-  return (query) => {
+  /** The same answers as `scriptref explain`. A name in an error's quoted lines is never a reason to blame it. */
+  function byError(text) {
+    const found = named(scriptrefExplain.explain(text, clues));
+    if (found.length) return { how: "error", entries: found };
+    if (!scriptrefExplain.isError(text)) return null;
+    return { how: /<--- HERE|Traceback|File "/.test(text) ? "unrecognised" : "vague", entries: [] };
+  }
+
+  /** `how` says which way the entries were found: by "name", from an "error", or as "near" misses. */
+  return (text) => {
+    const query = text.trim();
     if (!query) return { how: "name", entries };
-    const sentence = /\s/.test(query);
-    const looksLikeError = sentence && ERROR.test(query);
-    const error = sentence ? byError(query) : [];
-    const named = looksLikeError && error.length ? [] : byTyping(query);
-    if (named.length) return { how: "name", entries: named };
-    if (!sentence) return { how: "near", entries: byLikeness(query) };
-    return { how: looksLikeError && !error.length ? "vague" : "error", entries: error };
+    const error = byError(text);
+    if (error) return error;
+    const answer = read(query);
+    const exact = named(answer.entries);
+    if (answer.library || (answer.unsure && !exact.length)) return { ...answer, how: "name", entries: exact };
+    const isKeyword = vocabulary.keywords.includes(query);
+    const typed = byTyping(isKeyword ? entries.filter((entry) => isProse(entry) && query.length > 3) : entries, query);
+    const isPhrase = /^\w\w+( \w\w+)+$/.test(query);
+    const found = [...new Set(isPhrase ? [...typed, ...exact] : [...exact, ...typed])];
+    if (found.length || isKeyword || /\s/.test(query)) return { ...answer, how: "name", entries: found };
+    return { how: "near", entries: byLikeness(query) };
   };
 };

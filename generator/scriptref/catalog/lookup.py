@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Iterable
 
 from scriptref.catalog.records import Catalog
+from scriptref.catalog.vocabulary import vocabulary
 
 ABBREVIATIONS = {"F.": "torch.nn.functional.", "x.": "torch.Tensor.", "torch.ops.aten.": "aten::"}
 """Prefixes as users write them, and as the catalog does."""
@@ -19,19 +20,36 @@ IMPLIED_PREFIXES = (
 )
 """What users leave off the front of a name, in the order that it is tried."""
 
+_OPS = "torch.ops."
+
 
 def resolve(catalog: Catalog, name: str) -> str | None:
     """The key in `apis` or `operators` that `name` means, given `F.gelu`, `x.view` or `aten::add.Tensor`."""
+    if found := spelled_out(catalog, name):
+        return found
+    # `scores.view` is a method of some tensor, unless `scores` is a namespace or a library.
+    owner, _, attribute = expand(name).partition(".")
+    method = f"torch.Tensor.{attribute}"
+    if method in catalog.apis and owner not in namespace_words(catalog) | vocabulary().libraries:
+        return method
+    return None
+
+
+def spelled_out(catalog: Catalog, name: str) -> str | None:
+    """The API or operator of which `name` is the whole name, the end, or an abbreviation."""
     name = expand(name)
-    if "::" in name:
-        name = name.partition(".")[0]
-        return name if name in catalog.operators else None
-    candidates = [prefix + name for prefix in IMPLIED_PREFIXES]
-    # `scores.view` is a method of some tensor, unless `scores` is a namespace.
-    owner, dot, attribute = name.partition(".")
-    if dot and not any(f".{owner}." in f".{api.namespace}." for api in catalog.apis.values()):
-        candidates.append(f"torch.Tensor.{attribute}")
-    return next((candidate for candidate in candidates if candidate in catalog.apis), None)
+    if "::" not in name:
+        if api := next((prefix + name for prefix in IMPLIED_PREFIXES if prefix + name in catalog.apis), None):
+            return api
+        if name.startswith(_OPS):
+            name = name.removeprefix(_OPS).replace(".", "::", 1)
+    name = name.partition(".")[0]
+    return name if name in catalog.operators else None
+
+
+def namespace_words(catalog: Catalog) -> set[str]:
+    """The parts of the names of namespaces, such as `linalg`."""
+    return {word for name in {api.namespace for api in catalog.apis.values()} for word in name.split(".")}
 
 
 def suggest(catalog: Catalog, name: str) -> tuple[str, ...]:

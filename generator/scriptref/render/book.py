@@ -8,8 +8,9 @@ from typing import Protocol
 
 from scriptref.errors import InputError
 from scriptref.render import paging
-from scriptref.render.filters import Myst
-from scriptref.render.links import slug
+from scriptref.render.filters import Myst, myst_prose
+from scriptref.render.fulltext import searchable_words
+from scriptref.render.links import anchor, slug
 from scriptref.render.outline import Page
 from scriptref.render.paging import ListRow
 from scriptref.render.reference import Reference
@@ -20,16 +21,21 @@ _ROW_MARK = "<!--row-->"
 
 @dataclass(frozen=True, slots=True)
 class Book:
-    """`pages` are MyST, and embed `fragments` of HTML by key. `homes` has the page of each entry."""
+    """`pages` are MyST, and embed `fragments` of HTML by key. `homes` has the page of each entry.
+
+    `words` has the text of each fragment, for Sphinx's search.
+    """
 
     pages: dict[str, str] = field(default_factory=dict)
     fragments: dict[str, str] = field(default_factory=dict)
     homes: dict[str, str] = field(default_factory=dict)
+    words: dict[str, str] = field(default_factory=dict)
 
     def update(self, other: "Book") -> None:
         self.pages.update(other.pages)
         self.fragments.update(other.fragments)
         self.homes.update(other.homes)
+        self.words.update(other.words)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,16 +74,19 @@ def render_pages(reference: Reference, pages: Iterable[Page]) -> Book:
 
 
 class _PageWriter:
-    """Adds one page to a book. The page's template calls `fragment` and `listing`."""
+    """Adds one page to a book. The page's template calls `fragment`, `listing` and `topic`."""
 
     def __init__(self, reference: Reference, page: Page, book: Book) -> None:
         self._render, self._page, self._book = reference.render, page, book
+        self._reference = reference
         self._listings: list[_Listing] = []
         self._uses: Counter[str] = Counter()
 
     def write(self) -> None:
         page = self._page
-        source = self._render(page.template, **page.context, fragment=self.fragment, listing=self.listing)
+        source = self._render(
+            page.template, **page.context, fragment=self.fragment, listing=self.listing, topic=self.topic
+        )
         folder = page.name[: page.name.rfind("/") + 1]
         parts = [Myst(part.page.removeprefix(folder)) for part in self._place_listings()]
         self._book.pages[page.name] = source + self._render("pages/parts.md", parts=parts)
@@ -86,6 +95,18 @@ class _PageWriter:
         """A directive that embeds an HTML template."""
         html = self._render(template, **{**self._page.context, **context})
         return self._embed(self._new_key(template.removesuffix(".html")), html)
+
+    def topic(self, name: str, level: int = 3) -> Myst:
+        """A topic or a rule as a section of the page, or nothing if the catalog lacks it."""
+        if topic := self._reference.catalog.topics.get(name):
+            html = self._render("topic.html", name=name, topic=topic, anchored=False, headed=False)
+        elif rule := self._reference.rules.get(name):
+            html = self._render("rule.html", rule=rule)
+        else:
+            return Myst()
+        self._book.homes[name] = self._page.name
+        heading = f"{'#' * level} {myst_prose(self._reference.titles[name])}"
+        return Myst(f"{heading}\n\n{self._embed(self._new_key(name), html, anchor(name))}")
 
     def listing(
         self,
@@ -116,9 +137,10 @@ class _PageWriter:
         self._uses[key.lower()] += 1
         return key if self._uses[key.lower()] == 1 else f"{key}+{self._uses[key.lower()]}"
 
-    def _embed(self, key: str, html: str) -> Myst:
-        self._book.fragments[key] = html
-        return Myst(f"```{{scriptref:fragment}} {key}\n```")
+    def _embed(self, key: str, html: str, section: str = "") -> Myst:
+        """`section` is an anchor for the section that holds the fragment."""
+        self._book.fragments[key], self._book.words[key] = html, searchable_words(html)
+        return Myst(f"```{{scriptref:fragment}} {key} {section}".rstrip() + "\n```")
 
     def _place_listings(self) -> list[Part]:
         """Keep the smallest lists on the page for as long as they fit."""

@@ -2,15 +2,35 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import get_args
 
-from scriptref.catalog.fit import TargetFit, target_fit
+from scriptref.catalog.fit import TargetFit, refused, target_fit
+from scriptref.catalog.presenting import topics_by_api
 from scriptref.catalog.producers import by_directness
-from scriptref.catalog.records import Api, Catalog, Operator, Status
+from scriptref.catalog.records import Api, Catalog, Operator, Status, Weight
 
 STATUSES: tuple[Status, ...] = get_args(Status)
+_VERDICTS: tuple[Weight | Status, ...] = (
+    "supported",
+    "edge",
+    "limit",
+    "trap",
+    "partial",
+    "unsupported",
+    "unknown",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    """One way to use a module or a piece of syntax, and the operators that not all of its forms need."""
+
+    text: str
+    ops: tuple[str, ...]
+    traced_ops: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +48,28 @@ class ApiEntry:
     traced_ops: tuple[str, ...] | None
     fits: tuple[TargetFit, ...]
     advice: str
+    topics: tuple[str, ...]
+
+    @property
+    def weight(self) -> Weight | None:
+        return self.api.weight if self.api.usable else None
+
+    @property
+    def verdict(self) -> Weight | Status:
+        """What to lead with."""
+        return self.weight or self.api.status
+
+    @property
+    def forms(self) -> list[Form]:
+        signatures = self.api.signatures
+        scripted = set(self.ops).intersection(*(each.ops for each in signatures))
+        traced = set(self.traced_ops or ()).intersection(
+            *(each.traced_ops for each in signatures if each.traced_ops)
+        )
+        return [
+            Form(each.text, refused(each.ops, scripted), refused(each.traced_ops or (), traced))
+            for each in signatures
+        ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,12 +90,16 @@ class OperatorEntry:
 
 @dataclass(frozen=True, slots=True)
 class Counts:
-    """How many APIs have each status. Of the usable ones, some were `run` and the rest only `compiled`."""
+    """How many APIs have each status. Of the usable ones, some were `run` and the rest only `compiled`.
+
+    `verdicts` counts an API under its weight if it has one, and leaves out what none has.
+    """
 
     total: int
     statuses: dict[Status, int]
     run: int
     compiled: int
+    verdicts: dict[Weight | Status, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,10 +112,16 @@ class Namespace:
 
 def api_entries(catalog: Catalog) -> dict[str, ApiEntry]:
     allowed = {name: frozenset(target.allowed) for name, target in catalog.targets.items()}
-    return {name: _api_entry(name, catalog, allowed) for name in sorted(catalog.apis, key=order)}
+    topics = topics_by_api(catalog)
+    return {
+        name: _api_entry(name, catalog, allowed, topics.get(name, ()))
+        for name in sorted(catalog.apis, key=order)
+    }
 
 
-def _api_entry(name: str, catalog: Catalog, allowed: dict[str, frozenset[str]]) -> ApiEntry:
+def _api_entry(
+    name: str, catalog: Catalog, allowed: dict[str, frozenset[str]], topics: tuple[str, ...]
+) -> ApiEntry:
     api, namespace = catalog.apis[name], _namespace(name, catalog)
     traced = [signature.traced_ops for signature in api.signatures if signature.traced_ops is not None]
     return ApiEntry(
@@ -81,6 +133,7 @@ def _api_entry(name: str, catalog: Catalog, allowed: dict[str, frozenset[str]]) 
         traced_ops=_union(traced) if traced else None,
         fits=tuple(target_fit(api, target, operators) for target, operators in allowed.items()),
         advice=api.rewrite.note if api.rewrite else api.workaround or "",
+        topics=topics,
     )
 
 
@@ -126,13 +179,20 @@ def library_of(operator: str) -> str:
     return f"torch.ops.{operator.partition('::')[0]}"
 
 
+@cache
 def order(name: str) -> tuple[str, str]:
     """Alphabetical whatever the case, with private and special names last."""
     return re.sub(r"\b_", "~", name.lower().replace("`", "")), name
 
 
-def count(entries: Iterable[ApiEntry]) -> Counts:
-    apis = [entry.api for entry in entries]
-    statuses = Counter(api.status for api in apis)
-    run = [api.evidence == "run" for api in apis if api.usable]
-    return Counts(len(apis), {status: statuses[status] for status in STATUSES}, sum(run), run.count(False))
+def count(entries: Collection[ApiEntry]) -> Counts:
+    statuses = Counter(entry.api.status for entry in entries)
+    verdicts = Counter(entry.verdict for entry in entries)
+    run = [entry.api.evidence == "run" for entry in entries if entry.api.usable]
+    return Counts(
+        total=len(entries),
+        statuses={status: statuses[status] for status in STATUSES},
+        run=sum(run),
+        compiled=run.count(False),
+        verdicts={verdict: verdicts[verdict] for verdict in _VERDICTS if verdicts[verdict]},
+    )

@@ -1,11 +1,18 @@
 """Jinja filters. Text from tables, models and torch goes through these or autoescaping, and stays text."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from functools import cache
 
 from markupsafe import Markup, escape
+from pygments import highlight
+from pygments.formatters.html import HtmlFormatter
+from pygments.lexers.python import PythonLexer
 
+from scriptref.catalog.fit import Fit, TargetFit
+from scriptref.catalog.producers import spelled
+from scriptref.catalog.wording import WEIGHT_LABELS, FitPhrase, fit_phrase, target_phrases
 from scriptref.render.links import anchor
 
 MAX_TEXT = 20_000
@@ -14,6 +21,10 @@ MAX_LINKS = 200
 
 _CODE = re.compile(r"`([^`]+)`")
 _PARAMETER = re.compile(r"(?:(?<=\()|(?<=, ))\**\w+(?=[:=])")
+_JOINT = re.compile(r"(?<=[^._:])(\.|::|_)(?=\w\w)")
+_LONG_NAME = 26
+_FEW_OPERATORS = 10
+_PYTHON, _SPANS = PythonLexer(), HtmlFormatter[str](nowrap=True)
 _MYST_SYNTAX = re.compile(r"[^\w\s,.]|_|(?<![a-zA-Z])\.")
 
 
@@ -26,6 +37,14 @@ def myst(value: object) -> str:
     if isinstance(value, Myst):
         return value
     return _MYST_SYNTAX.sub(_escaped, " ".join(str(value).split()))
+
+
+def myst_prose(text: str) -> Myst:
+    """One line of MyST in which nothing is markup but the backticks that mark code."""
+    pieces = _CODE.split(" ".join(text.split()))
+    pieces[::2] = (_MYST_SYNTAX.sub(_escaped, piece) for piece in pieces[::2])
+    pieces[1::2] = (f"`{piece}`" for piece in pieces[1::2])
+    return Myst("".join(pieces).replace("``", "` `"))
 
 
 def _escaped(match: re.Match[str]) -> str:
@@ -43,14 +62,41 @@ def brief(label: str) -> str:
     return plain if len(plain) <= end + 2 else f"{plain[:end]}…"
 
 
+@cache
 def prose(text: str) -> Markup:
     """Plain text in which backticks mark code."""
     return Markup(_CODE.sub(r"<code>\1</code>", str(escape(clip(text)))))
 
 
+def paragraphs(text: str) -> Markup:
+    """Prose in which a blank line parts paragraphs."""
+    return Markup("".join(f"<p>{prose(part)}</p>" for part in text.strip().split("\n\n")))
+
+
+def python(code: str) -> Markup:
+    """Code in the colours of the theme's own code blocks."""
+    return Markup(
+        f'<div class="highlight"><pre>{highlight(clip(code), _PYTHON, _SPANS).rstrip()}</pre></div>'
+    )
+
+
+def breakable(name: str, longest: int = _LONG_NAME) -> Markup:
+    """A name that a narrow screen may break after a dot or an underscore, if it is long."""
+    html = escape(name)
+    return Markup(_JOINT.sub(r"\1<wbr>", html)) if len(name) > longest else html
+
+
+@cache
+def badge(verdict: str) -> Markup:
+    """A status or a weight."""
+    label = next((label for weight, label in WEIGHT_LABELS.items() if weight == verdict), verdict)
+    return Markup('<span class="sr-badge sr-{}">{}</span>').format(verdict, label)
+
+
 def signature(text: str) -> Markup:
     """A signature with its parameters' names set off. Pygments would take seconds over all of them."""
-    html = _PARAMETER.sub(lambda match: f"<b>{match[0]}</b>", str(escape(clip(text))))
+    name, bracket, rest = clip(text).partition("(")
+    html = str(breakable(name)) + _PARAMETER.sub(r"<b>\g<0></b>", str(escape(bracket + rest)))
     return Markup(html.replace(" -&gt; ", " <i>-&gt;</i> "))
 
 
@@ -59,14 +105,53 @@ def entry_url(name: str) -> str:
 
 
 @cache
-def link(name: str) -> Markup:
-    """The name of an API or operator, linked to its entry if it has one."""
-    return Markup(f'<a href="{escape(entry_url(name))}"><code>{escape(name)}</code></a>')
+def link(name: str, text: str = "") -> Markup:
+    """The name of an API or operator, or other `text`, linked to its entry if it has one."""
+    return Markup(f'<a href="{escape(entry_url(name))}"><code>{breakable(text or name)}</code></a>')
+
+
+def producers(apis: Sequence[str], operator: str, most: int = MAX_LINKS) -> Markup:
+    """Like `links`, for the APIs that produce an operator. Syntax is shown as the code that does so."""
+    return _listed([link(api, spelled(operator, api)) for api in apis[:most]], len(apis))
 
 
 def links(names: Sequence[str], most: int = MAX_LINKS) -> Markup:
-    shown = ", ".join(map(link, names[:most]))
-    return Markup(f"{shown} (+{len(names) - most:,})" if len(names) > most else shown)
+    return _listed([link(name) for name in names[:most]], len(names))
+
+
+def operators(names: Sequence[str]) -> Markup:
+    """Like `links`, with a long list folded away."""
+    if len(names) <= _FEW_OPERATORS:
+        return links(names)
+    return Markup(
+        f'<details class="sr-more"><summary>{len(names)} operators</summary>{links(names)}</details>'
+    )
+
+
+def _listed(shown: list[Markup], total: int) -> Markup:
+    return Markup(", ".join(shown) + (f" (+{total - len(shown):,})" if total > len(shown) else ""))
+
+
+@cache
+def fit(judged: Fit | None, absent: str = "", most: int = 50) -> Markup:
+    return Markup(_phrase(fit_phrase(judged, absent, most)))
+
+
+def target_fit(judged: TargetFit) -> Markup:
+    return _target_fit(judged.scripted, judged.traced)
+
+
+@cache
+def _target_fit(scripted: Fit | None, traced: Fit | None) -> Markup:
+    return Markup("".join(map(_phrase, target_phrases(TargetFit("", scripted, traced)))))
+
+
+def _phrase(phrase: FitPhrase | str) -> str:
+    if isinstance(phrase, str):
+        return phrase
+    blockers = ", ".join(map(link, phrase.blockers))
+    verdict = f'<span class="sr-{phrase.tone}">{escape(phrase.verdict)}</span>'
+    return f"{verdict}{phrase.joint}{blockers}{phrase.ending}"
 
 
 def page_url(page: str) -> str:
@@ -84,14 +169,24 @@ def is_url(text: str | None) -> bool:
 
 FILTERS = {
     "anchor": anchor,
+    "badge": badge,
+    "breakable": breakable,
     "brief": brief,
     "clip": clip,
     "entry_url": entry_url,
     "file_url": file_url,
+    "fit": fit,
     "link": link,
     "links": links,
+    "myst_prose": myst_prose,
     "number": "{:,}".format,
+    "operators": operators,
     "page_url": page_url,
+    "paragraphs": paragraphs,
+    "producers": producers,
     "prose": prose,
+    "python": python,
+    "shell": shlex.quote,
     "signature": signature,
+    "target_fit": target_fit,
 }

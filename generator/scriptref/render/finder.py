@@ -1,10 +1,17 @@
 """The index that the search box loads. It is a script, since a page on `file://` can't fetch JSON."""
 
-import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import NamedTuple
 
-from scriptref.catalog.lookup import ABBREVIATIONS, IMPLIED_PREFIXES
-from scriptref.render.entries import ApiEntry, OperatorEntry
+import msgspec
+
+from scriptref.catalog.lookup import ABBREVIATIONS, IMPLIED_PREFIXES, namespace_words
+from scriptref.catalog.presenting import as_written, first_rewrite, has_general_workaround, runnable
+from scriptref.catalog.recognition import Clues
+from scriptref.catalog.records import Releases, StatusRange
+from scriptref.catalog.vocabulary import vocabulary
+from scriptref.catalog.wording import headline
 from scriptref.render.links import anchor
 from scriptref.render.reference import Reference
 from scriptref.render.releases import covers, status_in
@@ -13,65 +20,113 @@ INDEX_FILE = "scriptref-index.js"
 _EXCERPT = 240
 
 
+class _Row(NamedTuple):
+    """`fits` has a verdict for each target, and `history` a status for each release, if any was measured.
+
+    `words` find the entry besides its name. `code` is what to write instead.
+    """
+
+    name: str
+    namespace: str
+    status: str
+    weight: str | None = None
+    title: str | None = None
+    reason: str | None = None
+    advice: str | None = None
+    code: str | None = None
+    words: tuple[str, ...] = ()
+    fits: tuple[str | None, ...] = ()
+    history: tuple[str | None, ...] | None = None
+
+
 def index_script(reference: Reference, url_of: Callable[[str], str | None]) -> bytes:
     """`url_of` gives the page that holds an entry, relative to the root of the site."""
-    records = [
-        *(_api(entry, reference.measured) for entry in reference.apis.values()),
-        *(_operator(entry, reference) for entry in reference.operators.values()),
-    ]
     # Most values recur, so a row holds their positions in one list.
     values: dict[object, int] = {}
     rows = [
-        [values.setdefault(value, len(values)) for value in (name, anchor(str(name)), url, *rest)]
-        for name, *rest in records
-        if (url := url_of(str(name))) is not None
+        [values.setdefault(value, len(values)) for value in (anchor(row.name), url, *row)]
+        for row in (*_topics(reference), *_apis(reference), *_operators(reference))
+        if (url := url_of(row.name)) is not None
     ]
+    words = vocabulary()
     index = {
-        "fields": ["name", "anchor", "page", *_FIELDS],
+        "fields": ["anchor", "page", *_Row._fields],
         "values": list(values),
         "rows": rows,
         "targets": list(reference.catalog.targets),
         "releases": reference.measured,
         "abbreviations": ABBREVIATIONS,
         "prefixes": IMPLIED_PREFIXES,
+        "namespaces": sorted(namespace_words(reference.catalog)),
+        "vocabulary": {
+            "libraries": sorted(words.libraries),
+            "keywords": sorted(words.keywords),
+            "values": {owner: sorted(hints) for owner, hints in words.values.items()},
+            "members": words.members,
+            "syntax": words.syntax,
+        },
+        "clues": Clues.of(reference.catalog),
     }
-    return f"window.scriptrefIndex = {json.dumps(index, separators=(',', ':'))};\n".encode()
+    return b"window.scriptrefIndex = " + msgspec.json.encode(index) + b";\n"
 
 
-_FIELDS = ("namespace", "status", "title", "reason", "workaround", "messages", "fits", "history")
-"""`fits` has a verdict for each target, and `history` a status for each release."""
+def _topics(reference: Reference) -> Iterator[_Row]:
+    for name, topic in reference.catalog.topics.items():
+        yield _Row(name, "", "topic", None, topic.title, topic.cause, topic.fix, words=topic.words)
+    for name, rule in reference.rules.items():
+        yield _Row(name, "", "rule", rule.weight, rule.title, _excerpt(rule.text))
 
 
-def _api(entry: ApiEntry, measured: tuple[str, ...]) -> tuple[object, ...]:
-    api = entry.api
-    messages = (api.message, *(condition.message for condition in api.conditions))
-    return (
-        entry.name,
-        entry.namespace,
-        api.status,
-        api.title,
-        _excerpt(api.explanation or api.reason),
-        _excerpt(api.workaround or (f"`{api.rewrite.write}`" if api.rewrite else None)),
-        tuple(message.strip().partition("\n")[0][:_EXCERPT] for message in messages if message),
-        tuple(fit.scripted and fit.scripted.verdict for fit in entry.fits),
-        tuple(status_in(api, release) for release in measured),
-    )
+def _apis(reference: Reference) -> Iterator[_Row]:
+    @cache
+    def statuses(history: tuple[StatusRange, ...]) -> tuple[str | None, ...]:
+        return tuple(status_in(history, release) for release in reference.measured)
+
+    for entry in reference.apis.values():
+        api, rewrite = entry.api, first_rewrite(entry.api)
+        example = as_written(entry.name, api)
+        yield _Row(
+            name=entry.name,
+            namespace=entry.namespace,
+            status=api.status,
+            weight=entry.weight,
+            title=f"{api.title}, as in `{example}`" if api.title and example else api.title,
+            reason=_excerpt(headline(api)),
+            advice=_excerpt(
+                rewrite.note if rewrite else api.workaround if has_general_workaround(api) else None
+            ),
+            code=runnable(rewrite) if rewrite else None,
+            words=api.rejected_arguments,
+            fits=tuple(fit.scripted.verdict if fit.scripted else None for fit in entry.fits),
+            history=None if reference.is_unmeasured(entry.name) else statuses(api.history),
+        )
 
 
-def _operator(entry: OperatorEntry, reference: Reference) -> tuple[object, ...]:
-    operator = entry.operator
-    return (
-        entry.name,
-        entry.name.partition("::")[0] + "::",
-        "operator" if operator.available else "absent",
-        None,
-        _excerpt(operator.description),
-        None,
-        (),
-        tuple("allowed" if name in entry.allowed_by else None for name in reference.catalog.targets),
-        tuple("operator" if covers(operator.releases, release) else None for release in reference.measured),
-    )
+def _operators(reference: Reference) -> Iterator[_Row]:
+    @cache
+    def statuses(releases: Releases | None) -> tuple[str | None, ...]:
+        return tuple("operator" if covers(releases, release) else None for release in reference.measured)
+
+    for entry in reference.operators.values():
+        operator = entry.operator
+        alternative = next(iter(operator.alternatives), None)
+        yield _Row(
+            name=entry.name,
+            namespace=entry.name.partition("::")[0] + "::",
+            status="operator" if operator.available else "absent",
+            reason=_excerpt(operator.description),
+            advice=f"Where a target lacks it, in place of `{alternative.instead_of.strip()}`:"
+            if alternative
+            else None,
+            code=alternative.write.strip() if alternative else None,
+            fits=tuple("allowed" if name in entry.allowed_by else None for name in reference.catalog.targets),
+            history=None if reference.is_unmeasured(entry.name) else statuses(operator.releases),
+        )
 
 
 def _excerpt(text: str | None) -> str | None:
-    return f"{text[:_EXCERPT]}…" if text and len(text) > _EXCERPT else text
+    """The start of a text, which doesn't end inside a piece of code."""
+    if not text or len(text) <= _EXCERPT:
+        return text
+    start = text[:_EXCERPT]
+    return f"{start.rpartition('`')[0] if start.count('`') % 2 else start}…"

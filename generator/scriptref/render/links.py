@@ -17,7 +17,7 @@ MAX_SLUG = 60
 @cache
 def anchor(name: str) -> str:
     """The id of an entry: its name, case and all, unless that has characters that a URL can't hold."""
-    return re.sub(r"[^\w.:]", lambda match: f"-{ord(match[0]):x}-", name)
+    return re.sub(r"[^\w.:-]", lambda match: f"-{ord(match[0]):x}-", name)
 
 
 def slug(name: str) -> str:

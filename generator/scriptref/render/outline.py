@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from scriptref.catalog.records import DIFFERENCE_LABELS, Difference, DifferenceKind
-from scriptref.render.entries import ApiEntry, OperatorEntry, count, library_of
+from scriptref.render import differences
+from scriptref.render.entries import OperatorEntry, count, library_of
 from scriptref.render.filters import Myst
 from scriptref.render.links import slugs
 from scriptref.render.reference import SYNTAX, Reference
 from scriptref.render.releases import offers, release_sections
 from scriptref.render.targets import target_page
 
-SILENT: tuple[DifferenceKind, ...] = ("wrong_value", "different_type", "does_not_raise")
 OWN_PAGE_OPERATORS = 40
 """Smaller operator namespaces share a page, since every page slows the theme's work on all the others."""
 
@@ -26,15 +25,6 @@ class Page:
 
 
 @dataclass(frozen=True, slots=True)
-class Differing:
-    """An API and its differences of one kind."""
-
-    name: str
-    entry: ApiEntry
-    differences: list[Difference]
-
-
-@dataclass(frozen=True, slots=True)
 class OperatorGroup:
     """The operators on one page: of the namespace `name`, or of all the small ones if that is empty."""
 
@@ -46,7 +36,7 @@ class OperatorGroup:
 
 def outline(reference: Reference) -> list[Page]:
     """The pages in the order of the navigation, each given the names of its `children`."""
-    sections = (_apis, _modules, _unsupported, _differences, _operators, _targets, _releases)
+    sections = (_guide, _apis, _modules, _unsupported, _differences, _operators, _targets, _releases)
     pages = [page for section in sections for page in section(reference)]
     children: dict[str, list[Myst]] = {}
     for page in pages:
@@ -62,7 +52,8 @@ def _top(name: str, **context: object) -> Page:
 
 
 def _apis(reference: Reference) -> Iterator[Page]:
-    yield _top("apis")
+    if reference.apis:
+        yield _top("apis")
     for namespace in reference.namespaces:
         template = "pages/syntax.md" if namespace.name == SYNTAX else "pages/namespace.md"
         yield Page(namespace.page, template, {"namespace": namespace})
@@ -83,25 +74,22 @@ def _unsupported(reference: Reference) -> Iterator[Page]:
         yield _top("unsupported", groups=groups)
 
 
+def _guide(reference: Reference) -> Iterator[Page]:
+    chapters, others = reference.chapters, reference.other_topics
+    if chapters:
+        yield _top("guide")
+    for chapter in chapters:
+        yield _top(chapter)
+    if others:
+        yield Page("guide/more" if chapters else "topics", "pages/topics.md", {"topics": others})
+
+
 def _differences(reference: Reference) -> Iterator[Page]:
-    kinds = {kind: rows for kind in DIFFERENCE_LABELS if (rows := _differing(reference, kind))}
-    if kinds:
-        silent = {kind: rows for kind, rows in kinds.items() if kind in SILENT}
-        loud = {kind: rows for kind, rows in kinds.items() if kind not in SILENT}
-        yield _top("differences", silent=silent, loud=loud)
+    silent, loud = differences.by_kind(reference)
+    if silent or loud:
+        yield _top("differences", silent=silent, loud=loud, weighed=differences.by_weight(reference))
     if reference.catalog.rules:
         yield _top("rules")
-
-
-def _differing(reference: Reference, kind: DifferenceKind) -> list[Differing]:
-    """The APIs that people meet most are those for which a workaround was written, so they come first."""
-    rows = [
-        Differing(entry.name, entry, differences)
-        for namespace in reference.namespaces
-        for entry in namespace.entries
-        if (differences := [difference for difference in entry.api.differences if difference.kind == kind])
-    ]
-    return sorted(rows, key=lambda row: not row.entry.api.workaround)
 
 
 def _operators(reference: Reference) -> Iterator[Page]:

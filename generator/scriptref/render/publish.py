@@ -42,6 +42,11 @@ def intact_manifest(folder: Path) -> bytes | None:
     return _encode(manifest) if manifest and intact and tidy else None
 
 
+def owned_files(folder: Path) -> set[str]:
+    """The files in `folder` that scriptref wrote."""
+    return set(_read_manifest(folder))
+
+
 def publish(folder: Path, files: Mapping[str, bytes]) -> bytes:
     """Make `files` the generated files of `folder`, and return the new manifest.
 

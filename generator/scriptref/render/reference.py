@@ -1,14 +1,17 @@
 """A catalog, ready to be given to templates."""
 
 from collections import Counter
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
-from scriptref.catalog.lookup import expand, resolve
+from markupsafe import Markup
+
+from scriptref.catalog import presenting, wording
+from scriptref.catalog.lookup import spelled_out
 from scriptref.catalog.records import DIFFERENCE_LABELS, Catalog
 from scriptref.catalog.storage import CATALOG_FILE, SCHEMA_FILE
-from scriptref.catalog.wording import describe_releases, release_notes
-from scriptref.render import entries
+from scriptref.render import entries, guide
 from scriptref.render.entries import ApiEntry, Namespace
+from scriptref.render.filters import page_url
 from scriptref.render.links import slugs
 from scriptref.render.templating import Templates
 from scriptref.versions import release_of
@@ -16,9 +19,14 @@ from scriptref.versions import release_of
 SYNTAX = "syntax"
 """The namespace of the language's forms, and its page."""
 
+_LINK = Markup('<a href="{}">{}</a>')
+_CUSTOM = ("torch.ops.", "torch.classes.")
+
 EXAMPLES = {
     "F.gelu": "torch.nn.functional.gelu",
     "x.view": "torch.Tensor.view",
+    "x[mask]": "syntax.index_mask",
+    "outputs.append(x)": "list.append",
     "Unknown builtin op: aten::finfo": "torch.finfo",
 }
 """Searches to suggest, if the catalog has what they lead to."""
@@ -37,6 +45,8 @@ class Reference:
         self.operator_namespaces = list(dict.fromkeys(name.partition("::")[0] for name in self.operators))
         self.measured = tuple(release.release for release in catalog.measured_releases)
         self.target_pages = {name: f"targets/{slug}" for name, slug in slugs(catalog.targets).items()}
+        self.rules = {presenting.rule_key(rule): rule for rule in catalog.rules}
+        self.chapters, self.other_topics = guide.arrange(templates, catalog.topics)
         self.context = {
             "catalog": catalog,
             "site_title": title,
@@ -47,12 +57,17 @@ class Reference:
             "namespaces": self.namespaces,
             "operator_namespaces": self.operator_namespaces,
             "target_pages": self.target_pages,
+            "target_links": {
+                name: _LINK.format(page_url(page), name) for name, page in self.target_pages.items()
+            },
             "examples": [text for text, name in EXAMPLES.items() if name in self.apis],
             "difference_labels": DIFFERENCE_LABELS,
             "catalog_file": CATALOG_FILE,
             "schema_file": SCHEMA_FILE,
-            "describe_releases": cache(partial(describe_releases, measured=self.measured)),
-            "release_notes": partial(release_notes, measured=self.measured),
+            "describe_releases": cache(partial(wording.describe_releases, measured=self.measured)),
+            "release_notes": partial(wording.release_notes, measured=self.measured),
+            "rules": self.rules,
+            "has_guide": bool(self.chapters),
         }
 
     def render(self, template: str, /, **context: object) -> str:
@@ -60,11 +75,40 @@ class Reference:
 
     def find(self, written: str) -> str | None:
         """The entry that a document names. Unlike in a search, `other.view` is no method of a tensor."""
-        name = resolve(self.catalog, written)
-        return name if name and ("::" in name or f".{name}".endswith(f".{expand(written)}")) else None
+        if written in self.catalog.topics or written in self.rules:
+            return written
+        return spelled_out(self.catalog, written)
+
+    @cached_property
+    def titles(self) -> dict[str, str]:
+        """The title of each topic and rule."""
+        return {
+            name: each.title for group in (self.catalog.topics, self.rules) for name, each in group.items()
+        }
+
+    def is_unmeasured(self, name: str) -> bool:
+        """Whether an API or operator is a library's own, of which the history of releases knows nothing."""
+        if entry := self.apis.get(name):
+            package = entry.namespace.partition(".")[0]
+            is_torchs = package in self._measured_packages and not name.startswith(_CUSTOM)
+            return not (is_torchs or entry.api.history)
+        return not self.catalog.operators[name].releases and entries.library_of(name) in self._documented
+
+    @cached_property
+    def _measured_packages(self) -> set[str]:
+        measured = {entry.namespace.partition(".")[0] for entry in self.apis.values() if entry.api.history}
+        return measured | {"torch", SYNTAX}
+
+    @cached_property
+    def _documented(self) -> set[str]:
+        return {namespace.name for namespace in self.namespaces}
 
     def entry(self, name: str, anchored: bool) -> str:
-        """The HTML of one API or operator."""
+        """The HTML of one API, operator, topic or rule."""
+        if topic := self.catalog.topics.get(name):
+            return self.render("topic.html", name=name, topic=topic, anchored=anchored, headed=True)
+        if rule := self.rules.get(name):
+            return self.render("rule-entry.html", name=name, rule=rule, anchored=anchored)
         if name in self.apis:
             return self.render("api.html", entry=self.apis[name], anchored=anchored)
         entry = self.operators.get(name) or entries.operator_entries(self.catalog, [name])[name]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
 
-from scriptref.catalog.records import Api, Catalog, Change, EntryPoint, Releases, Status
+from scriptref.catalog.records import Catalog, Change, EntryPoint, Releases, Status, StatusRange
 from scriptref.versions import release_key
 
 
@@ -27,6 +27,15 @@ class ReleaseSection:
     breaking: list[ChangeRow]
     apis: list[ChangeRow]
     operators: list[ChangeRow]
+
+    @property
+    def not_compiling(self) -> list[ChangeRow]:
+        return [row for row in self.breaking if row.change.subject == "api"]
+
+    @property
+    def not_loading(self) -> list[ChangeRow]:
+        """A saved model names operators and no APIs, so only a change to an operator can stop it loading."""
+        return [row for row in self.breaking if row.change.subject != "api"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,8 +74,8 @@ def _entry(change: Change) -> str:
     return change.name.partition(".")[0] if change.subject == "overload" else change.name
 
 
-def status_in(api: Api, release: str) -> Status | None:
-    return next((span.status for span in api.history if _between(span.first, release, span.last)), None)
+def status_in(history: tuple[StatusRange, ...], release: str) -> Status | None:
+    return next((span.status for span in history if _between(span.first, release, span.last)), None)
 
 
 def covers(releases: Releases | None, release: str) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from scriptref.catalog.fit import Fit, FitVerdict, refused
-from scriptref.catalog.records import Target
+from scriptref.catalog.records import Alternative, Target
 from scriptref.render.entries import ApiEntry, OperatorEntry, order
 
 
@@ -19,6 +19,14 @@ class ListedOperator:
     models: tuple[str, ...]
     apis: tuple[str, ...]
     near: tuple[str, ...] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Replaceable:
+    """An operator that a target refuses, and the rewrites that do without it and fit the target."""
+
+    name: str
+    alternatives: list[Alternative]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +53,8 @@ class ReferenceModel:
 class TargetPage:
     """`verdicts` counts scripted APIs and modules. The APIs that aren't modules are `fitting` or not.
 
-    `traced` says whether any of those was traced.
+    `traced` says whether any of those was traced, and `has_notes` whether any allowed operator has a producer
+    or is missing from this torch.
     """
 
     name: str
@@ -60,6 +69,13 @@ class TargetPage:
     not_fitting: list[Judged]
     traced: bool
     verdicts: dict[FitVerdict, int]
+    replaceable: list[Replaceable]
+    has_notes: bool
+
+    @property
+    def has_apis(self) -> bool:
+        """A catalog of targets alone has no API to judge."""
+        return bool(self.modules or self.fitting or self.not_fitting)
 
 
 def target_page(
@@ -74,12 +90,14 @@ def target_page(
     others = [row for row in judged if row.entry.api.kind != "module"]
     verdicts = Counter(row.scripted.verdict for row in judged if row.scripted)
     allowed = frozenset(target.allowed)
+    listed = _listed(operators, target, allowed)
     return TargetPage(
         name=name,
         title=target.title or name,
         page=page,
         target=target,
-        allowed=_listed(operators, target, allowed),
+        allowed=listed,
+        has_notes=any(each.apis or each.near is not None for each in listed),
         forbidden=_listed(operators, target, target.forbidden),
         models=[ReferenceModel(model, ops, refused(ops, allowed)) for model, ops in target.models.items()],
         modules=[row for row in judged if row.entry.api.kind == "module"],
@@ -87,6 +105,16 @@ def target_page(
         not_fitting=[row for row in others if not row.in_every_form],
         traced=any(row.traced for row in others),
         verdicts={verdict: verdicts[verdict] for verdict in get_args(FitVerdict)},
+        replaceable=[
+            Replaceable(entry.name, fitting)
+            for entry in operators.values()
+            if entry.name not in allowed
+            and (
+                fitting := [
+                    each for each in entry.operator.alternatives if name in each.fits + each.fits_scripted
+                ]
+            )
+        ],
     )
 
 

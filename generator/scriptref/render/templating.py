@@ -1,19 +1,30 @@
 """The stock templates and a user's, with a broken one reported by file and line."""
 
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import jinja2
 from jinja2 import nodes
+from jinja2.runtime import BlockReference, Context, Macro
 
+from scriptref.catalog import presenting, wording
 from scriptref.errors import InputError
 from scriptref.files import read_text
-from scriptref.render.filters import FILTERS, is_url, myst
+from scriptref.render.filters import FILTERS, Myst, is_url, myst
 from scriptref.render.layout import STOCK
 
 _NOT_JINJA = ("static/", "theme/")
+
+
+class _MystContext(Context):
+    """What `super()` or a macro gives is MyST already, as it would be HTML already in the other templates."""
+
+    def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        result = super().call(function, *args, **kwargs)
+        return Myst(result) if isinstance(function, BlockReference | Macro) else result
 
 
 class Templates:
@@ -32,10 +43,13 @@ class Templates:
             trim_blocks=True,
             lstrip_blocks=True,
             auto_reload=False,
+            cache_size=-1,
         )
         self._html.filters.update(FILTERS)
+        self._html.globals.update(presenting=presenting, wording=wording)
         self._html.tests["url"] = is_url
         self._myst = self._html.overlay(autoescape=False, finalize=myst, keep_trailing_newline=True)
+        self._myst.context_class = _MystContext
         for name in stock.list_templates():
             if not name.startswith(_NOT_JINJA):
                 self._check(name)
@@ -46,6 +60,10 @@ class Templates:
 
     def _environment(self, name: str) -> jinja2.Environment:
         return self._myst if name.endswith(".md") else self._html
+
+    def source(self, name: str) -> str:
+        """The text of the stock template, and of those that replace it, which may extend it."""
+        return "".join(read_text(folder / name) for folder in self._searched if (folder / name).is_file())
 
     def _check(self, name: str) -> None:
         """Compile a template now, so that a syntax error is found before anything is written."""

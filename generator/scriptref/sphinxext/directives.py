@@ -27,6 +27,9 @@ class _Directive(SphinxDirective, ABC):
     @abstractmethod
     def html(self, reference: Reference) -> str: ...
 
+    def node(self, reference: Reference) -> fragment:
+        return fragment(html=self.html(reference))
+
     @property
     def embedded(self) -> list[str]:
         """The entries that have an anchor in this document."""
@@ -36,7 +39,7 @@ class _Directive(SphinxDirective, ABC):
         domain = domain_of(self.env)
         domain.embedded.setdefault(self.env.docname, [])
         try:
-            node = fragment(html=self.html(domain.source.reference))
+            node = self.node(domain.source.reference)
         except InputError as error:
             raise self.error(f"{self.name}: {inert(str(error))}") from error
         self.set_source_info(node)
@@ -44,7 +47,7 @@ class _Directive(SphinxDirective, ABC):
 
 
 class EntryDirective(_Directive):
-    """One API or operator."""
+    """One API, operator or topic."""
 
     required_arguments = 1
     option_spec: ClassVar[OptionSpec] = {"no-index": directives.flag}
@@ -66,7 +69,7 @@ class Table(_Directive):
     """The APIs that pass some filters."""
 
     option_spec: ClassVar[OptionSpec] = dict.fromkeys(
-        ("match", "namespace", "status", "kind", "target", "release"), _words
+        ("match", "namespace", "status", "weight", "kind", "target", "release"), _words
     )
 
     def html(self, reference: Reference) -> str:
@@ -101,15 +104,19 @@ class Chart(_Directive):
 
 
 class Fragment(_Directive):
-    """What a generated page embeds. It was rendered with the page."""
+    """What a generated page embeds, by its key. A second argument is an anchor for the section around it."""
 
     required_arguments = 1
+    optional_arguments = 1
 
     def html(self, reference: Reference) -> str:
-        fragments = domain_of(self.env).source.book.fragments
-        if self.arguments[0] not in fragments:
+        # It was rendered with the page, and would only make the stored doctree large.
+        if self.arguments[0] not in domain_of(self.env).source.book.fragments:
             raise InputError("this page is left from an earlier build with other settings; delete it")
-        return fragments[self.arguments[0]]
+        return ""
+
+    def node(self, reference: Reference) -> fragment:
+        return fragment(html=self.html(reference), key=self.arguments[0], section_ids=self.arguments[1:])
 
 
 DIRECTIVES: dict[str, type[SphinxDirective]] = {

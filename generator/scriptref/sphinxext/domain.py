@@ -38,13 +38,22 @@ class ScriptrefDomain(Domain):
 
     name = "scriptref"
     label = "TorchScript"
-    object_types: ClassVar = {"api": ObjType("API", "api"), "op": ObjType("operator", "op")}
-    roles: ClassVar = {"api": EntryRole(warn_dangling=True), "op": EntryRole(warn_dangling=True)}
+    object_types: ClassVar = {
+        "api": ObjType("API", "api"),
+        "op": ObjType("operator", "op"),
+        "topic": ObjType("topic", "topic"),
+    }
+    roles: ClassVar = {
+        "api": EntryRole(warn_dangling=True),
+        "op": EntryRole(warn_dangling=True),
+        "topic": XRefRole(innernodeclass=nodes.inline, warn_dangling=True),
+    }
     dangling_warnings: ClassVar = {
         "api": "no TorchScript API is documented as %(target)r",
         "op": "no TorchScript operator is documented as %(target)r",
+        "topic": "no TorchScript topic is documented as %(target)r",
     }
-    initial_data: ClassVar = {"embedded": {}, "fingerprint": None, "homes": {}}
+    initial_data: ClassVar = {"embedded": {}, "fingerprint": None, "homes": {}, "titles": {}}
 
     source: Source
     builder: Builder
@@ -77,8 +86,11 @@ class ScriptrefDomain(Domain):
         if self.source.folder:
             folder, pages = self.source.folder, self.source.book.homes
             homes |= {name: f"{folder / page}" for name, page in pages.items()}
-        moved = homes != self.data["homes"]
-        self.data.update(homes=homes, fingerprint=self.source.fingerprint if self.in_use else None)
+        titles = self.source.reference.titles if self.in_use else {}
+        moved = (homes, titles) != (self.data["homes"], self.data["titles"])
+        self.data.update(
+            homes=homes, titles=titles, fingerprint=self.source.fingerprint if self.in_use else None
+        )
         return set(self.env.found_docs) if moved else set()
 
     def home(self, name: str) -> str | None:
@@ -94,8 +106,16 @@ class ScriptrefDomain(Domain):
     def get_objects(self) -> Iterator[tuple[str, str, str, str, str, int]]:
         for name, docname in self.data["homes"].items():
             # An inventory has one name a line.
-            if name.isprintable():
-                yield name, name, _role_for(name), docname, anchor(name), 1
+            if not name.isprintable():
+                continue
+            if title := self.data["titles"].get(name):
+                # Sphinx's search finds a topic by its heading. As an object, its link would be wrong.
+                yield name, " ".join(title.replace("`", "").split()), "topic", docname, anchor(name), -1
+            else:
+                yield name, name, self._role_for(name), docname, anchor(name), 1
+
+    def _role_for(self, name: str) -> str:
+        return "topic" if name in self.data["titles"] else "op" if "::" in name else "api"
 
     def resolve_xref(
         self,
@@ -108,7 +128,9 @@ class ScriptrefDomain(Domain):
         contnode: nodes.Element,
     ) -> nodes.reference | None:
         name = self.source.reference.find(target) if self.in_use else None
-        if name and (home := self.home(name)) and _role_for(name) == typ:
+        if name and (home := self.home(name)) and self._role_for(name) == typ:
+            if typ == "topic" and not node.get("refexplicit"):
+                contnode = _title(self.data["titles"][name])
             return make_refnode(builder, fromdocname, home, anchor(name), contnode, name)
         return None
 
@@ -125,13 +147,16 @@ class ScriptrefDomain(Domain):
         name = expand(target)
         if not self.home(name):
             return []
-        role = _role_for(name)
+        role = self._role_for(name)
         found = self.resolve_xref(env, fromdocname, builder, role, name, node, contnode)
         return [(f"{self.name}:{role}", found)] if found else []
 
 
-def _role_for(name: str) -> str:
-    return "op" if "::" in name else "api"
+def _title(text: str) -> nodes.inline:
+    pieces = (
+        nodes.literal(piece, piece) if i % 2 else nodes.Text(piece) for i, piece in enumerate(text.split("`"))
+    )
+    return nodes.inline("", "", *pieces)
 
 
 def domain_of(env: BuildEnvironment) -> ScriptrefDomain:

@@ -8,18 +8,22 @@ from functools import cache
 from typing import Any
 
 from docutils import nodes
+from sphinx import addnodes
+from sphinx.application import Sphinx
+from sphinx.builders import Builder
 from sphinx.errors import NoUri
 from sphinx.transforms.post_transforms import SphinxPostTransform
 from sphinx.util.osutil import relative_uri
 from sphinx.writers.html5 import HTML5Translator
 
 from scriptref.render import links
+from scriptref.render.fulltext import searchable_words
 from scriptref.sphinxext.domain import ScriptrefDomain, domain_of
 from scriptref.sphinxext.plain import to_nodes
 
 
 class fragment(nodes.General, nodes.Element):
-    """Its `html` attribute has placeholders for links until `ResolveFragments` has run."""
+    """It has `html` with placeholders for links, or the `key` of that in the book, until it is resolved."""
 
 
 def write_html(writer: HTML5Translator, node: fragment) -> None:
@@ -28,15 +32,40 @@ def write_html(writer: HTML5Translator, node: fragment) -> None:
     raise nodes.SkipNode
 
 
+def arrange_page(app: Sphinx, document: nodes.document) -> None:
+    """Give a generated page what MyST can't say: anchors with dots, and children that follow its sections."""
+    if not domain_of(app.env).source.wrote(app.env.docname):
+        return
+    for node in document.findall(fragment):
+        node.parent["ids"][:0] = node.get("section_ids", ())
+    # A toctree belongs to the section that it ends, and a sidebar would show the children under that.
+    page = document.next_node(nodes.section)
+    for wrapper in [tree.parent for tree in document.findall(addnodes.toctree) if tree["hidden"] and page]:
+        wrapper.parent.remove(wrapper)
+        page.append(wrapper)
+
+
+def is_for_web(builder: Builder) -> bool:
+    """EPUB is XHTML, which the templates are not, and runs no script."""
+    return builder.format == "html" and builder.name != "epub"
+
+
 class ResolveFragments(SphinxPostTransform):
     default_priority = 5
 
     def run(self, **kwargs: Any) -> None:
-        urls = _Urls(domain_of(self.env), self.env.docname)
+        domain = domain_of(self.env)
+        urls = _Urls(domain, self.env.docname)
         for node in list(self.document.findall(fragment)):
-            node["html"] = links.fill(node["html"], urls.resolve)
-            if not urls.for_web:
-                node.replace_self(nodes.container("", *to_nodes(node["html"])))
+            key = node.get("key")
+            html = domain.source.book.fragments[key] if key else node["html"]
+            node["html"] = links.fill(html, urls.resolve)
+            if urls.for_web:
+                # Sphinx indexes a node's children, which `write_html` passes over.
+                node += nodes.Text(domain.source.book.words[key] if key else searchable_words(html))
+            else:
+                content = to_nodes(node["html"], tables=domain.builder.format not in ("text", "man"))
+                node.replace_self(nodes.container("", *content, classes=["scriptref"]))
 
 
 class _Urls:
@@ -45,8 +74,7 @@ class _Urls:
     def __init__(self, domain: ScriptrefDomain, docname: str) -> None:
         self._domain, self._docname = domain, docname
         self._page = cache(self._find_page)
-        # EPUB is XHTML, which the templates are not.
-        self.for_web = domain.builder.format == "html" and domain.builder.name != "epub"
+        self.for_web = is_for_web(domain.builder)
 
     def resolve(self, kind: str, target: str) -> str | None:
         if kind == "page":

@@ -7,22 +7,38 @@ from bs4 import BeautifulSoup, Tag
 from bs4.element import PageElement, PreformattedString
 from docutils import nodes
 
-_INLINE = {"a", "abbr", "b", "br", "code", "em", "i", "kbd", "small", "span", "strong", "sub", "sup"}
+_INLINE = {"a", "abbr", "b", "br", "code", "em", "i", "kbd", "small", "span", "strong", "sub", "sup", "wbr"}
 _HEADINGS = {"h2", "h3", "h4", "h5", "summary", "caption"}
-_DROPPED = {"form", "script", "style", "svg", "noscript", "thead"}
+_DROPPED = {"form", "script", "style", "svg", "noscript"}
+_STYLED = {"sr-entry", "sr-workaround", "sr-example"}
+"""The blocks that keep their classes, for an EPUB's stylesheet."""
 
 
-def to_nodes(html: str) -> list[nodes.Node]:
-    return list(_blocks(BeautifulSoup(html, "html.parser")))
+def to_nodes(html: str, tables: bool) -> list[nodes.Node]:
+    """Without `tables`, a table is a list: as plain text, one of long names is too wide to read."""
+    soup = BeautifulSoup(html, "html.parser")
+    for tag in soup.select(", ".join([*_DROPPED, "[data-html-only]"])):
+        tag.extract()
+    for table in () if tables else soup.find_all("table"):
+        _make_list(table)
+    return list(_blocks(soup))
 
 
-def _children(parent: Tag) -> Iterator[PageElement]:
-    for child in parent.children:
-        if isinstance(child, Tag):
-            if child.name not in _DROPPED and not child.has_attr("data-html-only"):
-                yield child
-        elif not isinstance(child, PreformattedString):
-            yield child
+def _make_list(table: Tag) -> None:
+    for head in table.select("thead"):
+        head.extract()
+    for cell in table.select("[data-label]"):
+        if cell.text.strip():
+            cell.insert(0, f"{cell['data-label']}: ")
+    for row in table.select("tr"):
+        row.name = "li"
+    for body in table.select("tbody"):
+        body.unwrap()
+    table.name = "ul"
+
+
+def _children(parent: Tag) -> list[PageElement]:
+    return [child for child in parent.children if not isinstance(child, PreformattedString)]
 
 
 def _blocks(parent: Tag) -> Iterator[nodes.Node]:
@@ -40,46 +56,52 @@ def _blocks(parent: Tag) -> Iterator[nodes.Node]:
 
 
 def _block(tag: Tag) -> Iterator[nodes.Node]:
+    """LaTeX refuses a list with no item, so what is empty gives nothing."""
     if tag.has_attr("id"):
         yield nodes.target(ids=[tag["id"]])
     if tag.name == "pre":
         yield nodes.literal_block(tag.text, tag.text, language="text")
     elif tag.name in _HEADINGS:
-        yield nodes.rubric("", "", *_line(list(_children(tag))))
+        yield nodes.rubric("", "", *_line(_children(tag)))
     elif tag.name in ("ul", "ol"):
-        yield from _list([list(_blocks(item)) for item in tag.find_all("li", recursive=False)])
+        if items := [nodes.list_item("", *_block(item)) for item in tag.find_all("li", recursive=False)]:
+            yield nodes.bullet_list("", *items, bullet="*")
     elif tag.name == "table":
         yield from _table(tag)
     elif tag.name == "dl":
-        yield nodes.definition_list("", *map(_definition, tag.find_all("dt")))
+        if terms := tag.find_all("dt", recursive=False):
+            yield nodes.definition_list("", *map(_definition, terms))
+    elif _STYLED.intersection(classes := tag.get_attribute_list("class")):
+        yield nodes.container("", *_blocks(tag), classes=classes)
     else:
         yield from _blocks(tag)
 
 
-def _list(items: list[list[nodes.Node]]) -> Iterator[nodes.Node]:
-    if items:
-        yield nodes.bullet_list("", *(nodes.list_item("", *item) for item in items), bullet="*")
-
-
 def _table(table: Tag) -> Iterator[nodes.Node]:
-    """A list of labelled cells. As text or on paper, a table of long names is too wide to read."""
-    items = []
-    for row in table.select("tbody > tr"):
-        item: list[nodes.Node] = []
-        for cell in _children(row):
-            if isinstance(cell, Tag) and (blocks := list(_blocks(cell))):
-                if cell.has_attr("data-label") and isinstance(blocks[0], nodes.paragraph):
-                    blocks[0].insert(0, nodes.Text(f"{cell['data-label']}: "))
-                item += blocks
-        items.append(item)
-    return _list(items)
+    head, body = ([_row(row) for row in table.select(f"{part} > tr")] for part in ("thead", "tbody"))
+    if not body:
+        return
+    columns = len(body[0])
+    group = nodes.tgroup(cols=columns)
+    # The first column has the names.
+    group += [nodes.colspec(colwidth=width) for width in (max(2, columns // 2 + 1), *[2] * (columns - 1))]
+    group += [nodes.thead("", *head)] if head else []
+    group += nodes.tbody("", *body)
+    yield nodes.table("", group, classes=["longtable", "colwidths-given"])
+
+
+def _row(row: Tag) -> nodes.row:
+    cells = [nodes.entry("", *_blocks(cell)) for cell in row.find_all(["th", "td"], recursive=False)]
+    if row.has_attr("id"):
+        cells[0].insert(0, nodes.target(ids=[row["id"]]))
+    return nodes.row("", *cells)
 
 
 def _definition(term: Tag) -> nodes.definition_list_item:
     description = term.find_next_sibling("dd")
     return nodes.definition_list_item(
         "",
-        nodes.term("", "", *_line(list(_children(term)))),
+        nodes.term("", "", *_line(_children(term))),
         nodes.definition("", *(_blocks(description) if description else ())),
     )
 
@@ -93,7 +115,7 @@ def _line(elements: list[PageElement]) -> list[nodes.Node]:
 
 
 def _inline(element: PageElement) -> nodes.Node:
-    if not isinstance(element, Tag):
+    if not isinstance(element, Tag) or element.name == "wbr":
         return nodes.Text(re.sub(r"\s+", " ", element.text))
     if element.name == "code":
         return nodes.literal(element.text, element.text)
@@ -105,4 +127,4 @@ def _inline(element: PageElement) -> nodes.Node:
         return nodes.reference("", "", *children, refuri=url)
     if url:
         return nodes.reference("", "", *children, refuri=url, internal=True)
-    return nodes.inline("", "", *children)
+    return nodes.inline("", "", *children, classes=element.get_attribute_list("class"))

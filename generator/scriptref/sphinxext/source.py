@@ -1,6 +1,7 @@
 """Where a build's reference comes from. Nothing is loaded until a page needs it."""
 
 import hashlib
+import multiprocessing
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -45,7 +46,7 @@ class Source:
     @cached_property
     def book(self) -> Book:
         pages = outline(self.reference) if self.folder else []
-        if self.processes > 1 and parallel_available:
+        if pages and self.processes > 1 and parallel_available:
             return _render_in_parallel(self.reference, pages, self.processes)
         return render_pages(self.reference, pages)
 
@@ -55,6 +56,12 @@ class Source:
         stamps = template_stamps(self.reference.templates.folders)
         return cache.key(hashlib.sha256(self.data).hexdigest(), stamps, self.title, str(self.folder))
 
+    def wrote(self, docname: str) -> bool:
+        """Whether a document is one of the generated pages."""
+        if not self.folder or not (path := PurePosixPath(docname)).is_relative_to(self.folder):
+            return False
+        return str(path.relative_to(self.folder)) in self.book.pages
+
     def docname(self, page: str) -> str | None:
         """What Sphinx calls a page of the reference, if there is such a page. `search` is its own."""
         if page == "search":
@@ -63,19 +70,29 @@ class Source:
 
 
 def _render_in_parallel(reference: Reference, pages: list[Page], processes: int) -> Book:
-    def render(share: list[Page]) -> Book | InputError:
+    taken = multiprocessing.get_context("fork").Value("i", 0)
+
+    def untaken() -> Iterator[Page]:
+        """Pages differ a hundredfold in size, so each process takes the next one when it is free."""
+        while True:
+            with taken.get_lock():
+                taken.value = (at := taken.value) + 1
+            if at >= len(pages):
+                return
+            yield pages[at]
+
+    def render() -> Book | InputError:
         # Sphinx would turn an exception in a task into a traceback.
         try:
-            return render_pages(reference, share)
+            return render_pages(reference, untaken())
         except InputError as error:
             return error
 
     results: list[Book | InputError] = []
     tasks = ParallelTasks(processes)
-    # Pages differ a hundredfold in size, so there are more shares than processes.
-    shares = min(3 * processes, len(pages))
-    for first in range(shares):
-        tasks.add_task(render, pages[first::shares], lambda _, result: results.append(result))
+    for _ in range(processes - 1):
+        tasks.add_task(render, result_func=lambda _, result: results.append(result))
+    results.append(render())
     tasks.join()
     book = Book()
     for result in results:

@@ -1,5 +1,6 @@
 """The reference as a Sphinx project of its own, built in a scratch folder."""
 
+import errno
 import gc
 import html
 import io
@@ -14,21 +15,24 @@ from pathlib import Path, PurePosixPath
 from typing import cast
 
 from sphinx.application import Sphinx
+from sphinx.errors import SphinxError
 from sphinx.jinja2glue import BuiltinTemplateLoader
 from sphinx.util.docutils import docutils_namespace, patch_docutils
 from sphinx.util.parallel import parallel_available
 
 from scriptref.errors import InputError
 from scriptref.files import scratch_folder
+from scriptref.isolation.workers import start_method
 from scriptref.render.templating import Templates
 from scriptref.sphinxext.domain import domain_of
 from scriptref.sphinxext.extension import THEME
 from scriptref.sphinxext.source import Source
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_PROCESSES = min(os.cpu_count() or 1, 4)
+_MAX_PROCESSES = 4
+_SIDEBAR = ("sidebar/navigation.html", "sidebar/search.html", "sidebar/brand.html", "partials/icons.html")
 _SETTINGS = {
-    "extensions": ["scriptref.sphinxext", "sphinx.ext.githubpages"],
+    "extensions": ["myst_parser", "scriptref.sphinxext", "sphinx.ext.githubpages"],
     "scriptref_pages": None,
     "html_theme": THEME,
     "html_copy_source": False,
@@ -43,6 +47,7 @@ class SiteBuilder:
 
     def __init__(self, scratch: Path, title: str, template_folders: list[Path]) -> None:
         self._title = title
+        self._processes = min(os.cpu_count() or 1, _MAX_PROCESSES) if _may_fork() else 1
         self._templates = Templates(template_folders)
         self._warnings = io.StringIO()
         (scratch / "source").mkdir()
@@ -54,22 +59,27 @@ class SiteBuilder:
             buildername="html",
             confoverrides={**_SETTINGS, "project": title, "html_title": html.escape(title)},
             status=None,
-            parallel=_PROCESSES,
+            parallel=self._processes,
             warning=self._warnings,
         )
         # Each process that writes pages would otherwise compile the theme for itself.
         theme = cast(BuiltinTemplateLoader, self._app.builder.templates).environment
-        for name in ("page.html", "base.html", "search.html"):
+        for name in ("page.html", "base.html", "search.html", *_SIDEBAR):
             theme.get_template(name)
 
     def build(self, data: bytes, origin: str) -> dict[str, bytes]:
         """The files of the site for a catalog's JSON."""
         source = Source(
-            lambda: data, origin, lambda: self._templates, self._title, PurePosixPath(), _PROCESSES
+            lambda: data, origin, lambda: self._templates, self._title, PurePosixPath(), self._processes
         )
-        domain_of(self._app.env).attach(source, self._app.builder)
+        try:
+            domain_of(self._app.env).attach(source, self._app.builder)
+        except InputError as error:
+            _raise_if_full(str(error))
+            raise
         self._app.build()
         if warnings := _COLOUR.sub("", self._warnings.getvalue()).strip():
+            _raise_if_full(warnings)
             first = warnings.splitlines()[0].removeprefix(f"{self._app.srcdir}{os.sep}")
             raise InputError(f"the templates gave a page that Sphinx refuses: {first}")
         out = Path(self._app.outdir)
@@ -85,7 +95,29 @@ def open_site(title: str, template_folders: list[Path]) -> Iterator[SiteBuilder]
         stack.callback(gc.enable)
         scratch = stack.enter_context(scratch_folder())
         stack.enter_context(_no_orphans())
+        stack.enter_context(_full_disk_as_itself())
         yield SiteBuilder(scratch, title, template_folders)
+
+
+def _may_fork() -> bool:
+    """Sphinx has no other way to work in parallel."""
+    return parallel_available and start_method() == "fork"
+
+
+@contextmanager
+def _full_disk_as_itself() -> Iterator[None]:
+    """Sphinx wraps an OSError, or makes a warning of it, or passes on only its text from another process."""
+    try:
+        yield
+    except SphinxError as error:
+        _raise_if_full(str(error))
+        raise
+
+
+def _raise_if_full(message: str) -> None:
+    for code in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+        if os.strerror(code) in message:
+            raise OSError(code, os.strerror(code))
 
 
 @contextmanager
@@ -98,7 +130,7 @@ def _no_orphans() -> Iterator[None]:
             time.sleep(0.2)
         os._exit(1)
 
-    if parallel_available:
+    if _may_fork():
         os.register_at_fork(after_in_child=lambda: threading.Thread(target=watch, daemon=True).start())
     try:
         yield

@@ -1,0 +1,188 @@
+"""Entries as text for a terminal. The words for verdicts and fits are the pages' own."""
+
+import shutil
+import textwrap
+from collections.abc import Iterable, Iterator
+
+from scriptref.catalog import presenting, wording
+from scriptref.catalog.fit import target_fit
+from scriptref.catalog.producers import by_directness, spelled
+from scriptref.catalog.records import Alternative, Api, Catalog, Difference, Operator, Rewrite, Target, Topic
+from scriptref.versions import release_of
+
+MAX_APIS = 30
+
+
+def entry(name: str, catalog: Catalog, probes: bool) -> Iterator[str]:
+    """The paragraphs of an entry, some of which may be empty."""
+    if name in catalog.apis:
+        return _api(name, catalog.apis[name], catalog, probes)
+    if name in catalog.operators:
+        return _operator(name, catalog.operators[name], catalog)
+    return _topic(name, catalog.topics[name])
+
+
+def summary(name: str, catalog: Catalog) -> str:
+    if api := catalog.apis.get(name):
+        return _wrapped(f"{name}: {_verdict(api)}. {wording.headline(api) or ''}")
+    return _wrapped(f"{name}: {catalog.topics[name].title}") if name in catalog.topics else name
+
+
+def section(title: str, items: Iterable[str]) -> str:
+    body = "\n".join(filter(None, items))
+    return f"{title}\n{_indented(body)}" if body else ""
+
+
+def _verdict(api: Api) -> str:
+    return f"{wording.WEIGHT_LABELS[api.weight]}, {api.status}" if api.usable and api.weight else api.status
+
+
+def _api(name: str, api: Api, catalog: Catalog, probes: bool) -> Iterator[str]:
+    yield f"{name}: {_verdict(api)} ({api.title or api.kind}, torch {catalog.torch_version})"
+    yield "" if api.usable else section("Why", map(_wrapped, _why(api)))
+    yield section("Constructor", [api.constructor or ""])
+    yield section("Signatures", (each.text for each in presenting.commonest_first(api)))
+    yield section("Caveats", (_caveat(*each) for each in presenting.with_rewrites(presenting.caveats(api))))
+    if presenting.has_general_workaround(api):
+        yield section(
+            "Workaround", [_rewrite(api.rewrite) if api.rewrite else _wrapped(api.workaround or "")]
+        )
+    yield section(
+        "Topics", (summary(each, catalog) for each in presenting.topics_by_api(catalog).get(name, ()))
+    )
+    yield section(
+        "Rules that apply",
+        (_wrapped(f"{rule.title}. {rule.text}") for rule in presenting.rules_of(api, catalog)),
+    )
+    scripted = sorted({op for each in api.signatures for op in each.ops}) if api.usable else []
+    traced = sorted({op for each in api.signatures for op in each.traced_ops or ()})
+    ways = (("scripted", scripted), ("traced", traced))
+    yield section("Operators", (_wrapped(f"{how}: {', '.join(ops)}") for how, ops in ways if ops))
+    fits = [target_fit(api, key, set(target.allowed)) for key, target in catalog.targets.items()]
+    lines = (
+        f"{fit.target}: {''.join(map(str, wording.target_phrases(fit)))}"
+        for fit in fits
+        if fit.scripted or fit.traced
+    )
+    yield section("Targets", map(_wrapped, lines))
+    yield f"Evidence: {wording.describe_evidence(api)}" if api.usable else ""
+    yield _releases(api, catalog)
+    if probes:
+        shown = presenting.probes(api)
+        sources = (
+            f"\n# {each.caption}\n{each.source}" if each.caption else f"\n{each.source}" for each in shown
+        )
+        yield section("Probes", [presenting.imports_for(shown, catalog.probe_prelude), *sources])
+
+
+def _why(api: Api) -> Iterator[str]:
+    yield api.explanation or wording.unexplained(api) or ""
+    if api.message:
+        yield f"torch says: {api.message}"
+    elif not api.explanation:
+        yield str(api.reason)
+
+
+def _caveat(caveat: presenting.Caveat, rewrite: Rewrite | None) -> str:
+    weight = f"[{wording.WEIGHT_LABELS[caveat.weight]}] " if caveat.weight else ""
+    if isinstance(caveat, Difference):
+        head = f"Differs from Python: {caveat.label}. {caveat.note}"
+        inputs = ", ".join(f"{name} = {value}" for name, value in caveat.inputs)
+        lines = [caveat.code.strip(), inputs and f"with {inputs}", *_results(caveat.eager, caveat.script)]
+    else:
+        head, lines = caveat.text, []
+    details = "\n".join(filter(None, [*lines, rewrite and _rewrite(rewrite)]))
+    return "\n".join(filter(None, [_wrapped(weight + head), _indented(details)]))
+
+
+def _results(eager: str, script: str) -> list[str]:
+    return [_labelled("Python:      ", eager), _labelled("TorchScript: ", script)]
+
+
+def _rewrite(rewrite: Rewrite | Alternative) -> str:
+    write = presenting.runnable(rewrite) if isinstance(rewrite, Rewrite) else rewrite.write
+    lines = [
+        _labelled("Instead of:  ", rewrite.instead_of),
+        _labelled("Write:       ", write),
+        _wrapped(rewrite.note),
+    ]
+    return "\n".join(filter(None, lines))
+
+
+def _releases(api: Api, catalog: Catalog) -> str:
+    measured = [each.release for each in catalog.measured_releases]
+    notes = (
+        [wording.describe_releases(api.releases, measured), *wording.release_notes(api, measured)]
+        if api.releases
+        else []
+    )
+    notes += filter(None, [wording.describe_loading(api, release_of(catalog.torch_version))])
+    return _wrapped(f"Releases: {'; '.join(notes)}") if notes else ""
+
+
+def _operator(name: str, operator: Operator, catalog: Catalog) -> Iterator[str]:
+    measured = [each.release for each in catalog.measured_releases]
+    what = "a structural node" if operator.structural else "an operator"
+    where = "of" if operator.available else "of other releases, not of"
+    yield f"{name}: {what} {where} torch {catalog.torch_version}"
+    yield _wrapped(operator.description or "")
+    overloads = []
+    for each in operator.overloads:
+        own = (
+            [wording.describe_releases(each.releases, measured)] if each.releases != operator.releases else []
+        )
+        overloads.append("\n  ".join([each.schema, *own, *wording.release_notes(each, measured)]))
+    yield section("Overloads", overloads)
+    apis = [spelled(name, api) for api in by_directness(name, operator.apis, catalog)]
+    more = f", and {len(apis) - MAX_APIS} more" if len(apis) > MAX_APIS else ""
+    yield section("Produced by", [_wrapped(", ".join(apis[:MAX_APIS]) + more)])
+    yield section(
+        "Targets", (_wrapped(f"{key}: {_listing(name, target)}") for key, target in catalog.targets.items())
+    )
+    for alternative in operator.alternatives:
+        fitting = wording.describe_fitting(alternative)
+        yield section(
+            "Where a target lacks it",
+            [_rewrite(alternative), _wrapped(f"Once {fitting}." if fitting else "")],
+        )
+    yield f"Releases: {wording.describe_releases(operator.releases, measured)}" if operator.releases else ""
+
+
+def _listing(name: str, target: Target) -> str:
+    if name in target.forbidden:
+        return f"forbidden. {target.forbidden[name]}"
+    return "allowed" if name in target.allowed else "not listed"
+
+
+def _topic(name: str, topic: Topic) -> Iterator[str]:
+    yield f"{name}: {topic.title}"
+    yield from (_wrapped(paragraph, "") for paragraph in topic.cause.split("\n\n"))
+    yield section(topic.label.capitalize(), [topic.code.strip()])
+    if not topic.checked:
+        yield f"Not run in this build, which lacks {' or '.join(topic.needs)}."
+    elif topic.stage == "result":
+        traced = f"traced on {', '.join(topic.traced_on)}" if topic.traced_on else ""
+        yield section(
+            f"{topic.model}({', '.join(topic.inputs)})", [traced, *_results(topic.eager, topic.outcome)]
+        )
+    else:
+        yield section("torch says", [topic.outcome.strip()])
+    yield from (_wrapped(paragraph, "") for paragraph in topic.fix.split("\n\n"))
+    yield section("Write instead", [topic.rewrite.strip()])
+    yield _wrapped(f"APIs: {', '.join(topic.apis)}") if topic.apis else ""
+    yield f"Releases: seen on torch {wording.describe_span(topic.releases)}" if topic.releases else ""
+
+
+def _labelled(label: str, code: str) -> str:
+    return label + textwrap.indent(code.strip(), " " * len(label)).lstrip()
+
+
+def _indented(text: str) -> str:
+    return textwrap.indent(text, "  ")
+
+
+def _wrapped(text: str, indent: str = "  ") -> str:
+    width = min(shutil.get_terminal_size((110, 24)).columns, 120) - 4
+    return textwrap.fill(
+        text, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
