@@ -53,6 +53,7 @@ class Definitions(Struct, frozen=True, forbid_unknown_fields=True):
     setup: str = ""
     init: str = ""
     members: str = ""
+    defaults: dict[str, str] = field(default_factory=dict)
 
 
 class CodeRow(Row, frozen=True, kw_only=True):
@@ -67,6 +68,8 @@ class CodeRow(Row, frozen=True, kw_only=True):
     setup: str = ""
     init: str = ""
     members: str = ""
+    defaults: dict[str, str] = field(default_factory=dict)
+    """More parameters, with their defaults. The call leaves them out."""
     calls: Annotated[int, Meta(ge=1, le=100)] = 1
     """The last call counts. The executor optimises a graph after its first."""
     gradients: bool = False
@@ -76,7 +79,7 @@ class CodeRow(Row, frozen=True, kw_only=True):
 
     @property
     def definitions(self) -> Definitions:
-        return Definitions(self.setup, self.init, self.members)
+        return Definitions(self.setup, self.init, self.members, self.defaults)
 
     def check(self) -> None:
         super().check()
@@ -84,7 +87,7 @@ class CodeRow(Row, frozen=True, kw_only=True):
         check_python("setup", self.setup)
         check_python("init", self.init)
         check_python("members", f"{self.members}\ndef forward(): ...")
-        for name, value in self.inputs.items():
+        for name, value in (self.inputs | self.defaults).items():
             check_python(f"inputs.{name}", f"def f({name}): ...")
             check_python(f"inputs.{name}", value, "eval")
         for pattern in self.covers:
@@ -126,7 +129,8 @@ class DifferenceRow(CodeRow, frozen=True, kw_only=True):
     """Inputs on which an API, and those in `also`, were seen to differ from Python. Each build runs them.
 
     An `intended` difference is the API's very purpose. The audit passes over it, and no page shows it.
-    For one that `hangs`, a build waits a moment and not the usual seconds.
+    For one that `hangs`, a build waits a moment and not the usual seconds. With `loaded`, what runs was
+    saved and loaded first.
     """
 
     api: Text
@@ -134,6 +138,7 @@ class DifferenceRow(CodeRow, frozen=True, kw_only=True):
     note: str = ""
     intended: bool = False
     hangs: bool = False
+    loaded: bool = False
     weight: Weight | None = None
 
 

@@ -36,7 +36,7 @@ def with_fatal_differences(
 def difference(row: DifferenceRow, session: Session) -> Difference | None:
     """None if the row shows no difference, as when torch has fixed it or no longer compiles it."""
     snippet = Snippet.of(row, session.compiler)
-    compiled = snippet.compile()
+    compiled = snippet.load_again(snippet.compile()) if row.loaded else snippet.compile()
     return snippet.compare(compiled) if isinstance(compiled, Compiled) and not row.intended else None
 
 
@@ -80,6 +80,9 @@ def workaround(row: WorkaroundRow, session: Session) -> Rewrite:
     compiled = rewritten.load_again(rewritten.compile())
     if isinstance(compiled, Rejected):
         raise InputError(f"it doesn't compile: {compiled.message}")
+    # Saving drops the defaults of a function, though not those of a method.
+    compiled = rewritten.compile() if row.defaults and not rewritten.is_module else compiled
+    assert isinstance(compiled, Compiled)
     eager, script = original.run(), rewritten.run(compiled)
     if eager.error or results.difference(eager, script):
         raise InputError(f"Python gives {eager}, and the workaround {script}")

@@ -33,7 +33,7 @@ def observe(row: FormRow, session: Session) -> Observation:
         return Observation(differences=differences)
     parameters = tuple(Parameter(name, shown) for name, shown in snippet.variables)
     signature = Signature(_text(row), parameters, compiled.returns, compiled.ops, snippet.source)
-    if any(map(torch.is_tensor, arguments := snippet.arguments())) and "Tensor" in compiled.returns:
+    if "Tensor" in compiled.returns and any(map(torch.is_tensor, arguments := snippet.arguments())):
         signature = structs.replace(signature, traced_ops=traced_ops(snippet.function, arguments))
     return Observation((signature,), differences=differences, ran=True)
 
@@ -56,7 +56,11 @@ def refusal(gap: gaps.Gap, rejected: Rejected) -> Observation:
 
 
 def combine(parts: list[Observation]) -> Observation:
-    """One observation of an API from several. Of two gaps in one argument, the later is kept."""
+    """One observation of an API from several. Of two gaps in one argument, the later is kept.
+
+    A table's form is how people use the API, so its refusal says more than that of a guessed call.
+    """
+    by_table = [part for part in parts if any(each.code for each in part.shortfalls)]
     shortfalls = {
         gaps.rejected_argument(each.gap) or each.gap: each for part in parts for each in part.shortfalls
     }
@@ -64,7 +68,7 @@ def combine(parts: list[Observation]) -> Observation:
         signatures=tuple(each for part in parts for each in part.signatures),
         shortfalls=tuple(shortfalls.values()),
         differences=tuple(each for part in parts for each in part.differences),
-        rejected=next((part.rejected for part in parts if part.rejected), None),
+        rejected=next((part.rejected for part in (*by_table, *parts) if part.rejected), None),
         doubt=next((part.doubt for part in parts if part.doubt), ""),
         ran=any(part.ran for part in parts),
     )

@@ -97,7 +97,7 @@ class Observed(Struct, frozen=True):
     workarounds: tuple[tuple[WorkaroundRow, Rewrite], ...]
     rules: tuple[Rule, ...]
     topics: tuple[tuple[TopicRow, Topic | None], ...]
-    alternatives: tuple[tuple[AlternativeRow, Alternative | None], ...]
+    alternatives: tuple[tuple[AlternativeRow, dict[str, Alternative]], ...]
     broken: tuple[tuple[Row, str], ...]
     mishaps: tuple[Mishap, ...]
     stdlib: bool

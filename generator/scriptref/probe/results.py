@@ -14,6 +14,8 @@ from scriptref.catalog.records import DifferenceKind
 from scriptref.probe.compiler import message_of
 
 MAX_DESCRIPTION = 240
+_FUTURE: Any = torch.futures.Future.__base__
+"""What `fork` returns."""
 _HELD_AS_INTS = (torch.dtype, torch.layout, torch.memory_format, torch.qscheme)
 
 
@@ -25,39 +27,37 @@ class Result:
     error: Exception | None
     arguments: Sequence[object]
     printed: str = ""
+    gradients: Sequence[torch.Tensor | None] = ()
 
     def __str__(self) -> str:
         if self.error:
             return _shortened(f"raises {type(self.error).__name__}: {message_of(self.error)}")
+        if self.gradients:
+            return f"{described(self.value)}, with the gradients {described(list(self.gradients))}"
         if self.printed and self.value is None:
             return f"prints {described(self.printed)}"
         return described(self.value) + (f", and prints {described(self.printed)}" if self.printed else "")
 
 
-def run(function: Callable[..., object], arguments: Sequence[object]) -> Result:
+def run(function: Callable[..., object], arguments: Sequence[object], gradients: bool = False) -> Result:
     torch.default_generator.manual_seed(0)
     try:
         with redirect_stdout(io.StringIO()) as output:
-            return Result(function(*arguments), None, arguments, output.getvalue())
+            value = function(*arguments)
+        return Result(
+            value, None, arguments, output.getvalue(), _gradients(value, arguments) if gradients else ()
+        )
     except Exception as error:
         return Result(None, error, arguments)
 
 
-def with_gradients(function: Callable[..., object]) -> Callable[..., object]:
-    """`function`, giving also the gradient of each input that requires one."""
-
-    def differentiated(*arguments: object) -> object:
-        value = function(*arguments)
-        outputs = [
-            each for each in (value if isinstance(value, tuple | list) else [value]) if _is_tracked(each)
-        ]
-        inputs = [each for each in arguments if _is_tracked(each)]
-        # Equal weights would hide a wrong gradient of anything that sums to a constant, such as a softmax.
-        weights = [torch.arange(1, each.numel() + 1).to(each.dtype).view(each.shape) for each in outputs]
-        gradients = torch.autograd.grad(outputs, inputs, weights, allow_unused=True) if outputs else ()
-        return {"result": value, "gradients": list(gradients)}
-
-    return differentiated
+def _gradients(value: object, arguments: Sequence[object]) -> Sequence[torch.Tensor | None]:
+    """For each argument that requires one."""
+    outputs = [each for each in (value if isinstance(value, tuple | list) else [value]) if _is_tracked(each)]
+    # Equal weights would hide a wrong gradient of anything that sums to a constant, such as a softmax.
+    total = sum((each.flatten() * torch.linspace(1, 2, each.numel())).real.sum() for each in outputs)
+    inputs = [each for each in arguments if _is_tracked(each)]
+    return torch.autograd.grad(total, inputs, allow_unused=True) if _is_tracked(total) else ()
 
 
 def _is_tracked(value: object) -> TypeGuard[torch.Tensor]:
@@ -73,7 +73,7 @@ def described(value: object) -> str:
 
 def contrasted(eager: Result, script: Result) -> tuple[str, str]:
     """Two results that differ, in words that show how."""
-    if eager.error or script.error or eager.printed != script.printed:
+    if eager.error or script.error or eager.gradients or eager.printed != script.printed:
         return str(eager), str(script)
     if not compare(eager.value, script.value):
         first, second = (
@@ -101,7 +101,18 @@ def difference(eager: Result, script: Result) -> DifferenceKind | None:
     changed = [
         compare(a, b) for a, b in zip(eager.arguments, script.arguments, strict=True) if torch.is_tensor(a)
     ]
+    if len(eager.gradients) != len(script.gradients) or not all(
+        map(_same_gradient, eager.gradients, script.gradients)
+    ):
+        return "wrong_value"
     return _worst([compare(eager.value, script.value), compare(eager.printed, script.printed), *changed])
+
+
+def _same_gradient(eager: torch.Tensor | None, script: torch.Tensor | None) -> bool:
+    """The executor has formulas of its own, which round differently."""
+    if eager is None or script is None:
+        return eager is script
+    return _plain(eager).allclose(_plain(script), rtol=1e-3, atol=1e-4, equal_nan=True)
 
 
 def compare(eager: Any, script: Any) -> DifferenceKind | None:
@@ -111,6 +122,8 @@ def compare(eager: Any, script: Any) -> DifferenceKind | None:
         return None
     if torch.is_tensor(eager) and torch.is_tensor(script):
         return _compare_tensors(eager, script)
+    if isinstance(eager, _FUTURE) and isinstance(script, _FUTURE):
+        return compare(eager.wait(), script.wait())
     if isinstance(eager, dict) and isinstance(script, dict):
         return compare(list(eager.items()), list(script.items()))
     if isinstance(script, list | tuple) and hasattr(eager, "__iter__") and not isinstance(eager, str):

@@ -1,6 +1,7 @@
 """Code from a table row, as a probe that can be run both ways."""
 
 import ast
+import re
 import textwrap
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -23,6 +24,8 @@ from scriptref.probe.types import type_of
 CPU_SECONDS = 5.0
 CPU_SECONDS_IF_KNOWN = 0.06
 
+_PLAIN_CALL = re.compile(r"[\w.]+\([a-z_=, ]*\)")
+
 
 @cache
 def function_body(code: str) -> str:
@@ -44,6 +47,11 @@ def _module_class(row: CodeRow, declared: str) -> str:
         + f"def forward({', '.join(filter(None, ['self', declared]))}):\n    {function_body(row.code)}"
     )
     return f"class Model(torch.nn.Module):\n{textwrap.indent(body, '    ')}"
+
+
+def _module_ops(module: Any) -> tuple[str, ...]:
+    """One with overloads, such as an LSTM, has no `forward` until a parent calls it."""
+    return ops_of(module) if hasattr(module, "inlined_graph") else ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +89,10 @@ class Snippet:
         for key, expression in row.inputs.items():
             name, _, annotation = key.partition(":")
             variables.append((name.strip(), annotation.strip() or type_of(compiler.evaluate(expression))))
-        declared = ", ".join(f"{name}: {annotation}" for name, annotation in variables)
+        optional = [
+            f"{key} = {value}" if ":" in key else f"{key}={value}" for key, value in row.defaults.items()
+        ]
+        declared = ", ".join([*(f"{name}: {annotation}" for name, annotation in variables), *optional])
         setup = f"{row.setup.strip()}\n\n\n" if row.setup else ""
         code, is_module = row.code.strip(), True
         if row.init or row.members:
@@ -91,12 +102,15 @@ class Snippet:
             source = f"def build():\n    {function_body(code)}\n"
         else:
             source, is_module = f"def f({declared}):\n    {function_body(code)}\n", False
+            code = source.strip() if optional else code
         return cls(row, tuple(variables), setup + code, setup + source, is_module, compiler)
 
     @property
     def inputs(self) -> tuple[tuple[str, str], ...]:
+        """An empty container is given with its type, on which the result may depend."""
         return tuple(
-            (name, value) for (name, _), value in zip(self.variables, self.row.inputs.values(), strict=True)
+            (name, f"torch.jit.annotate({shown}, {value})" if value in ("[]", "{}") else value)
+            for (name, shown), value in zip(self.variables, self.row.inputs.values(), strict=True)
         )
 
     @property
@@ -109,6 +123,10 @@ class Snippet:
         return function
 
     def compile(self) -> Compiled | Rejected:
+        # Hundreds of differences are plain calls, which the string frontend compiles far sooner.
+        plain = isinstance(self.row, DifferenceRow) and _PLAIN_CALL.fullmatch(self.code)
+        if plain and isinstance(quick := self.compiler.compile(self.source), Compiled):
+            return quick
         if not self.is_module:
             return self.compiler.script(self.source)
         module = self.function
@@ -116,7 +134,7 @@ class Snippet:
             scripted = compat.script(module)
         except Exception as error:
             return Rejected(self.source, message_of(error))
-        return Compiled(self.source, _Forward(scripted), ops_of(scripted))
+        return Compiled(self.source, _Forward(scripted), _module_ops(scripted))
 
     def load_again(self, compiled: Compiled | Rejected) -> Compiled | Rejected:
         """What was compiled, after saving and loading."""
@@ -127,7 +145,7 @@ class Snippet:
         except Exception as error:
             return Rejected(self.source, message_of(error))
         # Saving can change a module's operators, and a runtime sees those of the saved one.
-        return Compiled(self.source, _Forward(loaded), ops_of(loaded) if self.is_module else compiled.ops)
+        return Compiled(self.source, _Forward(loaded), _module_ops(loaded) if self.is_module else compiled.ops)
 
     def arguments(self) -> list[object]:
         if not self.row.setup:
@@ -138,12 +156,11 @@ class Snippet:
 
     def run(self, compiled: Compiled | None = None) -> results.Result:
         function = compiled.function if compiled else self.function
-        function = results.with_gradients(function) if self.row.gradients else function
         known = isinstance(self.row, DifferenceRow) and self.row.hangs
         for _ in range(self.row.calls):
             arguments = self.arguments()
             with cpu_limit(CPU_SECONDS_IF_KNOWN if known else CPU_SECONDS) if compiled else nullcontext():
-                result = results.run(function, arguments)
+                result = results.run(function, arguments, self.row.gradients)
         return result
 
     def example(self, eager: str, script: str) -> Example:

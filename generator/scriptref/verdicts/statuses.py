@@ -14,6 +14,7 @@ from scriptref.catalog.records import (
     Weight,
 )
 from scriptref.config.rows import UnsupportedModuleRow
+from scriptref.probe import gaps
 from scriptref.probe.observations import Name, Observation
 from scriptref.verdicts import conditions
 
@@ -74,10 +75,13 @@ def _unusable(place: Name, seen: Observation) -> Api:
     if not seen.rejected:
         doubt = seen.doubt or "No probe could be made that runs in Python."
         return Api(place.kind, "unknown", doubt, (), namespace=place.namespace, title=place.title)
+    worded = (each.gap for each in seen.shortfalls if each.probe == seen.rejected.source)
+    why = next((gap.text for gap in worded if isinstance(gap, gaps.Worded)), None)
     return Api(
         kind=place.kind,
         status="unsupported",
-        reason=seen.rejected.message,
+        reason=f"{why} torch says: {seen.rejected.message}" if why else seen.rejected.message,
+        explanation=why,
         signatures=(),
         namespace=place.namespace,
         title=place.title,

@@ -69,7 +69,8 @@ _VALUES["Any"] = (*_VALUES["int"][:2], *_VALUES["float"][:2], "'a'")
 
 
 def cases(name: str, api: Api, subject: Subject | None) -> Iterator[DifferenceRow]:
-    for signature in api.signatures:
+    # A module's probe has no function to vary.
+    for signature in (each for each in api.signatures if "def f(" in each.probe):
         for setup, variables, code in _forms(signature, subject):
             options = [_values(parse_type(annotation)) for _, annotation in variables]
             keys = [f"{variable}: {annotation}" for variable, annotation in variables]
@@ -84,6 +85,8 @@ def _forms(signature: Signature, subject: Subject | None) -> Iterator[tuple[str,
     setup, _, definition = signature.probe.rpartition("def f(")
     function = ast.parse(f"def f({definition}").body[0]
     assert isinstance(function, ast.FunctionDef)
+    if function.args.defaults:
+        return
     variables = [
         (each.arg, ast.unparse(each.annotation or ast.Name("Tensor"))) for each in function.args.args
     ]

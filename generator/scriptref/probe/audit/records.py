@@ -1,13 +1,44 @@
 """What an audit is asked and what it finds, and its findings as table rows."""
 
 import textwrap
+from typing import Literal
 
 import tomlkit
-from msgspec import Struct
+from msgspec import Struct, field, structs
 
-from scriptref.catalog.records import Api, Difference
-from scriptref.config.rows import DifferenceRow
+from scriptref.catalog.records import Api, Condition, Difference, DifferenceKind
+from scriptref.config.rows import DifferenceRow, FormRow, WorkaroundRow
 from scriptref.config.settings import Config
+
+Outcome = DifferenceKind | Literal["rejected"]
+FoundRow = DifferenceRow | FormRow | WorkaroundRow
+
+_KEYS = (
+    "api",
+    "setup",
+    "init",
+    "members",
+    "code",
+    "inputs",
+    "defaults",
+    "gradients",
+    "hangs",
+    "loaded",
+    "limit",
+    "covers",
+)
+
+
+class Case(Struct, frozen=True):
+    """Code to run both ways. A case with a `label` is code as people write it, so a rejection counts.
+
+    The label is words: the name of a form, and then those of its operands.
+    """
+
+    row: DifferenceRow
+    label: str = ""
+    is_call: bool = False
+    """Whether it is a plain call, which the quick string frontend can compile."""
 
 
 class AuditRequest(Struct, frozen=True):
@@ -16,27 +47,47 @@ class AuditRequest(Struct, frozen=True):
 
 
 class Audit(Struct, frozen=True):
-    """`ran` has the APIs whose results were compared, and `recorded` counts the findings that a table has."""
+    """`ran` has the APIs whose results were compared, and `recorded` counts the findings that a table has.
+
+    `bitten` has, for each rule, the APIs with a finding that the rule stands for.
+    """
 
     ran: tuple[str, ...]
     calls: int
     recorded: int
-    findings: tuple[tuple[DifferenceRow, Difference], ...]
+    findings: tuple[tuple[FoundRow, Difference | Condition], ...]
+    bitten: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
-def difference_toml(row: DifferenceRow, found: Difference) -> str:
-    """A row to paste into a table, under a comment that says what it showed."""
-    comment = f"{found.label}: Python gives {found.eager}; TorchScript: {found.script}"
-    inputs = tomlkit.inline_table()
-    inputs.update(row.inputs)
-    keys = {"api": row.api, "setup": row.setup, "code": row.code, "inputs": inputs, "hangs": found.hangs}
-    table = tomlkit.dumps({"differences": [{key: value for key, value in keys.items() if value}]})
+def difference_toml(row: FoundRow, found: Difference | Condition) -> str:
+    """A row to paste into a table, under a comment that says what it showed. For a workaround, a comment."""
+    if isinstance(found, Condition):
+        comment = f"rejected: {found.message}"
+    else:
+        comment = f"{found.label}: Python gives {found.eager}; TorchScript: {found.script}"
+    if isinstance(row, WorkaroundRow):
+        return f"# {row.origin}: {textwrap.shorten(f'on {row.inputs}: {comment}', 500)}\n"
+    given = structs.asdict(row)
+    keys = {key: given[key] for key in _KEYS if given.get(key)} | (
+        {"calls": row.calls} if row.calls > 1 else {}
+    )
+    for key in keys.keys() & {"inputs", "defaults"}:
+        keys[key] = tomlkit.inline_table()
+        keys[key].update(given[key])
+    table = tomlkit.dumps({"forms" if isinstance(row, FormRow) else "differences": [keys]})
     return f"# {textwrap.shorten(comment, 300)}\n{table}"
 
 
 def coverage_toml(audit: Audit, release: str) -> str:
-    names = tomlkit.array()
-    names.extend(audit.ran)
     head = "# The APIs whose results `scriptref audit` compared. Written by `scriptref audit --coverage`."
-    row = {"since": release, "until": release, "apis": names.multiline(True)}
-    return f"{head}\n\n{tomlkit.dumps({'audited': [row]})}"
+    rows = [{"since": release, "until": release, "apis": _listed(audit.ran)}]
+    rows += (
+        [{"bitten": {rule: _listed(names) for rule, names in audit.bitten.items()}}] if audit.bitten else []
+    )
+    return f"{head}\n\n{tomlkit.dumps({'audited': rows})}"
+
+
+def _listed(names: tuple[str, ...]) -> object:
+    array = tomlkit.array()
+    array.extend(names)
+    return array.multiline(True)

@@ -1,0 +1,147 @@
+"""Cases for the language: each form of `data/audit`, with each operand that Python takes in its holes."""
+
+import itertools
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache
+from string import Template as Text
+
+from msgspec import Struct, field, structs
+
+from scriptref.catalog.records import Api
+from scriptref.config.reading import DATA, convert, read_toml
+from scriptref.config.rows import Definitions, DifferenceRow
+from scriptref.probe.audit.records import Case
+from scriptref.probe.compiler import Compiler
+from scriptref.probe.snippets import Snippet
+
+MAX_VALUE_CHOICES = 5
+"""For one choice of operands."""
+
+
+class Operand(Struct, frozen=True, forbid_unknown_fields=True):
+    code: str = "$v"
+    type: str = ""
+    values: tuple[str, ...] = ()
+
+
+class Vocabulary(Struct, frozen=True, forbid_unknown_fields=True):
+    inputs: dict[str, str]
+    operands: dict[str, Operand]
+    groups: dict[str, tuple[str, ...]]
+
+
+class Form(Definitions, frozen=True):
+    code: str = ""
+
+
+class Template(Struct, frozen=True, forbid_unknown_fields=True):
+    """A hole takes the operands of a group, those that match some patterns, or named pieces of code."""
+
+    api: str
+    forms: dict[str, str | Form]
+    holes: dict[str, str | tuple[str, ...] | dict[str, str]] = field(default_factory=dict)
+    excepted: tuple[str, ...] = field(default=(), name="except")
+
+
+class _TemplateFile(Struct, frozen=True, forbid_unknown_fields=True):
+    templates: tuple[Template, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Family:
+    """One form of one API, whose holes are still to be filled."""
+
+    api: str
+    name: str
+    form: Form
+    template: Template
+
+
+@cache
+def _vocabulary() -> Vocabulary:
+    path = DATA / "audit" / "operands.toml"
+    return convert(read_toml(path), Vocabulary, path, "")
+
+
+def families(apis: Mapping[str, Api]) -> Iterator[Family]:
+    for path in (DATA / "audit" / "expressions.toml", DATA / "audit" / "statements.toml"):
+        for template in convert(read_toml(path), _TemplateFile, path, "").templates:
+            for api in _subjects(template, apis):
+                for name, form in template.forms.items():
+                    yield Family(api, name, Form(code=form) if isinstance(form, str) else form, template)
+
+
+def _subjects(template: Template, apis: Mapping[str, Api]) -> list[str]:
+    if not template.api.endswith(".*"):
+        return [template.api] if template.api in apis else []
+    return [
+        name
+        for name, api in apis.items()
+        if api.namespace == template.api.removesuffix(".*")
+        and re.fullmatch(r"[a-z]\w*", attribute := name.rpartition(".")[2])
+        and attribute not in template.excepted
+        and api.kind != "property"
+    ]
+
+
+def cases(family: Family, compiler: Compiler) -> Iterator[Case]:
+    """Those that run in Python."""
+    text = repr(family.form)
+    holes = {name: hole for name, hole in family.template.holes.items() if re.search(rf"\${name}\b", text)}
+    for choice in itertools.product(*(_operands(hole).items() for hole in holes.values())):
+        label = " ".join([family.name, *(name for name, _ in choice)])
+        for row in _rows(family, dict(zip(holes, (operand for _, operand in choice), strict=True))):
+            try:
+                error = Snippet.of(row, compiler).run().error
+            except Exception:
+                # It is a definition that Python refuses.
+                break
+            if not error:
+                yield Case(row, label)
+
+
+def _operands(hole: str | Collection[str] | dict[str, str]) -> dict[str, Operand]:
+    if isinstance(hole, dict):
+        return {name: Operand(code) for name, code in hole.items()}
+    known = _vocabulary()
+    patterns = known.groups[hole] if isinstance(hole, str) else hole
+    return {
+        name: operand
+        for name, operand in known.operands.items()
+        if any(fnmatchcase(name, pattern) for pattern in patterns)
+    }
+
+
+def _rows(family: Family, operands: Mapping[str, Operand]) -> Iterator[DifferenceRow]:
+    pieces = {hole: each.code.replace("$v", hole) for hole, each in operands.items()}
+    pieces["name"] = family.api.rpartition(".")[2]
+    form = family.form
+    filled = {
+        key: Text(value).substitute(pieces)
+        for key, value in structs.asdict(form).items()
+        if key != "defaults"
+    }
+    defaults = {key: Text(value).substitute(pieces) for key, value in form.defaults.items()}
+    used = set(re.findall(r"(?<![\w.'\\])\w+", filled["code"]))
+    fixed = {name: value for name, value in _vocabulary().inputs.items() if name in used}
+    varying = {
+        f"{hole}: {each.type}" if each.type else hole: each.values
+        for hole, each in operands.items()
+        if each.values
+    }
+    # The first values are the most ordinary, so combinations of early ones come first.
+    places = sorted(itertools.product(*(range(len(each)) for each in varying.values())), key=sum)
+    for chosen in places[:MAX_VALUE_CHOICES]:
+        inputs = {key: values[place] for (key, values), place in zip(varying.items(), chosen, strict=True)}
+        yield DifferenceRow(
+            api=family.api,
+            code=filled["code"],
+            setup=filled["setup"],
+            init=filled["init"],
+            members=filled["members"],
+            inputs=fixed | inputs,
+            defaults=defaults,
+        )
