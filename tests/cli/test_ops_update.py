@@ -111,6 +111,19 @@ def test_bad_usage_is_named(ops, arguments, words):
     assert status == 2 and words in text
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('["a::a", "a::c"]', '["a::a", "a::b", "a::c"]'),
+        ('["a::c", "a::a"]', '["a::c", "a::a", "a::b"]'),
+        ('[\n\t"a::a", "a::c" # why\n]', '[\n\t"a::a", "a::c", # why\n\t"a::b",\n]'),
+        ('[\n  # about c\n  "a::c"\n  # "a::d"\n]', '[\n  # about c\n  "a::c",\n  # "a::d"\n  "a::b",\n]'),
+    ],
+)
+def test_a_new_name_stays_clear_of_comments(before, after):
+    assert edited(f"allowed = {before}  # end\n", ["a::b"], {}) == f"allowed = {after}  # end\n"
+
+
 NAMES = st.lists(st.sampled_from([f"aten::{each}" for each in "abcdefg"]), unique=True)
 GAPS = st.sampled_from(["", " ", "\n", "\n\n  ", " # after\n", "\n  # above\n  "])
 MODELS = ["", "models = {}\n", "models = { a = [] }\n", "models.a = []\n", "[models]\na = []\n# end"]

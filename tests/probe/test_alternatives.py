@@ -28,6 +28,15 @@ RELU = AlternativeRow(
 )
 
 
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """On tensors this small, threads only wait for each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 def observe(row):
     return alternatives.observe(row, SimpleNamespace(compiler=COMPILER))
 

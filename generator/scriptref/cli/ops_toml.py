@@ -13,6 +13,9 @@ from scriptref.cli.ops_formats import heading
 from scriptref.config.targets import TargetTable
 from scriptref.models.listing import UNRESOLVED, Listing
 
+_ONE_A_LINE = re.compile(r"""\[\s*\n(?:\s*+["'][^"'\n]*["'],[ \t]*(?:#.*+|\r)?\n)+\s*\]""")
+_LAST_WITHOUT_COMMA = re.compile(r"""^[^#\n]*["'](?=(?:\s*+#.*+)*\s*\]\Z)""", re.MULTILINE)
+
 
 def as_toml(listing: Listing, target: TargetTable | None) -> str:
     """A target that allows what the models need and no more, with every other key of `target`."""
@@ -31,17 +34,17 @@ def as_toml(listing: Listing, target: TargetTable | None) -> str:
     return _escaped(document.as_string())
 
 
-def edited(text: str, allow: Iterable[str], models: Mapping[str, Sequence[str]]) -> str:
+def edited(text: str, allow: Sequence[str], models: Mapping[str, Sequence[str]]) -> str:
     """A target file that also allows `allow`, and has these `[models]`. The rest stays as it is."""
     document: Any = tomlkit.parse(text)
-    _extend(document["allowed"], allow)
+    _extend(document, "allowed", allow)
     for name, ops in models.items():
         table = document.setdefault("models", tomlkit.table())
         if name in table:
             for index, operator in reversed(list(enumerate(table[name]))):
                 if operator not in ops:
                     del table[name][index]
-            _extend(table[name], ops)
+            _extend(table, name, ops)
         else:
             table[toml_key(name)] = _array(ops)
     written: str = document.as_string()
@@ -49,11 +52,20 @@ def edited(text: str, allow: Iterable[str], models: Mapping[str, Sequence[str]])
     return re.sub(r"\r?\n", "\r\n", written) if text.count("\r\n") == text.count("\n") > 0 else written
 
 
-def _extend(array: Array, names: Iterable[str]) -> None:
-    """A sorted list stays sorted, unless a new name could part a comment from the line below it."""
-    listed = [each.strip() for each in array]
-    in_order = listed == sorted(listed) and not re.search(r"^\s*#", array.as_string(), re.MULTILINE)
-    for name in sorted(set(names).difference(listed)):
+def _extend(table: Any, key: str, names: Iterable[str]) -> None:
+    """A sorted list stays sorted, unless a new name could part a comment from what it is about."""
+    array = table[key]
+    text, listed = array.as_string(), [each.strip() for each in array]
+    new = sorted(set(names).difference(listed))
+    if new and "#" in text and not _ONE_A_LINE.fullmatch(text):
+        # Among such comments, tomlkit's own insertion can drop a comma, or put the name into a comment.
+        indent = re.findall(r"""\n([ \t]*)["']""", text)[-1:] or ["    "]
+        lines = "".join(f"{indent[0]}{tomlkit.string(name).as_string()},\n" for name in new)
+        opening = _LAST_WITHOUT_COMMA.sub(r"\g<0>,", text).removesuffix("]").rstrip(" \t").removesuffix("\n")
+        table[key] = tomlkit.array(f"{opening}\n{lines}]")
+        return
+    in_order = listed == sorted(listed)
+    for name in new:
         index = bisect(listed, name) if in_order else len(listed)
         listed.insert(index, name)
         array.insert(index, name)

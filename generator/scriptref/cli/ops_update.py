@@ -2,8 +2,9 @@
 
 import codecs
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from scriptref.cli.model_options import one_line
 from scriptref.cli.ops_formats import missing_lines, section
@@ -56,11 +57,22 @@ def _edit(path: Path, allow: tuple[str, ...], models: dict[str, tuple[str, ...]]
         raise InputError(f"{path}: can't be read: {error.strerror}") from error
     encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
     try:
-        text = edited(data.decode(encoding), allow, models)
-        tomllib.loads(text)
+        before = data.decode(encoding)
+        text = edited(before, allow, models)
+        if _meaning(text) != _meaning(before, allow, models):
+            raise ValueError("it would read otherwise than intended")
     except ValueError as error:
         raise InputError(f"{path}: can't be edited as it is laid out, and is unchanged: {error}") from error
     write_file(path, text.encode(encoding))
+
+
+def _meaning(
+    text: str, allow: Iterable[str] = (), models: Mapping[str, Iterable[str]] | None = None
+) -> dict[str, Any]:
+    """What a target file says, in any order, with these additions."""
+    table = tomllib.loads(text)
+    listed = {name: set(ops) for name, ops in {**table.get("models", {}), **(models or {})}.items()}
+    return table | {"allowed": {*table["allowed"], *allow}, "models": listed}
 
 
 def _say(lines: list[str]) -> None:
