@@ -145,7 +145,9 @@ class Snippet:
         except Exception as error:
             return Rejected(self.source, message_of(error))
         # Saving can change a module's operators, and a runtime sees those of the saved one.
-        return Compiled(self.source, _Forward(loaded), _module_ops(loaded) if self.is_module else compiled.ops)
+        return Compiled(
+            self.source, _Forward(loaded), _module_ops(loaded) if self.is_module else compiled.ops
+        )
 
     def arguments(self) -> list[object]:
         if not self.row.setup:

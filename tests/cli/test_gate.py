@@ -1,0 +1,75 @@
+"""The manual's gate for pull requests, and that `ops` sees saved models as `check` does."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+import torch
+import yaml
+
+from scriptref.cli import main
+from scriptref.probe import compat
+from scriptref.validate import check, list_operators
+
+MANUAL = Path(__file__).parents[2] / "docs" / "maintaining.md"
+
+
+class Gated(torch.nn.Module):
+    def forward(self, x):
+        value, gate = x.chunk(2, -1)
+        return value * gate
+
+
+@pytest.fixture
+def models(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("models").mkdir()
+    scripted = compat.script(Gated())
+    scripted.define("def debug(self, x):\n    return x.erf()")
+    compat.save(scripted, "models/gated.pt")
+    return "models"
+
+
+@pytest.mark.parametrize(
+    ("keys", "needed"),
+    [
+        ("", {"aten::chunk", "aten::erf"}),
+        ('reads = "forward"\npasses = ["canonicalize_graph_fuser_ops"]', {"prim::ConstantChunk"}),
+    ],
+)
+def test_an_update_allows_exactly_what_check_refused(models, keys, needed):
+    Path("edge.toml").write_text(f"allowed = []\n{keys}")
+    refused = set(check([models], target="edge.toml").models[0].unrecognised)
+    assert refused & {"aten::chunk", "aten::erf", "prim::ConstantChunk"} == needed
+    assert list_operators([models], target="edge.toml").target.missing.keys() == refused
+    assert main(["ops", models, "--update", "edge.toml"]) == 0
+    assert set(tomllib.loads(Path("edge.toml").read_text())["allowed"]) == refused
+    assert check([models], target="edge.toml").ok
+
+
+@pytest.mark.skipif(not (shutil.which("bash") and shutil.which("git")), reason="it needs bash and git")
+def test_the_gate_fails_until_the_target_is_updated(models):
+    workflow = yaml.safe_load(re.search(r"```yaml\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.S)[1])
+    steps = [
+        step["run"] for step in workflow["jobs"]["models"]["steps"] if "scriptref " in step.get("run", "")
+    ]
+    env = {"GITHUB_STEP_SUMMARY": "summary.md", "RUNNER_TEMP": ".", "PYTHON": sys.executable}
+
+    def shell(script):
+        command = ["bash", "-ec", f'scriptref() {{ "$PYTHON" -m scriptref "$@"; }}\n{script}']
+        return subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
+
+    Path("runtime.toml").write_text('allowed = ["aten::mul"]\n')
+    commit = "git -c user.name=t -c user.email=t@example.com commit --allow-empty -m t"
+    assert shell(f"git init; git add runtime.toml; {commit}; {commit}").returncode == 0
+    results = [shell(step) for step in steps]
+    assert [each.returncode for each in results] == [0, 1, 1]
+    assert re.search(r"^::error .*aten::erf", results[1].stdout, re.MULTILINE)
+    assert main(["ops", models, "--update", "runtime.toml", "--record"]) == 0
+    assert [shell(step).returncode for step in steps] == [0, 0, 0]
+    assert "- `aten::erf` is now allowed, was unlisted; used by `gated`" in Path("summary.md").read_text()
