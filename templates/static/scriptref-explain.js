@@ -15,7 +15,12 @@
   const TRACEBACK = /Traceback \(most recent call last\)|^During handling of|^The above exception was/;
   const RAISED = /^\s*(?:(?:\w+\.)*\w*(?:Error|Exception|Warning)|what\(\)):(?: +|$)/;
   const FRAME = /^\s*(?:File "?)?(\S[^":]*(?::\\[^":]*)?\.py)\b/;
-  const RUN_TOGETHER = /(File "[^"]*", line \d+(?:, in \S+)?)|\s(?=[\w.]{0,80}Error: )/g;
+  const RUN_TOGETHER = new RegExp(
+    String.raw`(File "[^"]*", line \d+(?:, in \S+)?)` +
+      String.raw`|\s(?=[\w.]{0,80}Error: |\w{1,40}::[\w.]{1,80}\(|The original call|The following variants)` +
+      String.raw`|(?<=:) (?=Expected a|Argument \w+ not|Keyword argument|Could not match)`,
+    "g",
+  );
 
   function pastedErrors(text) {
     const parts = [[]];
@@ -24,7 +29,7 @@
       else parts.at(-1).push(line);
     }
     return parts
-      .map((part, index) => pastedError(part, index > 0))
+      .map((part) => pastedError(part, parts.length === 1))
       .filter((error) => error?.message)
       .reverse();
   }
@@ -38,10 +43,10 @@
     return (reported.length ? reported : lines).filter((line) => !line.startsWith("```"));
   }
 
-  function pastedError(lines, hasFrames) {
+  function pastedError(lines, isAll) {
     const marked = lines.findIndex((line) => line.includes("<--- HERE"));
     const start = (marked < 0 ? lines : lines.slice(0, marked)).findIndex((line) => RAISED.test(line));
-    if (start < 0) return hasFrames ? null : parseError(lines);
+    if (start < 0) return isAll ? parseError(lines) : null;
     const error = parseError([lines[start].replace(RAISED, ""), ...lines.slice(start + 1)]);
     return { ...error, frames: lines.slice(0, start).flatMap((line) => FRAME.exec(line)?.[1] ?? []) };
   }

@@ -22,9 +22,8 @@ def snapshots(draw, minor):
         name: draw(st.frozensets(st.sampled_from([f"{name}() -> int", f"{name}.a(int x) -> int"])))
         for name in names
     }
-    return Snapshot(
-        f"2.{minor}.0", {}, statuses, arguments, operators, draw(st.frozensets(st.just("FloatStorage")))
-    )
+    storages, topics = (draw(st.frozensets(st.just(name))) for name in ("FloatStorage", "types.sets"))
+    return Snapshot(f"2.{minor}.0", {}, statuses, arguments, operators, storages, topics=topics)
 
 
 @given(st.permutations([0, 1, 2, 9, 10]).flatmap(lambda minors: st.tuples(*map(snapshots, minors))))

@@ -15,7 +15,7 @@ from scriptref.catalog.explaining import Explanation, Match, explanation
 from scriptref.catalog.records import Catalog
 from scriptref.catalog.records.topics import STAGE_LABELS
 from scriptref.cli import options
-from scriptref.cli.terminal import progress_bar, say, write
+from scriptref.cli.terminal import progress_bar, say, warn, write
 from scriptref.config.settings import load_config
 from scriptref.errors import InputError
 
@@ -41,6 +41,8 @@ def run(arguments: argparse.Namespace) -> int:
     text = _read(arguments.error)
     with progress_bar("Asking torch") as progress:
         catalog = pipeline.catalog_for(arguments.catalog, load_config(arguments.config), progress)
+    if not catalog.topics:
+        warn("scriptref: note: this catalog has no topics: it is an old one, or was made with stdlib = false")
     found = explanation(text, catalog)
     if arguments.format == "json":
         place = found.location

@@ -13,7 +13,11 @@ _PYTEST = re.compile(r"^E(?: {3}| *$)")
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\)|^During handling of|^The above exception was")
 _RAISED = re.compile(r"^\s*(?:(?:\w+\.)*\w*(?:Error|Exception|Warning)|what\(\)):(?: +|$)")
 _FRAME = re.compile(r'^\s*(?:File "?)?(\S[^":]*(?::\\[^":]*)?\.py)\b')
-_RUN_TOGETHER = re.compile(r'(File "[^"]*", line \d+(?:, in \S+)?)|\s(?=[\w.]{0,80}Error: )')
+_RUN_TOGETHER = re.compile(
+    r'(File "[^"]*", line \d+(?:, in \S+)?)'
+    r"|\s(?=[\w.]{0,80}Error: |\w{1,40}::[\w.]{1,80}\(|The original call|The following variants)"
+    r"|(?<=:) (?=Expected a|Argument \w+ not|Keyword argument|Could not match)"
+)
 
 
 def pasted_errors(text: str) -> list[CompilerError]:
@@ -24,7 +28,7 @@ def pasted_errors(text: str) -> list[CompilerError]:
             parts.append([])
         else:
             parts[-1].append(line)
-    found = (_error(part, has_frames=index > 0) for index, part in enumerate(parts))
+    found = (_error(part, is_all=len(parts) == 1) for part in parts)
     return [error for error in found if error and error.message][::-1]
 
 
@@ -40,11 +44,11 @@ def _lines(text: str) -> list[str]:
     return [line for line in reported or lines if not line.startswith("```")]
 
 
-def _error(lines: list[str], has_frames: bool) -> CompilerError | None:
+def _error(lines: list[str], is_all: bool) -> CompilerError | None:
     """What follows the exception's name. An excerpt of source may hold such a name too."""
     marked = next((index for index, line in enumerate(lines) if "<--- HERE" in line), len(lines))
     start = next((index for index, line in enumerate(lines[:marked]) if _RAISED.match(line)), None)
     if start is None:
-        return None if has_frames else parse_error("\n".join(lines))
+        return parse_error("\n".join(lines)) if is_all else None
     error = parse_error("\n".join([_RAISED.sub("", lines[start]), *lines[start + 1 :]]))
     return replace(error, frames=tuple(found[1] for line in lines[:start] if (found := _FRAME.match(line))))

@@ -1,0 +1,194 @@
+import importlib
+import re
+import shutil
+import sys
+import traceback
+from functools import partial
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from isolated import in_forks
+from pastes import LOSSY, WHOLE, in_javascript
+
+from scriptref.catalog.explaining import explain, explanation
+from scriptref.probe.modules import round_trip
+from scriptref.script.pasted import pasted_errors
+
+pytestmark = pytest.mark.pinned
+
+FAULTY = Path(__file__).with_name("faulty_models")
+CAUSES = {
+    "autograd_function": "saving.autograd-function",
+    "distribution": "libraries.distributions",
+    "dunder_call": "modules.dunder-call",
+    "global_constant": "functions.global-value",
+    "index_by_loop_variable": "modules.index-by-variable",
+    "none_default": "types.none-default",
+    "numpy_scalar_attribute": "modules.numpy-attribute",
+    "optional_attribute": "modules.optional-attribute",
+    "several_at_once": "types.default-value",
+    "starred_shape": "functions.star-argument",
+    "super_forward": "modules.super",
+}
+# The body of a `forward(self, t)`, with other names and types than any topic's example has.
+BODIES = {
+    "return t.new(2)": "torch.Tensor.new",
+    "return t * math.log2(8.0)": "math.log2",
+    "return t + torch.iinfo(torch.int8).max": "torch.iinfo",
+    "return torch.full([3], 0.5, requires_grad=True)": "torch.full",
+    "return [k for k in reversed([1, 2])]": "builtins.reversed",
+    "return t / np.sqrt(4.0)": "libraries.numpy",
+    "return t + np.random.binomial(1, 0.5)": "libraries.numpy",
+    "return t * random.uniform(0.0, 1.0)": "libraries.random",
+    "return einops.repeat(t, 'a b -> a b c', c=2)": "libraries.einops",
+    "return super(Net, self).forward(t)": "modules.super",
+    "return t.to(next(self.parameters()).device)": "modules.python-method",
+    "return F.interpolate(t[None], scale_factor=2)": "types.int-for-float",
+    "return t.view(t.size(0) / 1, -1)": "types.float-for-int",
+    "rows = []\nrows.append(len(t) / 2)\nreturn rows": "types.empty-list",
+    "n = len(t)\nreturn t @ t": None,
+    "raise ValueError('the batch is too small')": None,
+}
+NET = """\
+import math, random
+import einops, numpy as np, torch, torch.nn.functional as F
+class Net(torch.nn.Module):
+    def forward(self, t):
+        {}
+build, inputs = Net, lambda: (torch.ones(2, 3),)
+"""
+CONVERTERS = {
+    "NotImplementedError: PyTorch convert function for op 'unflatten' not implemented.": ["aten::unflatten"],
+    "RuntimeError: PyTorch convert function for op 'and' not implemented.": ["aten::__and__"],
+    "RuntimeError: PyTorch convert function for op 'uninitialized' not implemented.": ["prim::Uninitialized"],
+    "The following operators are not implemented: ['aten::format', 'aten::svd']": [
+        "aten::format",
+        "aten::svd",
+    ],
+    "Exporting the operator 'aten::fft_rfft' to ONNX opset version 17 is not supported.": ["aten::fft_rfft"],
+    "PyTorch convert function for op 'no_such_thing' not implemented.": [],
+}
+STRANGERS = [
+    "ModuleNotFoundError: No module named 'torch'",
+    "AttributeError: 'NoneType' object has no attribute 'shape'",
+    "TypeError: 'int' object is not subscriptable",
+    "AttributeError: module 'torch' has no attribute 'rfft'",
+    "RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB",
+    "ValueError: too many values to unpack (expected 2)",
+    "ValueError: sparse inputs aren't supported",
+    'Traceback (most recent call last):\n  File "train.py", line 3\n    x = 1\nIndentationError: unexpected indent',
+    'Traceback (most recent call last):\n  File "/venv/site-packages/einops/einops.py", line 9, in rearrange\n'
+    "einops.EinopsError: Wrong shape: expected 3 dims",
+    "exit status",
+    "constructor",
+]
+
+
+def _traceback(path):
+    sys.path.append(str(path.parent))
+    program = importlib.import_module(path.stem)
+    try:
+        round_trip(program.build())(*program.inputs())
+    except Exception:
+        return traceback.format_exc()
+
+
+@pytest.fixture(scope="module")
+def tracebacks(tmp_path_factory):
+    """What Python really prints for each faulty model and each body."""
+    paths = {name: FAULTY / f"{name}.py" for name in CAUSES}
+    for index, body in enumerate(BODIES):
+        paths[body] = tmp_path_factory.mktemp("net") / f"net{index}.py"
+        paths[body].write_text(NET.format(body.replace("\n", "\n        ")))
+    return dict(zip(paths, in_forks([partial(_traceback, path) for path in paths.values()]), strict=True))
+
+
+def entries(text, catalog):
+    return [match.entry for match in explain(text, catalog)]
+
+
+@pytest.mark.parametrize(("case", "cause"), (CAUSES | BODIES).items())
+def test_an_error_gets_its_cause_first_or_no_answer(case, cause, tracebacks, catalog):
+    assert tracebacks[case]
+    assert entries(tracebacks[case], catalog)[:1] == ([cause] if cause else [])
+
+
+@pytest.mark.parametrize("form", WHOLE)
+def test_a_paste_is_read_like_the_clean_text(form, tracebacks, catalog):
+    for text in tracebacks.values():
+        assert entries(WHOLE[form](text), catalog) == entries(text, catalog), text
+
+
+@pytest.mark.parametrize("form", ["no indentation", "one line"])
+def test_a_paste_that_lost_its_layout_is_still_known(form, tracebacks, catalog):
+    for case in CAUSES.keys() - {"optional_attribute"}:
+        assert entries(LOSSY[form](tracebacks[case]), catalog)[0] == CAUSES[case]
+
+
+def test_the_first_line_is_enough_where_it_says_the_cause(catalog):
+    assert entries("Module 'Up' has no attribute 'skip' :", catalog) == ["modules.missing-attribute"]
+    assert (
+        entries("Python builtin <built-in function log2> is currently not supported", catalog)[0]
+        == "math.log2"
+    )
+
+
+def test_a_chain_is_followed_out_of_torch_to_the_users_line(tracebacks, catalog):
+    assert pasted_errors(tracebacks["distribution"])[0].location.in_library
+    place = explanation(tracebacks["distribution"], catalog).location
+    assert (Path(place.file).name, place.text[-7:]) == ("distribution.py", "# fault")
+
+
+def test_an_error_that_another_was_raised_from_is_explained(tracebacks, catalog):
+    chained = (
+        f"{tracebacks['global_constant']}\nThe above exception was the direct cause of the following exception:\n\n"
+        'Traceback (most recent call last):\n  File "export.py", line 9, in <module>\nRuntimeError: export failed'
+    )
+    assert entries(chained, catalog) == ["functions.global-value"]
+
+
+def test_each_topics_own_error_leads_to_it_first(catalog):
+    for name, topic in catalog.topics.items():
+        if topic.patterns and topic.error:
+            first = entries(topic.error, catalog)[:2]
+            assert first[0] == name or (first[0] in catalog.apis and first[1] == name), name
+
+
+@pytest.mark.parametrize(("text", "operators"), CONVERTERS.items())
+def test_a_converters_complaint_is_answered_with_the_operators(text, operators, catalog):
+    assert entries(text, catalog) == operators
+
+
+def test_an_operators_fix_is_its_checked_rewrite(catalog):
+    [match] = explain(next(iter(CONVERTERS)), catalog)
+    assert "`torch.unflatten`" in match.cause
+    assert catalog.operators["aten::unflatten"].alternatives[0].write.splitlines()[-1] in match.fix
+
+
+@pytest.mark.parametrize("text", STRANGERS)
+def test_what_is_not_about_torchscript_gets_no_answer(text, catalog):
+    assert entries(text, catalog) == []
+
+
+@given(data=st.data())
+def test_any_lines_of_any_tracebacks_get_real_entries(data, tracebacks, catalog):
+    lines = sorted({line for text in tracebacks.values() for line in text.splitlines()})
+    text = "\n".join(data.draw(st.lists(st.sampled_from(lines) | st.text(max_size=9))))
+    assert set(entries(text, catalog)) <= {*catalog.topics, *catalog.apis, *catalog.operators}
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
+def test_the_search_box_gives_the_same_answers(tracebacks, catalog):
+    texts = [form(text) for text in tracebacks.values() for form in (WHOLE | LOSSY).values()]
+    errors = [topic.error for topic in catalog.topics.values()]
+    texts += [
+        *errors,
+        *map(LOSSY["no indentation"], errors),
+        *(topic.outcome for topic in catalog.topics.values()),
+    ]
+    texts += [*CONVERTERS, *STRANGERS, *(re.sub(r"\bx\b", "é😀", error) for error in errors[::5])]
+    expected = [entries(text, catalog) for text in texts]
+    assert sum(map(bool, expected)) > 500
+    assert in_javascript(texts, catalog) == expected

@@ -1,0 +1,70 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+ERROR = """\
+RuntimeError:
+Module 'Up' has no attribute 'skip' :
+  File "net.py", line 14
+        if self.has_skip:
+            x = self.skip(x)
+                ~~~~~~~~~ <--- HERE
+"""
+
+
+@pytest.fixture
+def explain(scriptref, generated):
+    return lambda *arguments: scriptref("explain", *arguments)
+
+
+def test_text_shows_the_place_the_cause_the_fix_and_an_example(explain):
+    done = explain(ERROR)
+    assert done.returncode == 0
+    assert done.stdout.startswith("net.py:14: x = self.skip(x)\n")
+    for part in (
+        "[modules.missing-attribute]",
+        "Cause: ",
+        "Fix: ",
+        "this doesn't compile:",
+        "squash: Final[bool]",
+    ):
+        assert part in done.stdout
+
+
+def test_a_file_may_have_a_bom_crlf_and_stray_bytes(explain, tmp_path):
+    (tmp_path / "error.log").write_bytes(b"\xef\xbb\xbf" + ERROR.replace("\n", "\r\n").encode() + b"\xff")
+    found = json.loads(explain("error.log", "--format", "json").stdout)
+    assert [list(match) for match in found["matches"]] == [["entry", "title", "cause", "fix"]]
+    assert found["location"] == {"file": "net.py", "line": 14, "code": "x = self.skip(x)"}
+
+
+def test_standard_input_is_explained_without_importing_torch(generated, tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "scriptref", "explain", "-"]
+    done = subprocess.run(command, input=ERROR, capture_output=True, text=True, cwd=tmp_path)
+    assert "modules.missing-attribute" in done.stdout
+    assert "torch" not in {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_an_unknown_error_has_no_matches_and_exits_1(explain):
+    done = explain("ValueError: " + "no such thing " * 40, "--format", "json")
+    assert (done.returncode, json.loads(done.stdout)["matches"]) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "can't be read"),
+        (b" \n", "is empty"),
+        (ERROR.encode("utf-16"), "is not UTF-8 text"),
+        (b"x" * (2**20 + 1), "is larger than the limit"),
+    ],
+    ids=["missing", "empty", "utf-16", "large"],
+)
+def test_a_bad_file_is_named_with_its_fault(content, cause, explain, tmp_path):
+    if content:
+        (tmp_path / "error.txt").write_bytes(content)
+    done = explain("error.txt")
+    assert done.returncode == 2
+    assert done.stderr.startswith(f"scriptref: error: error.txt: {cause}")

@@ -1,0 +1,61 @@
+"""A traceback in the forms in which people paste one, and the search box's answers to it."""
+
+import json
+import re
+import subprocess
+import textwrap
+from pathlib import Path
+
+import msgspec
+
+from scriptref.catalog.recognition import Clues
+
+SCRIPT = Path(__file__).parents[2] / "templates/static/scriptref-explain.js"
+
+
+def _from_a_notebook(text):
+    text = re.sub(r"^([\w.]*Error): ", "\x1b[0;31m\\1\x1b[0m: ", text, count=1, flags=re.M)
+    head = (
+        f"\x1b[0;31m{'-' * 75}\x1b[0m\n\x1b[0;31mRuntimeError\x1b[0m      Traceback (most recent call last)"
+    )
+    return text.replace(
+        "Traceback (most recent call last):", f"{head}\nCell \x1b[0;32mIn[3], line 1\x1b[0m", 1
+    )
+
+
+WHOLE = {
+    "as it is": lambda text: text,
+    "CRLF and a BOM": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "notebook": _from_a_notebook,
+    "fenced": lambda text: f"I get this:\n\n```python\n{text}\n```\nAny ideas?",
+    "quoted": lambda text: textwrap.indent(text, "> ", lambda _: True),
+    "indented": lambda text: textwrap.indent(text, "    "),
+    "torchrun": lambda text: textwrap.indent(text, "[rank0]: ", lambda _: True),
+    "pytest": lambda text: ">       script(net)\n" + textwrap.indent(text, "E       ", lambda _: True),
+    "Windows": lambda text: re.sub(r'(?<=File ")[^"]*', lambda path: "C:" + path[0].replace("/", "\\"), text),
+    "in a JSON log": json.dumps,
+    "after a warning": lambda text: (
+        f"a.py:3: TracerWarning: Using len to get tensor shape might cause\n{text}"
+    ),
+}
+"""Forms that lose nothing."""
+
+LOSSY = {
+    "no indentation": lambda text: re.sub(r"^[ \t]+", "", text, flags=re.M),
+    "one line": lambda text: " ".join(text.split()),
+    "cut short": lambda text: text[: len(text) * 9 // 10],
+}
+
+
+def in_javascript(texts, catalog):
+    """The entries that the search box finds for each text."""
+    program = """
+        require(process.argv[1]);
+        const [texts, clues] = JSON.parse(require("fs").readFileSync(0, "utf8"));
+        console.log(JSON.stringify(texts.map((text) => scriptrefExplain.explain(text, clues))));
+    """
+    data = json.dumps([texts, msgspec.to_builtins(Clues.of(catalog))])
+    done = subprocess.run(
+        ["node", "-e", program, SCRIPT], input=data, stdout=subprocess.PIPE, text=True, check=True
+    )
+    return json.loads(done.stdout)
