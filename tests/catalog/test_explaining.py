@@ -78,8 +78,9 @@ STRANGERS = [
     "RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB",
     "ValueError: too many values to unpack (expected 2)",
     "ValueError: sparse inputs aren't supported",
-    'Traceback (most recent call last):\n  File "train.py", line 3\n    x = 1\nIndentationError: unexpected indent',
-    'Traceback (most recent call last):\n  File "/venv/site-packages/einops/einops.py", line 9, in rearrange\n'
+    'Traceback (most recent call last):\n  File "train.py", line 3\n'
+    "    x = 1\nIndentationError: unexpected indent",
+    'Traceback (most recent call last):\n  File "/site-packages/einops/einops.py", line 9, in f\n'
     "einops.EinopsError: Wrong shape: expected 3 dims",
     "exit status",
     "constructor",
@@ -143,8 +144,10 @@ def test_a_chain_is_followed_out_of_torch_to_the_users_line(tracebacks, catalog)
 
 def test_an_error_that_another_was_raised_from_is_explained(tracebacks, catalog):
     chained = (
-        f"{tracebacks['global_constant']}\nThe above exception was the direct cause of the following exception:\n\n"
-        'Traceback (most recent call last):\n  File "export.py", line 9, in <module>\nRuntimeError: export failed'
+        f"{tracebacks['global_constant']}\n"
+        "The above exception was the direct cause of the following exception:\n\n"
+        'Traceback (most recent call last):\n  File "export.py", line 9, in <module>\n'
+        "RuntimeError: export failed"
     )
     assert entries(chained, catalog) == ["functions.global-value"]
 
