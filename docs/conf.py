@@ -1,7 +1,7 @@
 """The manual, with the reference generated into `reference/`."""
 
 project = html_title = "scriptref"
-extensions = ["scriptref.sphinxext"]
+extensions = ["myst_parser", "scriptref.sphinxext"]
 exclude_patterns = ["_build"]
 myst_heading_anchors = 3
 scriptref_config = {"templates": ["_templates"]}

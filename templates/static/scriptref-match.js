@@ -3,6 +3,7 @@
 
 window.scriptrefMatcher = (entries, index) => {
   const { abbreviations, prefixes, vocabulary, clues } = index;
+  const COMPLAINT = /\b(error|unknown|cannot|can't|could not|not supported|n't supported|expected|undefined|not valid|no attribute)\b/i;
   const read = window.scriptrefReader(entries, index);
   const ending = (name) => name.split(/\.|::/).pop();
   const isProse = (entry) => ["topic", "rule"].includes(entry.status);
@@ -84,6 +85,11 @@ window.scriptrefMatcher = (entries, index) => {
     if (!query) return { how: "name", entries };
     const error = byError(text);
     if (error) return error;
+    // The words of a message aren't code, though `for` and `in` are among them.
+    if (COMPLAINT.test(query) && query.split(/\s+/).length > 3) {
+      const quoting = byTyping(entries, query);
+      return { how: quoting.length ? "name" : "vague", entries: quoting };
+    }
     const answer = read(query);
     const exact = named(answer.entries);
     if (answer.library || (answer.unsure && !exact.length)) return { ...answer, how: "name", entries: exact };

@@ -15,8 +15,16 @@ window.scriptrefReader = (entries, { abbreviations, prefixes, namespaces, vocabu
   const isProse = (entry) => ["topic", "rule"].includes(entry.status);
   const named = new Map(entries.filter((entry) => !isProse(entry)).map((entry) => [entry.name, entry]));
   const topics = entries.filter((entry) => entry.status === "topic");
-  const topicsOf = (word) => topics.filter((topic) => topic.words.includes(word)).map((topic) => topic.name);
   const syntax = vocabulary.syntax.map((row) => ({ ...row, pattern: new RegExp(row.pattern) }));
+
+  /** A topic that is named after the word is the most about it, and then one whose first word it is. */
+  function topicsOf(word) {
+    const isNamed = (topic) => topic.name.includes(`.${word.toLowerCase()}`);
+    return topics
+      .filter((topic) => topic.words.includes(word))
+      .sort((a, b) => isNamed(b) - isNamed(a) || a.words.indexOf(word) - b.words.indexOf(word))
+      .map((topic) => topic.name);
+  }
 
   function spelledOut(written) {
     let name = written.replace(/\(\)$/, "");
@@ -75,7 +83,8 @@ window.scriptrefReader = (entries, { abbreviations, prefixes, namespaces, vocabu
     if (size > 1 || brackets[0] === CALLED || (/^\p{Lu}/u.test(root) && !CONSTANTS.includes(root))) {
       const name = spelledOut(written);
       if (name) {
-        yield name;
+        // The entry of `Tensor` is about calling it, and not about the annotation.
+        if (name !== TENSOR || parts[size - 1][1]) yield name;
         yield* members(parts.slice(size - 1), typesAfter(parts[size - 1]), answer);
         return;
       }
@@ -116,6 +125,7 @@ window.scriptrefReader = (entries, { abbreviations, prefixes, namespaces, vocabu
     // What doesn't compile is what the reader needs to hear of.
     const works = (name) => !["unsupported", "unknown"].includes(named.get(name)?.status);
     found.sort((a, b) => works(a) - works(b));
-    return { ...answer, entries: [...new Set([...topicsOf(query), ...found])] };
+    const all = found.some((name) => named.has(name)) ? [...found, ...topicsOf(query)] : [...topicsOf(query), ...found];
+    return { ...answer, entries: [...new Set(all)] };
   };
 };

@@ -35,8 +35,8 @@ def test_no_page_is_wider_than_a_phone(visit, full_site):
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_entries_have_enough_contrast(visit, small_site, scheme):
-    page = visit(small_site, "apis/torch.html", color_scheme=scheme)
-    assert 4.5 <= page.evaluate(WORST_CONTRAST) <= 21
+    for address in ("apis/torch.html", "apis/torch.Tensor.html"):
+        assert 4.5 <= visit(small_site, address, color_scheme=scheme).evaluate(WORST_CONTRAST) <= 21
 
 
 def test_pages_read_without_javascript(visit, small_site):
@@ -61,7 +61,13 @@ def test_the_charts_bars_are_in_proportion(visit, small_site):
 
 
 @pytest.mark.parametrize(
-    "address", ["index.html#torch.zeros", "apis/torch.html#torch.zeros", "index.html#aten::Size"]
+    "address",
+    [
+        "index.html#torch.zeros",
+        "index.html#modules.index-by-variable",
+        "apis/torch.html#torch.zeros",
+        "index.html#aten::Size",
+    ],
 )
 def test_an_anchor_is_followed_to_the_page_that_has_it(visit, full_site, address):
     page = visit(full_site, address)
@@ -74,3 +80,39 @@ def test_an_operator_links_back_to_its_apis(visit, small_site):
     page.click(":target a:has-text('aten::zeros')")
     page.click(":target a:has-text('torch.zeros')")
     assert page.url.endswith("apis/torch.html#torch.zeros")
+
+
+def test_a_malformed_hash_breaks_nothing(visit, small_site):
+    assert visit(small_site, "index.html?q=zeros#%E0%A4%A").is_visible(".sr-results a")
+
+
+def test_a_link_to_a_trap_opens_it(visit, small_site):
+    page = visit(small_site, "differences.html#trap-torch.Tensor.view")
+    assert "1065353216" in page.inner_text(":target")
+
+
+@pytest.mark.parametrize("keys", [["/"], ["Tab"] * 12], ids=["slash", "tab"])
+def test_on_a_phone_the_focus_stays_on_screen(visit, small_site, keys):
+    page = visit(small_site, "unsupported.html", viewport=PHONE, reduced_motion="reduce")
+    for key in keys:
+        page.keyboard.press(key)
+        box = page.locator(":focus").bounding_box()
+        assert 0 <= box["x"] < PHONE["width"]
+
+
+def comparison(page):
+    groups = page.locator("[data-effect]").all()
+    found = {each.get_attribute("data-effect"): each.locator("a code").all_text_contents() for each in groups}
+    return {effect: names for effect, names in found.items() if names}
+
+
+def test_two_releases_are_compared_in_either_direction(visit, small_site):
+    page = visit(small_site, "releases.html?from=2.0&to=2.3")
+    page.wait_for_selector(".sr-comparison")
+    gelu, other = ["torch.nn.functional.gelu"], {"other": ["aten::add.Tensor"]}
+    assert comparison(page) == {"load": ["aten::qr"], "gain": gelu, **other}
+    page.select_option("[name=from]", "2.3")
+    assert comparison(page) == {}
+    page.select_option("[name=to]", "2.0")
+    assert comparison(page) == {"compile": gelu, "gain": ["aten::qr"], **other}
+    assert page.url.endswith("?from=2.3&to=2.0")

@@ -2,13 +2,27 @@ import json
 import subprocess
 import sys
 
+import msgspec
 import pytest
+from msgspec import structs
+from queries import FIRST, FOREIGN, WORDS
+
+from scriptref.catalog.explaining import explain
+from scriptref.catalog.queries import answer
 
 pytestmark = pytest.mark.browser
 
+INVENTED = """RuntimeError:
+invented complaint about anything:
+  File "/home/someone/net.py", line 3
+def f(x):
+    return torch.zeros(limits)
+                       ~~~~~~ <--- HERE
+"""
+
 
 def results(page):
-    return page.locator(".sr-results .sr-name").all_inner_texts()
+    return page.eval_on_selector_all(".sr-results li", "all => all.map(item => item.dataset.entry)")
 
 
 def search(page, text):
@@ -16,41 +30,53 @@ def search(page, text):
     return results(page)
 
 
-def test_names_are_understood_as_users_write_them(visit, full_site):
+@pytest.mark.pinned
+def test_names_and_code_are_understood_as_users_write_them(visit, full_site):
     page = visit(full_site)
-    expected = {
-        "F.gelu": "torch.nn.functional.gelu",
+    expected = FIRST | {
         "f.gelu": "torch.nn.functional.gelu",
         "F.interp": "torch.nn.functional.interpolate",
-        "x.view": "torch.Tensor.view",
-        ".view": "torch.Tensor.view",
-        "scores.view(2, -1)": "torch.Tensor.view",
-        "self.weight.view": "torch.Tensor.view",
-        "nn.LSTM": "torch.nn.LSTM",
-        "linalg.norm": "torch.linalg.norm",
-        "round": "builtins.round",
-        "lambda": "syntax.lambda",
-        "aten::size": "aten::size",
-        "aten::Size": "aten::Size",
-        "aten::add.Tensor": "aten::add",
-        "torch.ops.aten.add.Tensor": "aten::add",
-        "torch.ops.quantized.linear": "quantized::linear",
+        "scores.unflat": "torch.Tensor.unflatten",
         "torch.zeroes": "torch.zeros",
     }
     assert {text: search(page, text)[0] for text in expected} == expected
 
 
-MISTAKES = {
-    "x + torch.finfo(x.dtype).eps": "torch.finfo",
-    "torch.relu(x).bool()": "torch.Tensor.bool",
-    "x.new(2).fill_(7)": "torch.Tensor.new",
-    "x * math.log2(8.0)": "math.log2",
-    "x + torch.ones([2], requires_grad=True)": "torch.ones",
-    "(lambda y: y)(x)": "syntax.lambda",
-    "x.dtype.is_floating_point": "torch.dtype.is_floating_point",
-    "torch.nn.functional.interpolate(x, size=(x.item(), x.item()))": "torch.nn.functional.interpolate",
-    "torch.unravel_index(x, [2, 2])": "torch.unravel_index",
-}
+def test_the_box_and_show_read_a_query_alike(visit, full_site, catalog):
+    page = visit(full_site)
+    words = sorted({word for topic in catalog.topics.values() for word in topic.words})
+    lines = {line.strip() for topic in catalog.topics.values() for line in topic.code.splitlines()}
+    queries = [*FIRST, *WORDS, *FOREIGN, *words, *sorted(lines - {""})]
+    in_browser = page.evaluate(
+        """queries => {
+          const { fields, values, rows } = scriptrefIndex;
+          const entries = rows.map(row => Object.fromEntries(fields.map((field, i) => [field, values[row[i]]])));
+          return queries.map(scriptrefReader(entries, scriptrefIndex));
+        }""",
+        queries,
+    )
+    in_python = json.loads(msgspec.json.encode([answer(catalog, query) for query in queries]))
+    assert [(q, a, b) for q, a, b in zip(queries, in_browser, in_python, strict=True) if a != b] == []
+
+
+def test_other_libraries_and_keywords_get_no_unrelated_entries(visit, full_site, catalog):
+    page = visit(full_site)
+    for query in FOREIGN:
+        assert set(search(page, query)) <= catalog.topics.keys()
+    assert "If it is a tensor, try Tensor.sqrt" in page.inner_text(".sr-count")
+    for query in ("Optional", "Union", "break"):
+        found = search(page, query)
+        assert found and not [name for name in found if name.startswith(("torch.", "builtins."))]
+
+
+MISTAKES = [
+    "x + torch.finfo(x.dtype).eps",
+    "torch.relu(x).bool()",
+    "x.new(2).fill_(7)",
+    "x + torch.ones([2], requires_grad=True)",
+    "(lambda y: y)(x)",
+    "x.view(*x.shape)",
+]
 
 COMPILE = """
 import json, sys, torch
@@ -65,24 +91,67 @@ json.dump([error(function) for function in mistakes.ALL], sys.stdout)
 """
 
 
-def test_the_compilers_own_errors_lead_to_their_entries(visit, full_site, catalog, tmp_path):
-    cases = {code: name for code, name in MISTAKES.items() if name in catalog.apis}
-    source = "".join(f"def f{i}(x):\n    return {code}\nALL.append(f{i})\n" for i, code in enumerate(cases))
+def test_a_pasted_error_gets_the_answers_of_explain(visit, full_site, catalog, tmp_path):
+    source = "".join(
+        f"def f{i}(x):\n    return {code}\nALL.append(f{i})\n" for i, code in enumerate(MISTAKES)
+    )
     (tmp_path / "mistakes.py").write_text(f"import math, torch\nALL = []\n{source}")
     errors = json.loads(subprocess.check_output([sys.executable, "-c", COMPILE], cwd=tmp_path))
     page = visit(full_site)
-    assert [search(page, error)[0] for error in errors] == list(cases.values())
+    explained = [[match.entry for match in explain(error, catalog)] for error in errors]
+    assert [search(page, error) for error in errors] == explained
+    assert all(explained) and "torch.finfo" in explained[0]
 
 
-def test_a_pasted_error_shows_the_workaround_and_enter_opens_the_entry(visit, small_site):
+def test_a_pasted_error_shows_its_fix_and_stays_out_of_the_address(visit, small_site):
     page = visit(small_site)
-    assert search(page, "Unknown builtin op: aten::finfo. Here are some suggestions: aten::zeros") == [
-        "torch.finfo"
-    ]
-    assert "Write the constant" in page.inner_text(".sr-results")
+    assert search(page, INVENTED) == ["invented.no-limits"]
+    assert "Fix: Write the number itself." in page.inner_text(".sr-results")
+    assert page.url.endswith("index.html?q=invented.no-limits")
     page.keyboard.press("Enter")
-    page.wait_for_url("**#torch.finfo")
-    assert "1.1920928955078125e-07" in page.inner_text(":target")
+    page.wait_for_url("**#invented.no-limits")
+    assert "return 1e-7" in page.inner_text(":target")
+    page.go_back()
+    page.wait_for_selector(".sr-results a")
+    assert "most likely about" in page.inner_text(".sr-count")
+
+
+def test_the_sidebar_hands_a_paste_over_without_the_address(visit, small_site):
+    page, addresses = visit(small_site, "apis.html"), []
+    page.on("request", lambda request: addresses.append(request.url))
+    page.fill(".sidebar-search", INVENTED)
+    page.keyboard.press("Enter")
+    page.wait_for_selector(".sr-results a")
+    assert results(page) == ["invented.no-limits"] and "someone" not in "".join([page.url, *addresses])
+
+
+def test_an_unknown_error_blames_no_name_in_it_and_asks_for_nothing_more(visit, small_site):
+    page = visit(small_site)
+    assert search(page, INVENTED.replace("invented", "novel")) == []
+    assert page.inner_text(".sr-count") == "That error isn't one that this reference knows."
+
+
+def test_a_result_leads_with_its_weight_and_keeps_the_lines_of_its_workaround(visit, small_site):
+    page = visit(small_site, "index.html?q=x.view")
+    assert page.inner_text(".sr-results .sr-badge") == "trap"
+    assert "view_copy(x,\n    dtype=torch.int32)" in page.inner_text(".sr-results pre")
+
+
+def test_enter_does_not_open_a_near_miss(visit, small_site):
+    page = visit(small_site)
+    assert search(page, "zeroes")[0] == "torch.zeros"
+    page.keyboard.press("Enter")
+    assert page.inner_text(":focus .sr-name") == "torch.zeros" and page.url.endswith("?q=zeroes")
+
+
+def test_a_phrase_leads_on_to_sphinxs_search_which_has_the_text_of_entries(visit, small_site):
+    page = visit(small_site, "index.html?q=reinterpret+bits")
+    page.click(".sr-fulltext")
+    page.wait_for_selector("ul.search a[href*='apis/torch.Tensor.html']")
+
+
+def test_rules_are_found(visit, small_site):
+    assert search(visit(small_site), "dtype is an int")[0] == "rule:dtypes-are-ints"
 
 
 def test_an_error_that_names_nothing_asks_for_more(visit, small_site):
@@ -95,6 +164,7 @@ def test_an_error_that_names_nothing_asks_for_more(visit, small_site):
     ("query", "names"),
     [
         ("status=partial", ["torch.Tensor.view", "torch.zeros"]),
+        ("weight=trap", ["torch.Tensor.view"]),
         ("namespace=torch&status=unsupported", ["torch.finfo"]),
         ("namespace=prim::", ["prim::If"]),
         ("target=tiny&namespace=torch.nn", ["torch.nn.GELU"]),
@@ -119,9 +189,33 @@ def test_filters_go_into_the_url_and_survive_going_back(visit, small_site):
     assert results(page) == ["torch.nn.functional.gelu", "aten::gelu"]
 
 
+def test_back_undoes_a_change_of_filter(visit, small_site):
+    page = visit(small_site)
+    page.select_option("[name=status]", "partial")
+    page.select_option("[name=status]", "unknown")
+    page.go_back()
+    page.wait_for_selector("[data-entry='torch.zeros']")
+    assert page.input_value("[name=status]") == "partial"
+
+
+def test_a_filter_goes_into_the_url_before_the_index_has_loaded(visit, small_site):
+    page = visit(small_site, "apis.html")
+    page.route("**/scriptref-index.js", lambda route: None)
+    page.goto(f"{small_site.as_uri()}/index.html", wait_until="domcontentloaded")
+    page.select_option("[name=status]", "partial")
+    assert page.url.endswith("?status=partial") and page.get_attribute(".sr-finder", "data-ready") is None
+
+
+def test_a_release_keeps_a_librarys_own_apis(visit, site_of, small_catalog):
+    own = structs.replace(small_catalog.apis["torch.nn.GELU"], namespace="lib")
+    site = site_of(structs.replace(small_catalog, apis=small_catalog.apis | {"lib.Gate": own}))
+    page = visit(site, "index.html?release=2.0&namespace=lib")
+    assert results(page) == ["lib.Gate"] and "measured only on 2.2" in page.inner_text(".sr-results")
+
+
 def test_what_the_filters_hide_is_said_and_can_be_shown(visit, small_site):
     page = visit(small_site, "index.html?q=finfo&status=supported")
-    assert page.inner_text(".sr-count") == "Nothing matches. The filters hide 1."
+    assert page.inner_text(".sr-count") == "Nothing matches. The status filter hides 1."
     page.click("[name=unfilter]")
     assert results(page) == ["torch.finfo"]
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from bs4 import BeautifulSoup
 from hypothesis import given
@@ -6,13 +8,13 @@ from markdown_it import MarkdownIt
 from msgspec import structs
 
 from scriptref.catalog.records import Api
-from scriptref.render.filters import myst
+from scriptref.render.filters import breakable, myst, myst_prose
 
 
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("torch.zeros", "torch.zeros partial function · run and compared · eager docs"),
+        ("torch.zeros", "torch.zeros limit partial function · run and compared · eager docs"),
         ("torch.zeros", "TorchScript rejects the argument requires_grad."),
         ("torch.zeros", "tiny: fits, with caveats"),
         ("torch.zeros", "since 2.0 or earlier"),
@@ -28,6 +30,21 @@ from scriptref.render.filters import myst
         ("torch.Tensor.view", "Pythontensor([1065353216]) TorchScripttensor([1., 1., 1.])"),
         ("torch.nn.functional.gelu", "since 2.1; approximate since 2.2"),
         ("torch.nn.Conv2d", "tiny: blocked by aten::conv2d (traced: fits)"),
+        ("torch.zeros", "RulesA dtype is an int"),
+        ("torch.Tensor.view", "torch.Tensor.view trap partial method"),
+        (
+            "torch.Tensor.view",
+            "Writefrom torch import view_copy view_copy(x, dtype=torch.int32) It copies. 1 edge case",
+        ),
+        ("torch.finfo", "Topicsfinfo has no place in a script"),
+        ("torch.nn.functional.gelu", "run and compared by the audit, not by this build"),
+        ("torch.nn.functional.gelu", "saved by 2.2, it loads only on 2.2 to 2.3"),
+        ("torch.nn.Conv2d", "Conv2d(in_channels: int, padding: int = 0)"),
+        (
+            "invented.no-limits",
+            "Doesn't compile import torch def f(): return torch.finfo().eps Unknown builtin op",
+        ),
+        ("aten::view", "Writetorch.zeros([1]) + x Only for one element. Once traced, it fits tiny."),
         ("aten::gelu", "Produced by torch.nn.functional.gelu, torch.nn.GELU"),
         ("aten::save", "tiny forbids it: Writes a file."),
         ("aten::qr", "not in 2.2"),
@@ -44,12 +61,143 @@ def test_an_unsupported_api_is_not_said_to_fit_or_to_have_been_compiled(referenc
 
 
 def test_every_entry_has_a_home(book, small_catalog):
-    assert book.homes.keys() == small_catalog.apis.keys() | small_catalog.operators.keys()
+    assert book.homes.keys() == small_catalog.apis.keys() | small_catalog.operators.keys() | {
+        "invented.no-limits",
+        "rule:dtypes-are-ints",
+    }
 
 
-def test_differences_open_with_the_silent_ones(book):
+def changed(catalog, name, **fields):
+    return structs.replace(catalog, apis=catalog.apis | {name: structs.replace(catalog.apis[name], **fields)})
+
+
+def test_differences_open_with_the_traps_and_fold_the_edge_cases(book):
     page = book.pages["differences"]
-    assert page.index("Silent differences") < page.index("Wrong value") < page.index("Raises")
+    assert page.index("## Traps") < page.index("## Edge cases")
+    traps = BeautifulSoup(book.fragments["differences/traps"], "html.parser")
+    assert "A dtype is taken for a size." in traps.find(id="trap-torch.Tensor.view").summary.text
+    edges = BeautifulSoup(book.fragments["differences/edges-torch.Tensor"], "html.parser")
+    assert "torch.int8" in edges.select_one("details:not([open])").text and "torch.int8" not in traps.text
+
+
+def test_a_trap_that_stands_under_two_apis_is_listed_once(small_catalog, book_of):
+    twice = changed(
+        small_catalog, "torch.zeros", differences=small_catalog.apis["torch.Tensor.view"].differences
+    )
+    assert book_of(twice).fragments["differences/traps"].count('<li id="trap-') == 1
+
+
+def test_a_long_name_may_break_only_at_its_joints():
+    assert breakable("torch.nn.functional.__adaptive_max_pool2d<") == (
+        "torch.<wbr>nn.<wbr>functional.<wbr>__adaptive_<wbr>max_<wbr>pool2d&lt;"
+    )
+
+
+def test_a_hang_is_worded_apart_from_a_crash(small_catalog, reference_of, words):
+    crash = structs.replace(small_catalog.apis["torch.Tensor.view"].differences[0], kind="kills_process")
+    catalog = changed(small_catalog, "torch.zeros", differences=(crash, structs.replace(crash, hangs=True)))
+    text = words(reference_of(catalog).entry("torch.zeros", anchored=True))
+    assert text.count("kills the process") == text.count("never finishes") == 1
+
+
+def test_a_workaround_stands_under_its_own_caveat_and_nowhere_else(small_catalog, reference_of):
+    rewrite = small_catalog.apis["torch.Tensor.view"].differences[1].rewrite
+    catalog = changed(small_catalog, "torch.Tensor.view", rewrite=rewrite)
+    entry = BeautifulSoup(reference_of(catalog).entry("torch.Tensor.view", anchored=True), "html.parser")
+    assert [box.parent["class"] for box in entry.select(".sr-workaround")] == [["sr-trap"]]
+
+
+def test_a_probe_shows_the_imports_that_it_needs_and_no_others(reference):
+    def imports(name):
+        return (
+            BeautifulSoup(reference.entry(name, anchored=True), "html.parser")
+            .select_one(".sr-probes pre")
+            .text
+        )
+
+    assert imports("torch.zeros") == "import torch"
+    assert imports("torch.nn.functional.gelu") == "import torch\nfrom torch import Tensor"
+
+
+def test_each_form_of_a_module_shows_the_operators_that_only_it_needs(small_catalog, reference_of, words):
+    plain = small_catalog.apis["torch.nn.Conv2d"].signatures[0]
+    same = structs.replace(
+        plain, text="Conv2d(padding='same')", traced_ops=("aten::_convolution", "aten::add")
+    )
+    catalog = changed(small_catalog, "torch.nn.Conv2d", signatures=(plain, same))
+    text = words(reference_of(catalog).entry("torch.nn.Conv2d", anchored=True))
+    assert "Conv2d(in_channels: int) Conv2d(padding='same') traced, needs aten::add " in text
+
+
+def test_a_topic_that_was_not_run_says_so(small_catalog, reference_of, words):
+    topic = structs.replace(
+        small_catalog.topics["invented.no-limits"], checked=False, needs=("einops",), outcome=""
+    )
+    reference = reference_of(structs.replace(small_catalog, topics={"t": topic}))
+    assert "Not run in this build, which lacks einops." in words(reference.entry("t", anchored=True))
+
+
+def test_a_targets_page_says_how_the_runtime_reads_a_model(small_catalog, book_of, words):
+    keys = {
+        "version": "9.0",
+        "reads": "forward",
+        "passes": ("inline", "dce"),
+        "torch": "2.1",
+        "devices": ("cpu",),
+    }
+    tiny = structs.replace(
+        small_catalog.targets["tiny"], **keys, methods=("encode",), refused_bytes=("evil",)
+    )
+    text = words(
+        book_of(structs.replace(small_catalog, targets={"tiny": tiny})).fragments["targets/tiny/target"]
+    )
+    expected = [
+        "Version9.0",
+        "Only forward and encode",
+        "dce Removes nodes",
+        "torch 2.1",
+        "Devicescpu",
+        "has evil",
+    ]
+    expected += [
+        "about its operators, not their arguments",
+        "check model.pt --catalog supported-ops.json --target tiny",
+    ]
+    assert [each for each in expected if each not in text] == []
+
+
+def test_a_catalog_of_targets_alone_says_nothing_of_apis(small_catalog, book_of, words):
+    operators = {name: structs.replace(each, apis=()) for name, each in small_catalog.operators.items()}
+    book = book_of(structs.replace(small_catalog, apis={}, operators=operators))
+    text = words("".join(html for key, html in book.fragments.items() if key.startswith("targets")))
+    assert "Writes a file." in text and "0 fit" not in text and "Produced by" not in text
+    assert "APIs that" not in book.pages["targets/tiny"] and "apis" not in book.pages
+
+
+@pytest.mark.pinned
+def test_real_entries_lead_with_what_people_write(catalog, reference_of, words):
+    reference = reference_of(catalog)
+
+    def page(name):
+        return BeautifulSoup(reference.entry(name, anchored=True), "html.parser")
+
+    assert page("builtins.len").select_one(".sr-signature").text.startswith("len(t: Tensor")
+    assert page("builtins.max").select_one(".sr-signature").text.startswith("max(a: int, b: int")
+    assert page("aten::index").select_one(".sr-facts dd a").text == "x[idx]"
+    assert "operators" in page("torch.nn.functional.interpolate").select_one(".sr-facts summary").text
+
+
+@pytest.mark.pinned
+def test_the_guide_embeds_every_shipped_topic_and_names_only_entries_that_exist(catalog, reference_of):
+    reference = reference_of(catalog)
+    sources = "".join(
+        reference.templates.source(f"pages/{page}.md") for page in ["guide", *reference.chapters]
+    )
+    names = re.findall(r"{scriptref:\w+}`(?:[^`<]*<)?~?([^`>]+)>?`", sources) + re.findall(
+        r'topic\("(.*?)"', sources
+    )
+    assert names and [name for name in names if not reference.find(name)] == []
+    assert reference.other_topics == []
 
 
 def test_the_unsupported_page_has_the_unknown_too(book, words):
@@ -69,6 +217,7 @@ def test_modules_show_scripted_and_traced_operators(book, words):
         ("forbidden", "aten::saveWrites a file."),
         ("allowed", "aten::add torch.add encoder, decoder"),
         ("allowed", "aten::zero Not an operator of torch 2.2. Near it: aten::zeros."),
+        ("alternatives", "aten::view x.view([1])"),
         ("models", "decoder blocked by aten::view"),
         ("modules", "torch.nn.Conv2dblocked by aten::conv2dfits"),
         ("modules", "torch.nn.GELUfitsnot traced"),
@@ -87,7 +236,8 @@ def test_the_releases_page_says_what_each_offers_and_what_changed(book, words):
         "2.0 to 2.1 available torch.jit.script" in offers and "remains as torch.jit._script.script" in offers
     )
     assert "TorchScript is deprecated" in words(book.fragments["releases/deprecation"])
-    assert "removed aten::qr" in words(book.fragments["releases/2.2-breaking"])
+    assert "may no longer load (1) removed aten::qr" in words(book.fragments["releases/2.2-not-loading"])
+    assert "releases/2.2-not-compiling" not in book.fragments
     assert "nothing is claimed of releases after 2\\.3" in book.pages["releases"]
 
 
@@ -103,7 +253,7 @@ def test_a_library_alone_lists_only_its_operators_and_its_classes_members_beside
         "lib.Stack": structs.replace(gelu, kind="class", namespace="lib"),
         "lib.Stack.push": structs.replace(gelu, kind="method", namespace="lib.Stack"),
     }
-    book = book_of(structs.replace(small_catalog, apis=apis, targets={}))
+    book = book_of(structs.replace(small_catalog, apis=apis, targets={}, topics={}, rules=()))
     assert book.homes == {**dict.fromkeys(apis, "apis/lib"), "aten::gelu": "operators/other-namespaces"}
     assert "releases" not in book.pages
 
@@ -127,6 +277,13 @@ def test_texts_stay_text_in_myst(text):
     soup = BeautifulSoup(html, "html.parser")
     assert soup.text.strip() == " ".join(text.split())
     assert {tag.name for tag in soup.find_all()} <= {"p"}
+
+
+@given(st.text("ab1 \n`*_{}[]()<>#!&;$|~\\.-"))
+def test_titles_keep_only_their_code_in_myst(text):
+    soup = BeautifulSoup(MarkdownIt("commonmark").render(myst_prose(text)), "html.parser")
+    assert re.sub(r"[\s`]", "", soup.text) == re.sub(r"[\s`]", "", text)
+    assert {tag.name for tag in soup.find_all()} <= {"p", "code"}
 
 
 def test_a_workaround_does_not_say_its_rewrite_twice(catalog, reference_of):

@@ -48,7 +48,11 @@ def test_no_page_of_a_huge_namespace_or_target_outgrows_its_budget(small_catalog
     apis["big.wordy"] = structs.replace(api, explanation="word " * 400_000)
     target = structs.replace(small_catalog.targets["tiny"], allowed=tuple(f"big::op{i}" for i in range(9000)))
     operators = {"aten::zeros": Operator((), tuple(apis))}
-    book = book_of(structs.replace(small_catalog, apis=apis, operators=operators, targets={"big": target}))
+    book = book_of(
+        structs.replace(
+            small_catalog, apis=apis, operators=operators, targets={"big": target}, topics={}, rules=()
+        )
+    )
 
     for source in book.pages.values():
         keys = [line.split()[1] for line in source.splitlines() if "scriptref:fragment" in line]

@@ -40,6 +40,12 @@ def test_a_page_template_changes_one_block(render_with):
     assert "**Ours** \\*" in page and "scriptref:search" in page
 
 
+def test_a_page_template_can_add_to_a_block(render_with):
+    source = '{% extends "!pages/index.md" %}{% block body %}{{ super() }}More.{% endblock %}'
+    page = render_with("pages/index.md", source).pages["index"]
+    assert "```{scriptref:search}\n```" in page and "More." in page
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [
@@ -65,7 +71,7 @@ def test_a_list_template_must_keep_its_rows_apart(render_with):
 
 def test_the_manual_documents_the_context_the_filters_and_the_blocks(reference):
     manual = (Path(__file__).parents[2] / "docs" / "extension.md").read_text()
-    entries = (STOCK / "api.html").read_text() + (STOCK / "operator.html").read_text()
+    entries = "".join((STOCK / f"{name}.html").read_text() for name in ("api", "operator", "topic"))
     fields = [*type(reference.apis["torch.add"]).__slots__, *type(reference.operators["aten::add"]).__slots__]
     names = [*reference.context, *FILTERS, *fields, *re.findall(r"{% block (\w+)", entries)]
     assert [name for name in names if not re.search(rf"`{name}[`(]", manual)] == []

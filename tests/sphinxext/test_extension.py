@@ -1,14 +1,21 @@
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
+from unittest.mock import Mock
+from xml.etree import ElementTree
 
 import pytest
 from bs4 import BeautifulSoup
 from msgspec import structs
 
+from scriptref import __version__
 from scriptref.catalog import dumps, load
+from scriptref.sphinxext import setup
 
 ROOT = Path(__file__).parents[2]
 
@@ -17,7 +24,8 @@ Home
 ====
 
 :scriptref:api:`F.gelu`, :scriptref:api:`~torch.zeros`, :scriptref:op:`aten::Size`,
-:scriptref:op:`the size <size>`, :scriptref:op:`aten::add.Tensor`, :any:`torch.finfo`
+:scriptref:op:`the size <size>`, :scriptref:op:`aten::add.Tensor`, :any:`torch.finfo`,
+:scriptref:topic:`invented.no-limits`
 
 .. _viewing:
 
@@ -44,6 +52,11 @@ MYST = """
 
 ```{scriptref:operators}
 :target: tiny
+```
+
+```{scriptref:operators}
+:namespace: torch.ops.aten
+:match: aten::save
 ```
 """
 
@@ -83,7 +96,7 @@ def role_links(path):
 
 @pytest.fixture(scope="module")
 def project(small_file, tmp_path_factory):
-    files = {"index.rst": RST, "myst.md": MYST}
+    files = {"index.rst": RST, "myst.md": MYST, "README.md": "[broken](nowhere)"}
     return write(tmp_path_factory.mktemp("project"), files, scriptref_catalog=str(small_file))
 
 
@@ -100,14 +113,16 @@ def test_roles_take_names_as_users_write_them(html):
         "the size": "reference/operators/other-namespaces.html#aten::size",
         "aten::add.Tensor": "reference/operators/other-namespaces.html#aten::add",
         "torch.finfo": "reference/apis/torch.html#torch.finfo",
+        "finfo has no place in a script": "reference/topics.html#invented.no-limits",
     }
+    assert page(html / "reference/topics.html").find(id="invented.no-limits").h2
 
 
 def test_roles_and_directives_work_in_myst(html):
     assert role_links(html / "myst.html").keys() == {"F.gelu", "torch.finfo"}
     myst = page(html / "myst.html")
     assert "Writes a file." in myst.find(id="aten::save").text
-    assert len(myst.select(".sr-table tbody tr")) == 4
+    assert len(myst.select_one(".sr-table").select("tbody tr")) == 4
 
 
 def test_an_entry_embedded_twice_has_one_anchor_and_keeps_its_label(html):
@@ -126,7 +141,7 @@ def test_another_project_links_through_intersphinx_with_no_catalog(html, small_c
     text = "Links\n=====\n\n" + " ".join(f":scriptref:{role}:`{n}`" for role in names for n in names[role])
     write(
         tmp_path,
-        {"index.rst": text},
+        {"index.rst": text + " :scriptref:topic:`invented.no-limits`"},
         extensions=["scriptref.sphinxext", "sphinx.ext.intersphinx"],
         intersphinx_mapping={"ts": ("https://ts.example", str(html / "objects.inv"))},
         scriptref_pages=None,
@@ -135,6 +150,8 @@ def test_another_project_links_through_intersphinx_with_no_catalog(html, small_c
     links = role_links(out / "index.html")
     assert links["aten::Size"] == "https://ts.example/reference/operators/other-namespaces.html#aten::Size"
     assert len(links) == len(names["api"]) + len(names["op"])
+    topic = page(out / "index.html").select_one("[href$='topics.html#invented.no-limits']")
+    assert topic.text == "finfo has no place in a script"
     assert not (out / "supported-ops.json").exists()
 
 
@@ -151,20 +168,91 @@ def test_the_text_builder_writes_entries_in_full(project, html):
     [
         ("dirhtml", "myst/index.html", 'href="../reference/targets/tiny/"'),
         ("singlehtml", "index.html", 'href="#aten::zeros"'),
-        ("latex", "projectnamenotset.tex", "1065353216"),
     ],
 )
 def test_other_builders_work(project, html, builder, file, expected):
     assert expected in (built(project, builder=builder) / file).read_text()
 
 
-def test_the_reference_need_not_be_in_a_toctree(small_file, tmp_path):
-    out = built(
-        write(
-            tmp_path, {"index.rst": "Home\n====\n"}, scriptref_catalog=str(small_file), scriptref_pages="a/b"
-        )
+def test_latex_gets_tables_and_no_empty_list(project, html):
+    tex = (built(project, builder="latex") / "projectnamenotset.tex").read_text()
+    assert "1065353216" in tex and "\\begin{longtable}" in tex
+    assert not re.search(r"\\begin{(description|itemize)}\s*\\end", tex)
+    labels, links = (
+        set(re.findall(rf"\\{word}.\\detokenize{{(.*?)}}", tex)) for word in ("label", "hyperref")
     )
+    assert links and links <= labels
+
+
+def test_an_epub_has_the_stylesheet_and_no_script(project, html):
+    result = sphinx(project, "-D", "version=1", "-D", "copyright=none", builder="epub")
+    assert (result.returncode, result.stderr) == (0, "")
+    with zipfile.ZipFile(next((project / "_build/epub").glob("*.epub"))) as epub:
+        assert "_static/scriptref.css" in epub.namelist()
+        text = epub.read("reference/apis/torch.xhtml").decode()
+    assert ElementTree.fromstring(text) is not None
+    assert "scriptref.css" in text and "sr-badge" in text and "scriptref.js" not in text
+
+
+def test_sphinxs_search_has_the_text_of_entries_and_topics(html):
+    index = json.loads(
+        (html / "searchindex.js").read_text().removeprefix("Search.setIndex(").removesuffix(")")
+    )
+
+    def pages(stem):
+        found = index["terms"][stem]
+        return {index["docnames"][i] for i in (found if isinstance(found, list) else [found])}
+
+    assert pages("reinterpret") == {"index", "reference/apis/torch.Tensor"}
+    assert "reference/topics" in pages("float")
+
+
+def test_markdown_that_is_no_document_is_left_alone(html):
+    assert (html / "myst.html").exists() and not (html / "README.html").exists()
+
+
+def test_the_pages_hang_under_the_reference_itself(html):
+    tree = page(html / "reference/index.html").select_one(".sphinxsidebar li.toctree-l1.current")
+    assert "Operators" in [link.text for link in tree.select("li.toctree-l2 > a")]
+
+
+def test_a_table_of_operators_shows_what_is_forbidden(html):
+    assert "forbidden by tiny: Writes a file." in page(html / "myst.html").select(".sr-table")[-1].text
+
+
+NOTEBOOKS = """
+from myst_parser.parsers.sphinx_ import MystParser
+from myst_parser.sphinx_ext.main import setup_sphinx
+
+class Parser(MystParser):
+    supported = ("notebook",)
+
+def setup(app):
+    setup_sphinx(app)
+    app.add_source_parser(Parser)
+    app.add_source_suffix(".md", "notebook", override=True)
+"""
+
+
+def test_it_works_beside_an_extension_that_sets_myst_up_as_myst_nb_does(small_file, tmp_path):
+    files = {"index.rst": "Home\n====\n\n.. toctree::\n\n   reference/index\n", "notebooks.py": NOTEBOOKS}
+    write(tmp_path, files, extensions=["notebooks", "scriptref.sphinxext"], scriptref_catalog=str(small_file))
+    assert page(built(tmp_path) / "reference/apis/torch.html").find(id="torch.zeros")
+
+
+def test_it_declares_its_version():
+    assert setup(Mock())["version"] == __version__
+
+
+def test_the_reference_need_not_be_in_a_toctree_and_a_target_may_end_like_a_file(small_catalog, tmp_path):
+    targets = dict.fromkeys(["a.md", "b.rst"], small_catalog.targets["tiny"])
+    (tmp_path / "ops.json").write_bytes(dumps(structs.replace(small_catalog, targets=targets)))
+    files = {"index.rst": "Home\n====\n\n.. toctree::\n\n   Notes <notes>\n", "notes.md": "# Notes"}
+    out = built(write(tmp_path, files, scriptref_catalog="ops.json", scriptref_pages="a/b"))
     assert page(out / "a/b/apis/torch.html").find(id="torch.zeros")
+    assert all(
+        (out / name).exists() for name in ("notes.html", "a/b/targets/a.md.html", "a/b/targets/b.rst.html")
+    )
 
 
 def test_without_pages_links_lead_to_embedded_entries(small_file, tmp_path):

@@ -1,5 +1,5 @@
 project = "Acme"
-extensions = ["scriptref.sphinxext"]
+extensions = ["myst_parser", "scriptref.sphinxext"]
 exclude_patterns = ["_build"]
 
 scriptref_config = "../scriptref.toml"

@@ -12,8 +12,8 @@ ABBREVIATIONS = {"F.": "torch.nn.functional.", "x.": "torch.Tensor.", "torch.ops
 IMPLIED_PREFIXES = (
     "",
     "builtins.",
-    "torch.",
     "torch.nn.",
+    "torch.",
     "torch.nn.functional.",
     "torch.Tensor.",
     "syntax.",

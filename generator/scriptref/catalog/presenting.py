@@ -42,12 +42,9 @@ def runnable(rewrite: Rewrite) -> str:
 
 
 def with_rewrites(found: Sequence[Caveat]) -> list[tuple[Caveat, Rewrite | None]]:
-    """Each caveat with its rewrite. One that cures several in a row stands after the last of them."""
-    following = [*(caveat.rewrite for caveat in found[1:]), None]
-    return [
-        (each, None if each.rewrite == later else each.rewrite)
-        for each, later in zip(found, following, strict=False)
-    ]
+    """Each caveat with its rewrite. One that cures several in a row stands after the first of them."""
+    earlier = [None, *(caveat.rewrite for caveat in found)]
+    return [(each, None if each.rewrite == earlier[i] else each.rewrite) for i, each in enumerate(found)]
 
 
 def commonest_first(api: Api) -> tuple[Signature, ...]:

@@ -60,14 +60,17 @@ class _Reader:
         # What doesn't compile is what the reader needs to hear of.
         apis = self._catalog.apis
         found.sort(key=lambda name: name not in apis or apis[name].usable)
-        entries = dict.fromkeys([*self._topics(query), *found])
+        topics = self._topics(query)
+        entries = dict.fromkeys(found + topics if apis.keys() & found else topics + found)
         return Answer(tuple(entries), self._library, *self._unsure)
 
     def _whole(self, query: str) -> str | None:
         return spelled_out(self._catalog, f"{TENSOR}{query}" if query[:1] == "." else query.removeprefix("@"))
 
     def _topics(self, word: str) -> list[str]:
-        return [name for name, topic in self._catalog.topics.items() if word in topic.words]
+        """A topic that is named after the word is the most about it, and then one whose first word it is."""
+        topics = {name: topic.words for name, topic in self._catalog.topics.items() if word in topic.words}
+        return sorted(topics, key=lambda name: (f".{word.lower()}" not in name, topics[name].index(word)))
 
     def _syntax(self, code: str) -> Iterator[str]:
         taken = set()
@@ -82,10 +85,12 @@ class _Reader:
         root, brackets = parts[0]
         size = next((i + 1 for i, (_, after) in enumerate(parts) if after), len(parts))
         written = ".".join(name for name, _ in parts[:size])
+        brackets_after = parts[size - 1][1]
         # Alone, `input` and `max` are variables, and `List` and `input()` are not.
         if size > 1 or brackets[:1] == _CALLED or (root[:1].isupper() and root not in _CONSTANTS):
             if name := spelled_out(self._catalog, written):
-                yield name
+                # The entry of `Tensor` is about calling it, and not about the annotation.
+                yield from [name] if name != TENSOR or brackets_after else []
                 yield from self._members(parts[size - 1 :], self._types_after(*parts[size - 1]))
                 return
             yield from self._topics(written)

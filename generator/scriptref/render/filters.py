@@ -21,7 +21,7 @@ MAX_LINKS = 200
 
 _CODE = re.compile(r"`([^`]+)`")
 _PARAMETER = re.compile(r"(?:(?<=\()|(?<=, ))\**\w+(?=[:=])")
-_JOINT = re.compile(r"(?<=[^._:])(\.|::|_)(?=\w\w)")
+_JOINT = re.compile(r"(?:(?<=[^._][._])|(?<=::))(?=\w\w)")
 _LONG_NAME = 26
 _FEW_OPERATORS = 10
 _PYTHON, _SPANS = PythonLexer(), HtmlFormatter[str](nowrap=True)
@@ -75,15 +75,22 @@ def paragraphs(text: str) -> Markup:
 
 def python(code: str) -> Markup:
     """Code in the colours of the theme's own code blocks."""
-    return Markup(
-        f'<div class="highlight"><pre>{highlight(clip(code), _PYTHON, _SPANS).rstrip()}</pre></div>'
-    )
+    compact = clip(code).replace("\n\n\n", "\n\n")
+    return Markup(f'<div class="highlight"><pre>{highlight(compact, _PYTHON, _SPANS).rstrip()}</pre></div>')
 
 
 def breakable(name: str, longest: int = _LONG_NAME) -> Markup:
     """A name that a narrow screen may break after a dot or an underscore, if it is long."""
-    html = escape(name)
-    return Markup(_JOINT.sub(r"\1<wbr>", html)) if len(name) > longest else html
+    return Markup(_breakable(name, longest))
+
+
+def _breakable(name: str, longest: int = _LONG_NAME) -> str:
+    return _JOINT.sub("<wbr>", _escape(name)) if len(name) > longest else _escape(name)
+
+
+def _escape(text: str) -> str:
+    """For the filters that run tens of thousands of times. Making a `Markup` costs more than escaping does."""
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace('"', "&#34;")
 
 
 @cache
@@ -96,7 +103,7 @@ def badge(verdict: str) -> Markup:
 def signature(text: str) -> Markup:
     """A signature with its parameters' names set off. Pygments would take seconds over all of them."""
     name, bracket, rest = clip(text).partition("(")
-    html = str(breakable(name)) + _PARAMETER.sub(r"<b>\g<0></b>", str(escape(bracket + rest)))
+    html = _breakable(name) + _PARAMETER.sub(lambda match: f"<b>{match[0]}</b>", _escape(bracket + rest))
     return Markup(html.replace(" -&gt; ", " <i>-&gt;</i> "))
 
 
@@ -107,7 +114,7 @@ def entry_url(name: str) -> str:
 @cache
 def link(name: str, text: str = "") -> Markup:
     """The name of an API or operator, or other `text`, linked to its entry if it has one."""
-    return Markup(f'<a href="{escape(entry_url(name))}"><code>{breakable(text or name)}</code></a>')
+    return Markup(f'<a href="{_escape(entry_url(name))}"><code>{_breakable(text or name)}</code></a>')
 
 
 def producers(apis: Sequence[str], operator: str, most: int = MAX_LINKS) -> Markup:
@@ -119,7 +126,8 @@ def links(names: Sequence[str], most: int = MAX_LINKS) -> Markup:
     return _listed([link(name) for name in names[:most]], len(names))
 
 
-def operators(names: Sequence[str]) -> Markup:
+@cache
+def operators(names: tuple[str, ...]) -> Markup:
     """Like `links`, with a long list folded away."""
     if len(names) <= _FEW_OPERATORS:
         return links(names)

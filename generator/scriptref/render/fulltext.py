@@ -3,9 +3,10 @@
 import re
 from html import unescape
 
-# A name that is only linked to is found as an object, and a probe says nothing that its entry doesn't.
+# Names are found as objects, and a probe says nothing that its entry doesn't.
 _NOT_TEXT = re.compile(
     r'<(?:a href="@entry/[^>]*>(?:<code>)?[^<]*'
+    r'|pre class="sr-signature">[^<(]*'
     r'|details class="sr-probes">.*?</details>|form .*?</form>|(?:no)?script.*?</(?:no)?script>|[^>]*>)',
     re.DOTALL,
 )

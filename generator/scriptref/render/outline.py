@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from scriptref.config.targets import PASSES
 from scriptref.render import differences
 from scriptref.render.entries import OperatorEntry, count, library_of
 from scriptref.render.filters import Myst
@@ -121,7 +122,7 @@ def _targets(reference: Reference) -> Iterator[Page]:
     if views:
         yield _top("targets", views=views)
     for view in views:
-        yield Page(view.page, "pages/target.md", {"view": view})
+        yield Page(view.page, "pages/target.md", {"view": view, "passes": PASSES})
 
 
 def _releases(reference: Reference) -> Iterator[Page]:

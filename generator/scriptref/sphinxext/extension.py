@@ -81,10 +81,10 @@ def _leave_unlinked(
 
 
 def _navigation(app: Sphinx, page: str, template: str, context: dict[str, Any], tree: object) -> None:
-    """For each page, furo has Sphinx write the whole tree and then parses that. Our theme draws its own."""
+    """Our theme draws its own sidebar, so furo is given no tree to work on."""
     if app.config.html_theme == THEME and isinstance(app.builder, StandaloneHTMLBuilder):
         context["toctree"] = lambda **options: ""
-        context["scriptref_navigation"] = navigation.groups(app.builder, page)
+        context["scriptref_navigation"] = navigation.sidebar(app.builder, page)
 
 
 def _write_files(app: Sphinx, error: Exception | None) -> None:

@@ -1,41 +1,48 @@
-"""The sidebar of the `scriptref` theme: the documents of the root's toctrees, and their children."""
+"""The sidebar of the `scriptref` theme: the documents of the root's toctrees, and their children.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+For each page, furo has Sphinx write the whole tree, and then parses that to add its checkboxes. This writes
+the same markup at once.
+"""
+
+from html import escape
+from itertools import count
 
 from sphinx import addnodes
 from sphinx.builders.html import StandaloneHTMLBuilder
 
-
-@dataclass(frozen=True, slots=True)
-class NavigationItem:
-    """It is `open` if the page being written is it, or is below it."""
-
-    title: str
-    url: str
-    open: bool
-    children: list["NavigationItem"]
+_TOGGLE = (
+    '<input type="checkbox" role="switch" class="toctree-checkbox" id="toctree-{0}" aria-label="Pages under {1}"{2}>'
+    '<label for="toctree-{0}"><span class="icon"><svg><use href="#svg-arrow-right"></use></svg></span></label>'
+)
 
 
-def groups(builder: StandaloneHTMLBuilder, page: str) -> list[tuple[str | None, list[NavigationItem]]]:
-    """The caption and the items of each toctree of the root document."""
-    env, above = builder.env, [page]
+def sidebar(builder: StandaloneHTMLBuilder, page: str) -> str:
+    env, toggles, above = builder.env, count(), [page]
     while (parent := builder.relations.get(above[-1], [None])[0]) and parent not in above:
         above.append(parent)
 
-    def items(tree: addnodes.toctree, nested: bool) -> Iterator[NavigationItem]:
-        for title, target in tree["entries"]:
-            name = tree["parent"] if target == "self" else target
-            if name not in env.tocs:
-                yield NavigationItem(title or name, name, False, [])
-                continue
-            trees = () if nested or target == "self" else env.tocs[name].findall(addnodes.toctree)
-            yield NavigationItem(
-                title=title or env.titles[name].astext(),
-                url=builder.get_relative_uri(page, name) or "#",
-                open=name == page if target == "self" else name in above,
-                children=[item for each in trees for item in items(each, nested=True)],
-            )
+    def item(title: str | None, target: str, holder: str, level: int) -> str:
+        name = holder if target == "self" else target
+        if name not in env.tocs:
+            return f'<li><a class="reference external" href="{escape(name)}">{escape(title or name)}</a></li>'
+        text = escape(title or env.titles[name].astext())
+        is_open = name == page if target == "self" else name in above
+        trees = env.tocs[name].findall(addnodes.toctree) if level == 1 and target != "self" else ()
+        children = "".join(items(tree, 2) for tree in trees)
+        is_last_open = is_open and (name == page or not children)
+        classes = f"toctree-l{level}" + " current" * is_open + " current-page" * is_last_open
+        if children:
+            classes += " has-children"
+            children = f"{_TOGGLE.format(next(toggles), text, ' checked' * is_open)}<ul>{children}</ul>"
+        url = escape(builder.get_relative_uri(page, name) or "#")
+        return f'<li class="{classes}"><a class="reference internal" href="{url}">{text}</a>{children}</li>'
 
-    trees = env.tocs[env.config.root_doc].findall(addnodes.toctree)
-    return [(tree.get("caption"), list(items(tree, nested=False))) for tree in trees]
+    def items(tree: addnodes.toctree, level: int) -> str:
+        return "".join(item(title, target, tree["parent"], level) for title, target in tree["entries"])
+
+    def group(tree: addnodes.toctree) -> str:
+        caption = escape(tree.get("caption") or "")
+        heading = f'<p class="caption" role="heading" aria-level="2"><span class="caption-text">{caption}</span></p>'
+        return f"{heading if caption else ''}<ul>{items(tree, 1)}</ul>"
+
+    return "".join(map(group, env.tocs[env.config.root_doc].findall(addnodes.toctree)))

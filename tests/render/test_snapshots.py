@@ -1,0 +1,86 @@
+"""Each kind of page, from the small catalog.
+
+To renew them: SCRIPTREF_RENEW=1 pytest tests/render/test_snapshots.py
+"""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from scriptref.render import paging
+from scriptref.render.book import render_pages
+from scriptref.render.layout import STOCK
+from scriptref.render.outline import outline
+from scriptref.render.reference import Reference
+from scriptref.render.templating import Templates
+
+SNAPSHOTS = Path(__file__).with_name("snapshots")
+PAGES = {
+    "index": "index",
+    "apis": "apis",
+    "namespace": "apis/torch",
+    "methods": "apis/torch.Tensor",
+    "syntax": "syntax",
+    "modules": "modules",
+    "unsupported": "unsupported",
+    "differences": "differences",
+    "rules": "rules",
+    "topics": "topics",
+    "operators": "operators",
+    "operator-group": "operators/other-namespaces",
+    "targets": "targets",
+    "target": "targets/tiny",
+    "releases": "releases",
+}
+CHAPTER = """{% extends "pages/base.md" %}{% block title %}Numbers{% endblock %}
+{% block body %}## Limits
+
+{{ topic("invented.no-limits") }}
+
+{{ topic("invented.not-in-this-release") }}
+{% endblock %}"""
+
+
+def whole(book, page):
+    """A page's MyST, with the HTML that it embeds in place."""
+    return re.sub(
+        r"(?<={scriptref:fragment} )(\S+).*", lambda m: f"{m[0]}\n{book.fragments[m[1]]}", book.pages[page]
+    )
+
+
+def check(name, text):
+    path = SNAPSHOTS / f"{name}.txt"
+    if os.environ.get("SCRIPTREF_RENEW"):
+        path.write_text(text, encoding="utf-8")
+    assert text == path.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("kind", PAGES)
+def test_a_page_is_as_it_was(book, kind):
+    check(kind, whole(book, PAGES[kind]))
+
+
+@pytest.mark.parametrize("kind", ["search", "chart"])
+def test_a_directive_of_the_front_page_is_as_it_was(reference, kind):
+    check(kind, reference.render(f"{kind}.html"))
+
+
+def test_a_part_of_a_long_list_is_as_it_was(book_of, small_catalog, monkeypatch):
+    monkeypatch.setattr(paging, "PAGE_BYTES", 1000)
+    check("part", whole(book_of(small_catalog), "apis/torch.nn/entries"))
+
+
+def test_a_chapter_is_as_it_was(small_catalog, tmp_path):
+    (tmp_path / "pages/guide").mkdir(parents=True)
+    (tmp_path / "pages/guide/types.md").write_text(CHAPTER)
+    reference = Reference(small_catalog, Templates([tmp_path]), "Title")
+    book = render_pages(reference, outline(reference))
+    assert book.homes["invented.no-limits"] == "guide/types" and "guide/more" not in book.pages
+    check("guide", whole(book, "guide/types"))
+
+
+def test_every_kind_of_page_has_a_snapshot():
+    kinds = {path.stem for path in (STOCK / "pages").glob("*.md")} - {"base", "wide", "parts"}
+    assert kinds <= {path.stem for path in SNAPSHOTS.iterdir()}
