@@ -75,8 +75,8 @@ def _summary(report: LintReport, with_inputs: bool) -> str:
 def annotations(report: LintReport) -> str:
     """Workflow commands, which GitHub shows at the lines of a pull request."""
     lines = [
-        f"::{each.severity} file={_property(each.file)},line={each.line},title={_property(each.entry or each.stage)}"
-        f"::{_data(each.message, each.cause, each.fix)}"
+        f"::{each.severity} file={_property(each.file)},line={each.line},"
+        f"title={_property(each.entry or each.stage)}::{_data(each.message, each.cause, each.fix)}"
         for each in report.findings
     ]
     tracing = [report.tracing.message] if report.tracing and report.tracing.serves else []

@@ -8,6 +8,7 @@ from torch import nn
 from scriptref.lint.evidence import Scope
 from scriptref.lint.records import Severity, Stage
 from scriptref.lint.sources import Source
+from scriptref.lint.wording import plain
 from scriptref.script.errors import CompilerError
 
 
@@ -39,4 +40,4 @@ class Fault:
     @property
     def said(self) -> str:
         """The compiler's own words."""
-        return self.error.message if self.error else ""
+        return plain(self.error.message) if self.error else ""

@@ -1,6 +1,7 @@
 """The private parts of torch that `lint` needs. Tried on 2.0 to 2.16."""
 
 import ast
+import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,10 +9,12 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
-from torch import _sources
+from torch import _jit_internal, _sources
 from torch.jit import _recursive, _script, _state, _trace, frontend
 
 _C: Any = torch._C
+_overloads: dict[object, Any] = {}
+"""The compiled overloads of the compilers that are set aside."""
 
 
 @contextmanager
@@ -33,7 +36,19 @@ def replaced(owner: object, name: str, value: object) -> Iterator[None]:
 def fresh_compiler() -> Iterator[None]:
     """Compile as a new process would, and leave no trace: what fails to compile spoils its class for good."""
     unit = _C.CompilationUnit()
+    # Compiling a function's overloads uses their declarations up, so those that are compiled have to stay.
+    known = _overloads | {
+        each: _state._try_get_jit_cached_overloads(each) for each in _state._jit_function_overload_caching
+    }
+    declared = {name: list(each) for name, each in _jit_internal._overloaded_fns.items()}
+
+    def overloads_of(function: object) -> Any:
+        return _state._try_get_jit_cached_overloads(function) or known.get(function)
+
     with ExitStack() as stack:
+        stack.enter_context(replaced(sys.modules[__name__], "_overloads", known))
+        stack.enter_context(replaced(_script, "_try_get_jit_cached_overloads", overloads_of))
+        stack.enter_context(replaced(_jit_internal, "_overloaded_fns", declared))
         for holder in (_state, _recursive, _trace):
             stack.enter_context(replaced(holder, "_python_cu", unit))
         stack.enter_context(replaced(_recursive, "concrete_type_store", _recursive.ConcreteTypeStore()))
@@ -117,4 +132,4 @@ def python_calls(scripted: Any) -> list[tuple[str, str]]:
 
 def is_left_to_python(function: object) -> bool:
     """Whether `torch.jit.ignore` or `unused` keeps the compiler from a function."""
-    return bool(torch._jit_internal.is_ignored_fn(function))
+    return bool(_jit_internal.is_ignored_fn(function))

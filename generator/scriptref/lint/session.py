@@ -1,26 +1,68 @@
 """One run of `lint` beside torch: in a host for the command, and in the caller's process for a live model."""
 
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from msgspec import structs
 
 from scriptref.files import write_file
 from scriptref.lint import internals
 from scriptref.lint.faults import Fault
 from scriptref.lint.finding import tracing
 from scriptref.lint.finding.examining import Diagnosis, diagnose, home
+from scriptref.lint.fixing.verifying import Behaviour
 from scriptref.lint.loading import as_arguments, loaded, require_model
 from scriptref.lint.records import LintFinding
-from scriptref.lint.requests import Examination, LintAnswer, LintRequest, Unnamed
+from scriptref.lint.requests import Examination, FileChange, LintAnswer, LintRequest, Unnamed
+from scriptref.lint.rewrites import is_writable_file, proposals
 from scriptref.lint.sources import Sources
 from scriptref.lint.subjects import Subject, process_kept
 from scriptref.lint.wording import shown_path, tidied
 
 
 def answer(request: LintRequest) -> LintAnswer:
-    with process_kept(), loaded(request, {}) as subject:
-        before = _examination(subject, diagnose(subject), request.save_in)
+    with process_kept():
+        with loaded(request, {}) as subject:
+            diagnosis = diagnose(subject)
+            before = _examination(subject, diagnosis, request.save_in)
+            if not request.rewrite or not any(each.finding.fixable for each in before.found):
+                return _unchanged(before, diagnosis, request)
+            behaviour = Behaviour(subject)
+        return _mended(request, behaviour, diagnosis, before)
+
+
+def _unchanged(before: Examination, diagnosis: Diagnosis, request: LintRequest) -> LintAnswer:
+    outside = {
+        shown_path(each.source.file) for each in diagnosis.errors if not is_writable_file(each.source.file)
+    }
+    if request.rewrite and outside:
+        note = f"Only your own files under the current folder are rewritten, and not {', '.join(sorted(outside))}."
+        before = replace(before, notes=(*before.notes, note))
     return LintAnswer(before, before)
+
+
+def _mended(request: LintRequest, behaviour: Behaviour, first: Diagnosis, before: Examination) -> LintAnswer:
+    from scriptref.lint.fixing.mending import Mender  # Only rewriting pays for importing LibCST.
+
+    mender = Mender(request, behaviour)
+    version = mender.mend(first)
+    after = before
+    if version.files:
+        with internals.fresh_compiler(), loaded(request, version.files) as subject:
+            after = _examination(subject, version.diagnosis, request.save_in)
+    # Every rewrite has been tried on what remains.
+    found = tuple(replace(each, finding=structs.replace(each.finding, fixable=False)) for each in after.found)
+    changes = tuple(
+        FileChange(Path(file), mender.originals[file], new) for file, new in version.files.items()
+    )
+    return LintAnswer(
+        replace(before, notes=(*before.notes, *mender.notes)),
+        replace(after, found=found, notes=(*after.notes, *mender.notes)),
+        changes,
+        tuple(_unnamed(fault, fixable=True) for fault in version.fixed),
+    )
 
 
 def examine_live(model: Any, inputs: list[Any], save_in: Path | None) -> Examination:
@@ -32,15 +74,14 @@ def examine_live(model: Any, inputs: list[Any], save_in: Path | None) -> Examina
 
 
 def _examination(subject: Subject, diagnosis: Diagnosis, save_in: Path | None) -> Examination:
-    ok = not diagnosis.trial.failed
-    archive = diagnosis.trial.archive
+    ok, archive = not diagnosis.trial.failed, diagnosis.trial.archive
     saved = save_in / f"{zlib.crc32(archive)}.pt" if save_in and archive else None
     if saved:
         write_file(saved, archive)
     source, node = home(subject)
     return Examination(
         ok,
-        tuple(_unnamed(fault, False) for fault in diagnosis.faults),
+        tuple(_unnamed(each, each.severity == "error" and any(proposals(each))) for each in diagnosis.faults),
         tuple(diagnosis.notes),
         tracing.advise(subject) if subject.inputs and not ok else None,
         (shown_path(source.file), getattr(node, "lineno", 1)),
@@ -50,7 +91,6 @@ def _examination(subject: Subject, diagnosis: Diagnosis, save_in: Path | None) -
 
 def _unnamed(fault: Fault, fixable: bool) -> Unnamed:
     file, code = shown_path(fault.source.file), fault.source.lines[fault.line - 1].strip()
-    finding = LintFinding(
-        fault.severity, fault.stage, file, fault.line, fault.topic, tidied(fault.message), fixable, code
-    )
+    message = tidied(fault.message)
+    finding = LintFinding(fault.severity, fault.stage, file, fault.line, fault.topic, message, fixable, code)
     return Unnamed(finding, fault.error)

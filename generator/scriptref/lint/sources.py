@@ -5,6 +5,7 @@ import inspect
 import linecache
 import sys
 import sysconfig
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -41,6 +42,7 @@ class Source:
         self.parents: dict[ast.AST, ast.AST] = {}
         self.functions: dict[tuple[str, int], ast.FunctionDef] = {}
         self.classes: list[ast.ClassDef] = []
+        self.attributes: defaultdict[str, list[ast.Attribute]] = defaultdict(list)
         nodes: list[ast.AST] = [self.tree]
         for node in nodes:
             for child in ast.iter_child_nodes(node):
@@ -50,6 +52,8 @@ class Source:
                 self.functions[node.name, first_line(node)] = node
             elif isinstance(node, ast.ClassDef):
                 self.classes.append(node)
+            elif isinstance(node, ast.Attribute):
+                self.attributes[node.attr].append(node)
 
     def outwards(self, node: ast.AST) -> Iterator[ast.AST]:
         """`node`, and then each node around it."""

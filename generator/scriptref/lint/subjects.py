@@ -116,3 +116,23 @@ def process_kept() -> Iterator[None]:
         if numpy := sys.modules.get("numpy"):
             stack.callback(numpy.random.set_state, numpy.random.get_state())
         yield
+
+
+def variations(subject: Subject) -> Iterator[tuple[str, Arguments]]:
+    """The first of the inputs with other values, and then with each of its sizes doubled."""
+    first = subject.inputs[0]
+    tensors = {index: each for index, each in enumerate(first) if isinstance(each, torch.Tensor)}
+
+    def changed(new: dict[int, torch.Tensor]) -> Arguments:
+        return tuple(new.get(index, each) for index, each in enumerate(first))
+
+    seed(1)
+    floats = {index: each for index, each in tensors.items() if each.is_floating_point()}
+    yield "other values", changed({index: torch.randn_like(each) for index, each in floats.items()})
+    for dim in range(max((each.dim() for each in tensors.values()), default=0)):
+        doubled = {
+            index: torch.cat([each, each.flip(dim)], dim)
+            for index, each in tensors.items()
+            if each.dim() > dim
+        }
+        yield "other sizes", changed(doubled)

@@ -15,9 +15,14 @@ def shown_path(file: str) -> str:
     return path.relative_to(Path.cwd()).as_posix() if path.is_relative_to(Path.cwd()) else file
 
 
-def tidied(message: str) -> str:
+def plain(message: str) -> str:
     """The compiler's words, without what differs from run to run."""
-    text = _NOISE.sub("", message)
+    return _NOISE.sub("", message)
+
+
+def tidied(message: str) -> str:
+    """The same, cut to a length that is read."""
+    text = plain(message)
     return text if len(text) <= MAX_MESSAGE else text[:MAX_MESSAGE].rpartition(" ")[0] + " ..."
 
 

@@ -47,14 +47,16 @@ def diagnose(subject: Subject) -> Diagnosis:
     trial = try_scripting(subject, expected)
     evidence = Evidence(subject, called)
     evidence.watch()
-    ledger = Search(evidence).run()
+    # Of code that passes, all that is wanted is which functions it has, and a run has told that.
+    ledger = Search(evidence).run() if trial.failed or not called else Ledger(evidence)
     notes = _gaps(ledger, evidence) if trial.failed in ("compile", "save") else []
     errors = _errors(trial, ledger, evidence) if trial.failed else []
     if trial.failed == "result" and not _is_repeatable(subject, expected):
         notes.append(
             "Python's own results differ from run to run, so the difference may not be TorchScript's."
         )
-    scopes = [Scope(evidence, draft.definition) for draft in ledger.drafts.values()]
+    compiled = [draft.definition for draft in ledger.drafts.values()] or called
+    scopes = [Scope(evidence, each) for each in compiled if not internals.is_left_to_python(each.function)]
     faults = _with_traps(errors, list(traps_in(scopes)))
     return Diagnosis(trial, sorted(faults, key=lambda each: (each.source.file, each.line)), notes)
 

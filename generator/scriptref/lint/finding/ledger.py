@@ -48,7 +48,7 @@ class Ledger:
     def _annotate(self, draft: Draft, scope: Scope) -> None:
         """The compiler would blame a use or a caller, or only fail to save. The fault is the declaration."""
         for each in mistyped(scope):
-            declared = declared_type(each.type)
+            declared = declared_type(each.type, each.parameter, scope)
             if declared:
                 draft.annotations[each.parameter] = declared
             else:

@@ -45,6 +45,21 @@ def mistyped(scope: Scope) -> Iterator[Mistyped]:
             yield Mistyped(parameter, found, topic, message)
 
 
-def declared_type(found: Type) -> Type | None:
-    """What to annotate with. Of a parameter that was only ever None, a tensor is the likeliest."""
-    return Type("Optional", (TENSOR,)) if found == NONE else found if is_writable(found) else None
+def declared_type(found: Type, parameter: ast.arg, scope: Scope) -> Type | None:
+    """What to annotate with. A parameter that was only ever None is typed by what takes its place."""
+    if found == NONE:
+        later = join(scope.variable_types(parameter.arg) - {NONE} or _alternatives(parameter.arg, scope))
+        return Type("Optional", (later if is_writable(later) else TENSOR,))
+    return found if is_writable(found) else None
+
+
+def _alternatives(name: str, scope: Scope) -> set[Type]:
+    """The types of `name or other` and of `other if name is None else name`."""
+    types = set()
+    for node in ast.walk(scope.definition.node):
+        match node:
+            case ast.BoolOp(ast.Or(), [ast.Name(used), *_]) | ast.IfExp(body=ast.Name(used)) if used == name:
+                types |= scope.seen(node).types
+            case ast.IfExp(orelse=ast.Name(used)) if used == name:
+                types |= scope.seen(node).types
+    return types - {NONE}

@@ -5,11 +5,9 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-import torch
-
 from scriptref.lint import internals
 from scriptref.lint.records import Tracing, TracingHazard
-from scriptref.lint.subjects import Arguments, Subject, call, copied, seed
+from scriptref.lint.subjects import Arguments, Subject, call, copied, variations
 from scriptref.lint.values import difference, frozen
 from scriptref.lint.wording import shown_path, tidied
 from scriptref.probe import compat
@@ -38,7 +36,7 @@ def advise(subject: Subject) -> Tracing:
         return Tracing(False, f"Tracing fails too: {tidied(parse_error(str(error)).message)}")
     hazards = list(dict.fromkeys(_warned(caught, subject)))
     passed = []
-    for what, arguments in _other_inputs(subject):
+    for what, arguments in (*(("your inputs", each) for each in subject.inputs), *variations(subject)):
         with subject.scratch(training), subject.step("running the traced model"):
             expected = _outcome(subject.model, arguments)
             if isinstance(expected, Exception):
@@ -71,24 +69,3 @@ def _outcome(function: Any, arguments: Arguments) -> Any:
         return frozen(call(function, arguments))
     except Exception as error:
         return error
-
-
-def _other_inputs(subject: Subject) -> Iterator[tuple[str, Arguments]]:
-    """The inputs, and the first of them with other values and with each of its sizes doubled."""
-    yield from (("your inputs", arguments) for arguments in subject.inputs)
-    first = subject.inputs[0]
-    tensors = {index: each for index, each in enumerate(first) if isinstance(each, torch.Tensor)}
-
-    def changed(new: dict[int, torch.Tensor]) -> Arguments:
-        return tuple(new.get(index, each) for index, each in enumerate(first))
-
-    seed(1)
-    floats = {index: each for index, each in tensors.items() if each.is_floating_point()}
-    yield "other values", changed({index: torch.randn_like(each) for index, each in floats.items()})
-    for dim in range(max((each.dim() for each in tensors.values()), default=0)):
-        doubled = {
-            index: torch.cat([each, each.flip(dim)], dim)
-            for index, each in tensors.items()
-            if each.dim() > dim
-        }
-        yield "other sizes", changed(doubled)

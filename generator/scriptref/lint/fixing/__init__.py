@@ -1,0 +1,1 @@
+"""Making rewrites in a copy of the code, and keeping those that are verified."""

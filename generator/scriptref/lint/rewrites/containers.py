@@ -1,0 +1,206 @@
+"""Loops over containers of modules, which the compiler unrolls, in place of indexing them."""
+
+import ast
+from collections.abc import Iterator
+from typing import TypeGuard
+
+from torch import nn
+
+from scriptref.lint.evidence import Scope
+from scriptref.lint.faults import Fault
+from scriptref.lint.fixing.edits import Edit, Enclose, Insert, Replace
+from scriptref.lint.rewrites.writing import (
+    Edits,
+    assignments,
+    can_precede,
+    code,
+    is_set_only_at_first,
+    methods,
+    near,
+    operand,
+    owner,
+    rewrite,
+    self_attribute,
+    unused_name,
+)
+from scriptref.lint.sources import bound_names, reads
+from scriptref.lint.trees import rebuilt
+
+_LISTS = (nn.ModuleList, nn.Sequential, nn.ParameterList)
+
+
+def _item_name(container: ast.expr, scope: Scope, taken: list[str]) -> str:
+    plural = (getattr(container, "attr", None) or "layers").strip("_")
+    name = (
+        plural[:-1] if plural.endswith("s") and plural[:-1].isidentifier() else plural.removesuffix("_list")
+    )
+    usable = name not in taken and name not in ("self", "in", "a", "i", "clas", "pas") and len(name) > 1
+    return unused_name(scope.definition.node, name if usable else f"{plural}_item")
+
+
+@rewrite
+def loop_over_modules(fault: Fault, scope: Scope) -> Edits:
+    """`for i in range(len(self.layers))` with `self.layers[i]` becomes `for layer in self.layers`."""
+    source = fault.source
+    indexed = next((each for each in near(fault) if _is_indexed(each, scope)), None)
+    if not isinstance(indexed, ast.Subscript) or not isinstance(indexed.slice, ast.Name):
+        return
+    index = indexed.slice.id
+    loop = next(
+        (
+            each
+            for each in source.outwards(indexed)
+            if isinstance(each, ast.For) and index in bound_names(each.target)
+        ),
+        None,
+    )
+    match loop:
+        case ast.For(ast.Name(), ast.Call(ast.Name("range"), [count] | [ast.Constant(0), count])):
+            pass
+        case _:
+            return
+    uses = [each for each in ast.walk(loop) if _is_indexed(each, scope) and ast.unparse(each.slice) == index]
+    lists = {ast.unparse(each.value): each.value for each in uses}
+    # A list that only a branch indexes may be shorter, and `zip` would then end the loop early.
+    exact = [text for text, each in lists.items() if _has_length(each, count, scope)]
+    sure = {
+        ast.unparse(each.value)
+        for each in uses
+        if source.parents[source.statement(each)] is loop and can_precede(source, each)
+    }
+    lists = {text: each for text, each in lists.items() if text in sure or text in exact}
+    used_later = any(
+        each.id == index and each.lineno > (loop.end_lineno or 0) for each in reads(scope.definition.node)
+    )
+    if ast.unparse(indexed.value) not in lists or any(index in bound_names(each) for each in loop.body):
+        return
+    bounded = any(text in exact for text in lists)
+    if (
+        used_later
+        and not bounded
+        and not any(
+            index in bound_names(each) for each in scope.definition.node.body if each.lineno > loop.lineno
+        )
+    ):
+        return
+    names: list[str] = []
+    for each in lists.values():
+        names.append(_item_name(each, scope, names))
+    replaced = [each for each in uses if ast.unparse(each.value) in lists]
+    edits: list[Edit] = [
+        Replace(source, each, names[list(lists).index(ast.unparse(each.value))]) for each in replaced
+    ]
+    target, items = (
+        (names[0], next(iter(lists))) if len(lists) == 1 else (", ".join(names), f"zip({', '.join(lists)})")
+    )
+    if not bounded or used_later or sum(each.id == index for each in reads(loop)) > len(replaced):
+        target, items = f"{index}, {target if len(lists) == 1 else f'({target})'}", f"enumerate({items})"
+    if not bounded:
+        edits.append(Enclose(source, loop.body[0], loop.body[-1], f"if {index} < {code(source, count)}:"))
+    yield [Replace(source, loop.target, target), Replace(source, loop.iter, items), *edits]
+
+
+def _is_indexed(node: ast.AST, scope: Scope) -> TypeGuard[ast.Subscript]:
+    return (
+        isinstance(node, ast.Subscript)
+        and isinstance(scope.value(node.value), _LISTS)
+        and not isinstance(node.slice, ast.Slice | ast.Constant)
+    )
+
+
+def _has_length(container: ast.expr, count: ast.expr, scope: Scope) -> bool:
+    """Whether the code shows that a list has `count` items in every configuration."""
+    name, cls, source = ast.unparse(container), owner(scope), scope.definition.source
+    if ast.unparse(count) == f"len({name})":
+        return True
+    constructor, attribute = cls and methods(cls).get("__init__"), self_attribute(count)
+    if not constructor or not attribute or not is_set_only_at_first(source, attribute):
+        return False
+    counts = [each.value for each in assignments(constructor, ast.unparse(count))]
+    ranges = {f"range({ast.unparse(each)})" for each in (count, *counts)}
+    filling = list(_fillings(constructor, name, scope))
+    rebound = any(each.id in bound_names(constructor) for value in counts for each in reads(value))
+    return (
+        len(counts) == len(filling) == 1
+        and filling[0] in ranges
+        and not rebound
+        and scope.value(count) == len(scope.value(container))
+    )
+
+
+def _fillings(constructor: ast.FunctionDef, name: str, scope: Scope) -> Iterator[str]:
+    """What is looped over wherever the constructor adds to a list, or an empty string."""
+    parents = scope.definition.source.parents
+    for assigned in assignments(constructor, name):
+        match assigned.value:
+            case ast.Call(_, [] | [ast.List([])]):
+                pass
+            case ast.Call(_, [ast.ListComp(_, [loop]) | ast.GeneratorExp(_, [loop])]) if not loop.ifs:
+                yield ast.unparse(loop.iter)
+            case _:
+                yield ""
+    for node in ast.walk(constructor):
+        if (
+            isinstance(node, ast.Attribute | ast.AugAssign)
+            and ast.unparse(getattr(node, "target", node.value)) == name
+        ):
+            block = parents[scope.definition.source.statement(node)]
+            yield (
+                ast.unparse(block.iter)
+                if isinstance(block, ast.For) and getattr(node, "attr", "") == "append"
+                else ""
+            )
+
+
+@rewrite
+def pick_in_loop(fault: Fault, scope: Scope) -> Edits:
+    """`x = self.heads[name](x)` runs under `for key, head in self.heads.items(): if key == name:`."""
+    source, statement, function = fault.source, fault.statement, scope.definition.node
+    for node in near(fault):
+        choice = _choice(node, scope)
+        if not choice or not isinstance(statement, ast.Assign | ast.AugAssign | ast.Expr | ast.Return):
+            continue
+        container, pairs, wanted = choice
+        key, item = (
+            unused_name(function, "index" if "enumerate" in pairs else "key"),
+            _item_name(container, scope, []),
+        )
+        call = source.parents[node]
+        if not (isinstance(call, ast.Call) and call.func is node and can_precede(source, node)):
+            continue
+        header = f"for {key}, {item} in {pairs}:\n    if {key} == {wanted}:\n        "
+        known = {each.id for each in reads(statement)}
+        if (
+            not isinstance(statement, ast.Return)
+            and bound_names(statement) <= known
+            and not bound_names(statement) & {each.id for each in reads(node)}
+        ):
+            inner = ast.unparse(
+                rebuilt(statement, lambda old, new, at=node, name=item: ast.Name(name) if old is at else new)
+            )
+            yield [Replace(source, statement, header + inner)]
+        elif not any(
+            isinstance(each, ast.Call) and each not in source.outwards(call)
+            for each in ast.walk(statement)
+            if each not in ast.walk(call)
+        ):
+            results = unused_name(function, "picked")
+            arguments = ", ".join(code(source, each) for each in (*call.args, *call.keywords))
+            yield [
+                Insert(source, statement, f"{results} = []\n{header}{results}.append({item}({arguments}))"),
+                Replace(source, call, f"{results}[0]"),
+            ]
+
+
+def _choice(node: ast.expr, scope: Scope) -> tuple[ast.expr, str, str] | None:
+    """The container that `node` picks a module from, code for its keys with their modules, and for the key."""
+    source = scope.definition.source
+    match node:
+        case ast.Subscript(container, key) if _is_indexed(node, scope):
+            text = code(source, container)
+            return container, f"enumerate({text})", f"{operand(source, key)} % len({text})"
+        case ast.Subscript(container, key) if isinstance(scope.value(container), nn.ModuleDict):
+            return container, f"{code(source, container)}.items()", operand(source, key)
+        case ast.Call(ast.Name("getattr"), [container, key]) if isinstance(scope.value(container), nn.Module):
+            return container, f"{code(source, container)}.named_children()", operand(source, key)
+    return None

@@ -1,0 +1,192 @@
+"""Numbers of the type that the compiler wants."""
+
+import ast
+import inspect
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from scriptref.lint.evidence import Scope
+from scriptref.lint.faults import Fault
+from scriptref.lint.finding.causes import ints_for_floats, missing_attribute
+from scriptref.lint.finding.standing_in import variable_in
+from scriptref.lint.fixing.edits import Edit, Replace
+from scriptref.lint.rewrites.writing import (
+    Edits,
+    assignments,
+    code,
+    module_rewrite,
+    operand,
+    owner,
+    rewrite,
+    self_attribute,
+)
+from scriptref.lint.sources import Source, own_expressions
+from scriptref.lint.values import BOOL, FLOAT, INT, TENSOR, type_of
+
+_MISMATCH = re.compile(
+    r"Expected a value of type '([^']+)' for argument '([^']+)' but instead found type '([^']+)'"
+)
+
+
+def as_float(source: Source, node: ast.expr) -> Replace:
+    text = code(source, node)
+    if isinstance(node, ast.Tuple | ast.List):
+        return Replace(source, node, f"[{', '.join(as_float(source, each).code for each in node.elts)}]")
+    return Replace(source, node, f"{text}.0" if re.fullmatch(r"-?\d+", text) else f"float({text})")
+
+
+def argument(call: ast.Call, callee: Any, name: str) -> ast.expr | None:
+    """What a call gives for a parameter."""
+    given = {each.arg: each.value for each in call.keywords}
+    with suppress(TypeError, ValueError):
+        if not any(isinstance(each, ast.Starred) for each in call.args):
+            given |= zip(
+                inspect.signature(
+                    getattr(callee, "forward", callee) if not isinstance(callee, type) else callee
+                ).parameters,
+                call.args,
+                strict=False,
+            )
+    return given.get(name)
+
+
+def _mismatches(fault: Fault, scope: Scope) -> Iterator[tuple[str, str, list[ast.expr]]]:
+    """The wanted and the found type of each complaint about a call, and the arguments that it may be about."""
+    if isinstance(call := fault.node, ast.Call):
+        for wanted, name, found in _MISMATCH.findall(fault.said):
+            exact = argument(call, next(iter(scope.values(call.func)), None), name)
+            yield wanted, found, [exact] if exact else call.args
+
+
+@rewrite
+def convert_argument(fault: Fault, scope: Scope) -> Edits:
+    """`scale_factor=2` becomes `scale_factor=2.0`. Python converts a flag, or a tensor of one number, likewise."""
+    source = fault.source
+    for wanted, found, arguments in _mismatches(fault, scope):
+        if "float" in wanted and re.fullmatch(r"int|Tuple\[int(, int)*\]", found):
+            ints = [
+                each
+                for each in arguments
+                if _is_int(each, scope) or (isinstance(each, ast.Tuple) and "Tuple" in found)
+            ]
+            yield from ([as_float(source, each)] for each in ints)
+            yield [as_float(source, each) for each in ints]
+        elif wanted == "bool" and found == "int":
+            for each in arguments:
+                if _is_int(each, scope):
+                    text = code(source, each)
+                    yield [Replace(source, each, {"0": "False", "1": "True"}.get(text, f"bool({text})"))]
+        elif "int" in wanted and ("Tensor" in found or "number" in found):
+            items = [
+                item
+                for each in arguments[len(arguments) > 1 and scope.type(arguments[0]) == TENSOR :]
+                for item in getattr(each, "elts", [each])
+            ]
+            whole = [
+                each
+                for each in items
+                if (dtypes := scope.seen(each).dtypes) and not any(d.is_floating_point for d in dtypes)
+            ]
+            yield [Replace(source, each, f"int({code(source, each)})") for each in whole]
+
+
+def _is_int(node: ast.expr, scope: Scope) -> bool:
+    """In a branch that didn't run, anything but a literal might be None or a tuple."""
+    return scope.type(node) in (INT, FLOAT) and INT in scope.seen(node).types
+
+
+@module_rewrite
+def convert_for_constructor(fault: Fault) -> Edits:
+    """`nn.Dropout(0)` becomes `nn.Dropout(0.0)`, and a NumPy integer that sizes a layer becomes an int."""
+    call, source = fault.node, fault.source
+    if fault.scope or not isinstance(call, ast.Call):
+        return
+    cls = type(fault.module)
+    given = [argument(call, cls, name) for name in ints_for_floats(fault)]
+    yield [as_float(source, each) for each in given if each]
+    if numpy := re.search(r"'numpy\.u?int\d+' object in attribute '\w+\.(\w+)'", fault.said):
+        if (size := argument(call, cls, numpy[1])) and type_of(getattr(fault.module, numpy[1])) == INT:
+            yield [Replace(source, size, f"int({code(source, size)})")]
+
+
+@rewrite
+def keep_python_type(fault: Fault, scope: Scope) -> Edits:
+    """Scripted, `n ** 2` and `round(p)` are floats and `x.item()` is either. They get Python's type back."""
+    if not re.search(r"\b(float|number|Scalar)\b", fault.said):
+        return
+    statements, edits = [fault.statement], []
+    for statement in statements:
+        for node in own_expressions(statement):
+            if isinstance(node, ast.Name):
+                statements += [
+                    each for each in assignments(scope.definition.node, node.id) if each not in statements
+                ]
+            if isinstance(node, ast.expr) and (kind := _loose_type(node, scope)):
+                parent = fault.source.parents[node]
+                if not (
+                    isinstance(parent, ast.Call) and ast.unparse(parent.func) in ("int", "float", "bool")
+                ):
+                    edits.append(Replace(fault.source, node, f"{kind}({code(fault.source, node)})"))
+    yield [
+        each
+        for each in edits
+        if not any(other is not each and each.node in ast.walk(other.node) for other in edits)
+    ]
+
+
+def _loose_type(node: ast.expr, scope: Scope) -> str | None:
+    types = scope.seen(node).types
+    match node:
+        case ast.BinOp(op=ast.Pow()) | ast.Call(ast.Name("round" | "pow")) if types == {INT}:
+            return "int"
+        case ast.Call(ast.Attribute(attr="item")) if types in ({INT}, {FLOAT}, {BOOL}):
+            return str(next(iter(types)))
+    return None
+
+
+@rewrite
+def start_with_final_type(fault: Fault, scope: Scope) -> Edits:
+    """A sum that starts as `0` starts as `0.0`, or as a tensor of no dimensions, which promotes as a number does."""
+    source, function = fault.source, scope.definition.node
+    target = getattr(fault.statement, "target", None)
+    name = variable_in(fault.said) or (target.id if isinstance(target, ast.Name) else "")
+    starts = [
+        each.value
+        for each in assignments(function, name)
+        if re.fullmatch(r"-?\d+(\.0*)?", code(source, each.value))
+    ]
+    later = scope.variable_types(name)
+    if starts and TENSOR in later:
+        edits: list[Edit] = [Replace(source, each, f"torch.tensor({code(source, each)})") for each in starts]
+        for each in ast.walk(function):
+            # In place, the first step would keep the shape and the dtype of the start.
+            if isinstance(each, ast.AugAssign) and ast.unparse(each.target) == name:
+                step = ast.BinOp(
+                    ast.Name(name),
+                    each.op,
+                    ast.Name(
+                        code(source, each.value) if _binds_tighter(each) else operand(source, each.value)
+                    ),
+                )
+                edits.append(Replace(source, each, f"{name} = {ast.unparse(step)}"))
+        yield edits
+    elif starts and FLOAT in later:
+        yield [as_float(source, each) for each in starts if scope.type(each) == INT]
+
+
+def _binds_tighter(step: ast.AugAssign) -> bool:
+    product = isinstance(step.value, ast.BinOp) and isinstance(step.value.op, ast.Mult | ast.Div | ast.Pow)
+    return product and isinstance(step.op, ast.Add | ast.Sub)
+
+
+@rewrite
+def convert_attribute(fault: Fault, scope: Scope) -> Edits:
+    """`self.width = np.prod(shape)` becomes `int(np.prod(shape))`."""
+    attribute, cls = missing_attribute(fault), owner(scope)
+    if fault.topic == "modules.numpy-attribute" and attribute and cls and self_attribute(attribute):
+        kind = scope.type(attribute)
+        values = [each.value for each in assignments(cls, ast.unparse(attribute))]
+        if kind in (INT, FLOAT) and len(values) == 1:
+            yield [Replace(fault.source, values[0], f"{kind}({code(fault.source, values[0])})")]
