@@ -24,14 +24,16 @@ class Gated(torch.nn.Module):
         value, gate = x.chunk(2, -1)
         return value * gate
 
+    @torch.jit.export
+    def debug(self, x):
+        return x.erf()
+
 
 @pytest.fixture
 def models(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("models").mkdir()
-    scripted = compat.script(Gated())
-    scripted.define("def debug(self, x):\n    return x.erf()")
-    compat.save(scripted, "models/gated.pt")
+    compat.save(compat.script(Gated()), "models/gated.pt")
     return "models"
 
 

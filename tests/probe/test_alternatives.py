@@ -83,49 +83,48 @@ def test_a_rewrite_gives_the_same_in_python_traced_and_scripted(row):
                         assert same(expected, way(*varied(row, case, *variation))), (code, case, variation)
 
 
-class Holder(torch.nn.Module):
-    """Code as the `forward` of a model, with any layer among its inputs as a submodule."""
+class Together(torch.nn.Module):
+    """Many calls in one `forward`, since each saved model costs a process. Layers become submodules."""
 
-    def __init__(self, snippet):
+    def __init__(self, calls):
         super().__init__()
-        self.function, self.values = snippet.function, snippet.arguments()
-        self.layers = torch.nn.ModuleList(each for each in self.values if isinstance(each, torch.nn.Module))
+        self.calls = calls
+        values = [each for _, arguments in calls for each in arguments]
+        self.layers = torch.nn.ModuleList(each for each in values if isinstance(each, torch.nn.Module))
+        self.example = tensors(values)
 
     def forward(self, *given):
         rest = iter(given)
-        return self.function(*(next(rest) if torch.is_tensor(each) else each for each in self.values))
+        return tuple(
+            function(*(next(rest) if torch.is_tensor(each) else each for each in arguments))
+            for function, arguments in self.calls
+        )
 
 
-def saved(folder, name, snippet, scripted):
-    if scripted:
-        model = snippet.compile().function
-    else:
-        with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-            model = compat.trace(
-                Holder(snippet), tensors(snippet.arguments()), check_trace=False, strict=False
-            )
-    (folder / f"{name}.pt").write_bytes(model.save_to_buffer())
-    return folder / f"{name}.pt"
-
-
-@pytest.fixture(scope="module")
-def saved_rewrites(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("rewrites")
-    return {
-        saved(folder, f"{index}-{scripted}", Snippet.of(row, COMPILER), scripted): set(ops)
-        for index, row in enumerate(ROWS)
-        for scripted, ops in ((False, row.ops), (True, row.scripted_ops))
-        if ops is not None
-    }
+def saved_together(path, rows, scripted):
+    """A trace keeps a script function that it calls as it is."""
+    snippets = [Snippet.of(row, COMPILER) for row in rows]
+    model = Together(
+        [(it.compile().function if scripted else it.function, it.arguments()) for it in snippets]
+    )
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        path.write_bytes(compat.trace(model, model.example, check_trace=False).save_to_buffer())
+    return path
 
 
 @pytest.mark.parametrize("target", builtin_targets())
-def test_a_saved_rewrite_passes_check_for_each_target_that_it_claims(saved_rewrites, target):
+def test_saved_rewrites_pass_check_for_each_target_that_they_claim(target, tmp_path):
     allowed = allowed_by(target)
-    claimed = [path for path, ops in saved_rewrites.items() if ops <= allowed]
-    report = check(claimed, target=target)
-    assert len(report.models) > 100
-    assert {each.path: each.error or each.findings for each in report.models if not each.ok} == {}
+    traced = [row for row in ROWS if allowed.issuperset(row.ops)]
+    scripted = [row for row in ROWS if row.scripted_ops and allowed.issuperset(row.scripted_ops)]
+    assert len(traced) > 60 and len(scripted) > 50
+    models = [
+        saved_together(tmp_path / "a.pt", traced, False),
+        saved_together(tmp_path / "b.pt", scripted, True),
+    ]
+    for model in check(models, target=target).models:
+        assert (model.error, model.findings) == (None, ())
+        assert {"aten::matmul", "aten::rsqrt", "aten::stack"} <= set(model.ops)
 
 
 @pytest.mark.parametrize("target", builtin_targets())
