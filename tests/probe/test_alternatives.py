@@ -67,7 +67,7 @@ def varied(row, case, seed, scale, special=None):
 def test_a_rewrite_gives_the_same_in_python_traced_and_scripted(row):
     row.check()
     rewrite = Snippet.of(row, COMPILER)
-    traced = alternatives.trace(rewrite)
+    traced = alternatives.trace(rewrite, rewrite.arguments())
     ways = [rewrite.function, lambda *values: traced(*tensors(values))]
     ways += [] if row.scripted_ops is None else [rewrite.compile().function]
     specials = [0.0] if row.finite else [0.0, math.inf, -math.inf, math.nan]

@@ -1,6 +1,7 @@
 """Check a way to do without an operator."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -33,19 +34,20 @@ def observe(row: AlternativeRow, session: Session) -> dict[str, Alternative]:
 
 def _alternatives(row: AlternativeRow, compiler: Compiler) -> Iterator[tuple[str, Alternative]]:
     rewrite = Snippet.of(row, compiler)
-    ops, scripted_ops = _operators(row, rewrite)
+    cases = [row.inputs | case for case in ({}, *row.cases)]
+    samples = [replace(rewrite, row=structs.replace(row, inputs=each)).arguments() for each in cases]
+    ops, scripted_ops = _operators(row, rewrite, samples[0])
     for operator, code in row.instead_of.items():
         original = Snippet.of(structs.replace(row, code=code), compiler)
-        made = _scripted_ops(original) if row.scripted else ops_of(trace(original))
+        made = _scripted_ops(original) if row.scripted else ops_of(trace(original, samples[0]))
         if operator not in (made or ()):
             raise InputError(f"`instead_of` doesn't make {operator} on this torch")
         if operator in ops:
             raise InputError(f"`code` makes {operator} too")
-        for case in ({}, *row.cases):
-            varied = replace(rewrite, row=structs.replace(row, inputs=row.inputs | case))
-            before, after = varied.arguments(), varied.arguments()
+        for case, sample in zip(cases, samples, strict=True):
+            before, after = _copies(sample), _copies(sample)
             if not same(original.function(*before), rewrite.function(*after)):
-                raise InputError(f"`code` gives another result than {code.strip()}, on {row.inputs | case}")
+                raise InputError(f"`code` gives another result than {code.strip()}, on {case}")
             if not (row.out_of_place or same(tensors(before), tensors(after))):
                 raise InputError(
                     f"`code` leaves the inputs otherwise than {code.strip()}; set `out_of_place`"
@@ -63,9 +65,11 @@ def _alternatives(row: AlternativeRow, compiler: Compiler) -> Iterator[tuple[str
         )
 
 
-def _operators(row: AlternativeRow, rewrite: Snippet) -> tuple[tuple[str, ...], tuple[str, ...] | None]:
+def _operators(
+    row: AlternativeRow, rewrite: Snippet, sample: Sequence[object]
+) -> tuple[tuple[str, ...], tuple[str, ...] | None]:
     """The rewrite's operators, traced and scripted: those that the row states, if it has no others."""
-    traced = trace(rewrite)
+    traced = trace(rewrite, sample)
     if row.ops is None:
         # Loading compiles the saved code again, which can give other nodes than the trace had.
         loaded = compat.reloaded(traced)
@@ -90,9 +94,21 @@ def _scripted_ops(snippet: Snippet) -> tuple[str, ...] | None:
     return compiled.ops if isinstance(compiled, Compiled) else None
 
 
-def trace(snippet: Snippet) -> Any:
+def _copies(values: Sequence[object]) -> list[object]:
+    """So that one run can't see what another did. Layers are shared, since making one is slow."""
+    return [
+        each.clone()
+        if isinstance(each, torch.Tensor)
+        else each
+        if isinstance(each, torch.nn.Module)
+        else deepcopy(each)
+        for each in values
+    ]
+
+
+def trace(snippet: Snippet, sample: Sequence[object]) -> Any:
     """A function of the snippet's tensors. Its other inputs, and a module's weights, become constants."""
-    arguments = snippet.arguments()
+    arguments = _copies(sample)
     for each in arguments:
         if isinstance(each, torch.nn.Module):
             each.requires_grad_(False)
