@@ -18,8 +18,8 @@ COMMANDS = {
     "lint": "list every fault in a model's code, and mend the mechanical ones",
     "audit": "search for differences between eager and scripted results",
     "check": "judge saved models against a target or a release",
-    "ops": "list the operators of saved models",
-    "diff": "list what changed between two releases or catalogs",
+    "ops": "list the operators of saved models, or add them to a target",
+    "diff": "list what changed between two releases, catalogs or targets",
 }
 
 

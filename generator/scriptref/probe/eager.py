@@ -47,10 +47,12 @@ def accepts(call: Call) -> bool:
     # `dict.update` takes any keyword, and means something else by it.
     if builtin and call.keywords - {name for each in signatures_of(call.subject) for name in each.keywords}:
         return False
-    arguments = [_example(call.receiver)] if call.receiver else []
+    # Only a builtin is really run, and so can change what it is given.
+    example = _example if builtin or not (native or signature) else _shared_example
+    arguments = [example(call.receiver)] if call.receiver else []
     keywords = {}
     for each in call.parameters:
-        value = _example(each.type)
+        value = example(each.type)
         if each.kind in ("positional", "keyword_only"):
             keywords[each.name] = value
         else:
@@ -111,6 +113,10 @@ def _with_optional(call: Call, count: int) -> Call:
 
 
 def _signature(function: Any) -> inspect.Signature | None:
+    return _cached_signature(function) if inspect.isfunction(function) else _read_signature(function)
+
+
+def _read_signature(function: Any) -> inspect.Signature | None:
     # A dispatcher takes `*args, **kwargs`, and hands them to functions that all have one signature.
     while dispatch := compat.boolean_dispatch(function):
         function = dispatch[2][False]
@@ -120,6 +126,9 @@ def _signature(function: Any) -> inspect.Signature | None:
         return None
 
 
+_cached_signature = cache(_read_signature)
+
+
 def _has_examples(call: Call) -> bool:
     return all(example_of(shown) for _, shown in call.variables())
 
@@ -127,6 +136,9 @@ def _has_examples(call: Call) -> bool:
 def _example(shown: str) -> Any:
     code = _example_code(shown)
     return code and eval(code, {"torch": torch, "shape": (2, 2)})
+
+
+_shared_example = cache(_example)
 
 
 @cache

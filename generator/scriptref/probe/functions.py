@@ -44,22 +44,21 @@ def observe(subject: Subject, session: Session, guess: bool = True) -> Observati
     return Observation(tuple(call.signature(compiled) for call, compiled in proven), (*lost, *found))
 
 
-_loaded: set[tuple[str, ...]] = set()
+_loaded_types: set[str] = set()
 
 
 def _load_failure(subject: Subject, compiled: Compiled) -> Rejected | None:
-    """Every call of an `aten` operator is written in one way, so only a probe's other parts can fail to load.
+    """A type can be saved under a name that can't be read back.
 
-    torch's own probes are tried once for each set of those parts. A test saves and loads them all.
+    torch's own probes are tried once for each type of result. A test saves and loads them all.
     """
-    parts = (compiled.returns, *(name for name in compiled.ops if not name.startswith("aten::")))
-    if parts in _loaded and (subject.name.startswith("torch.") or is_pythons(subject.name)):
+    if compiled.returns in _loaded_types and (subject.name.startswith("torch.") or is_pythons(subject.name)):
         return None
     try:
         compat.reloaded(compiled.function)
     except Exception as error:
         return Rejected(compiled.source, message_of(error))
-    _loaded.add(parts)
+    _loaded_types.add(compiled.returns)
     return None
 
 

@@ -5,7 +5,9 @@ import pickletools
 import re
 import warnings
 import zipfile
+from functools import cache
 from importlib.util import find_spec
+from typing import Any
 
 import torch
 
@@ -66,9 +68,16 @@ def dtypes() -> list[torch.dtype]:
     return sorted({value for value in vars(torch).values() if isinstance(value, torch.dtype)}, key=str)
 
 
+@cache
+def _holder() -> Any:
+    module = torch.nn.Module()
+    module.register_buffer("tensor", torch.ones(1))
+    return compat.script(module)
+
+
 def storage_of(dtype: torch.dtype) -> str | None:
     """The storage type under which a tensor of `dtype` is saved, if it can be saved and loaded."""
-    holder, saved = torch.nn.Module(), io.BytesIO()
+    holder, saved = _holder(), io.BytesIO()
     try:
         quantized = str(dtype).startswith("torch.q")
         tensor = (
@@ -76,8 +85,8 @@ def storage_of(dtype: torch.dtype) -> str | None:
             if quantized
             else torch.empty(2, dtype=dtype)
         )
-        holder.register_buffer("tensor", tensor)
-        compat.save(compat.script(holder), saved)
+        holder.tensor = tensor
+        compat.save(holder, saved)
         compat.load(io.BytesIO(saved.getvalue()))
     except RuntimeError:
         return None

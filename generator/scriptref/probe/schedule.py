@@ -74,7 +74,9 @@ def observe_all(config: Config, progress: Progress) -> Observed:
         ]
         tried_topics = workers.map(topics.observe, tables.topics, _ROWS_PER_WORKER)
         tried_forms = workers.map(forms.observe, tables.forms, _ROWS_PER_WORKER)
-        differences = workers.map(claims.difference, tables.differences, _ROWS_PER_WORKER)
+        # A row that hangs costs its worker, and so the caches that the others have warmed.
+        differing = sorted(tables.differences, key=lambda row: row.hangs)
+        differences = workers.map(claims.difference, differing, _ROWS_PER_WORKER)
         workarounds = workers.map(claims.workaround, tables.workarounds, _ROWS_PER_WORKER)
         rules = workers.map(claims.rule, tables.rules, _ROWS_PER_WORKER)
         rewritten = workers.map(alternatives.observe, tables.alternatives, _ROWS_PER_WORKER)
@@ -92,7 +94,7 @@ def observe_all(config: Config, progress: Progress) -> Observed:
             if seen.signatures and _is_traced(name, session)
         }
         traced = workers.map(_trace, traceable.items(), _ROWS_PER_WORKER)
-        found = claims.with_fatal_differences(tables.differences, differences.results(), workers)
+        found = claims.with_fatal_differences(differing, differences.results(), workers)
         apis |= _with_traces({name: apis[name] for name in traceable}, traced, losses)
         names = _names(session)
         apis = _with_forms(names, apis, losses.of_rows(tables.forms, tried_forms.results()))
@@ -112,7 +114,7 @@ def observe_all(config: Config, progress: Progress) -> Observed:
             },
             apis=apis,
             build=build,
-            differences=tuple(losses.of_rows(tables.differences, found)),
+            differences=tuple(losses.of_rows(differing, found)),
             workarounds=tuple(losses.of_rows(tables.workarounds, workarounds.results())),
             rules=tuple(rule for _, rule in losses.of_rows(tables.rules, rules.results()) if rule),
             topics=tuple(losses.of_rows(tables.topics, tried_topics.results())),

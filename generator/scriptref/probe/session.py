@@ -14,7 +14,7 @@ from scriptref.config.tables import Tables, shipped_tables
 from scriptref.errors import InputError
 from scriptref.isolation import dependencies
 from scriptref.isolation.serving import step
-from scriptref.probe import compat, eager, names, source_lines, users_code
+from scriptref.probe import compat, eager, names, shortcuts, users_code
 from scriptref.probe.compiler import Compiler
 from scriptref.probe.names import Subject
 from scriptref.probe.samples import Samples
@@ -51,7 +51,7 @@ class Session:
 def open_session(config: Config) -> Session:
     settings = config.settings
     compat.warm_up()
-    source_lines.speed_up()
+    shortcuts.take()
     tables = shipped_tables().on(torch.__version__)
     subjects = list(names.standard_library(tables)) if settings.stdlib else []
     eager.stubs()

@@ -11,18 +11,21 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-_original = inspect.getsourcelines
+_original, _original_file = inspect.getsourcelines, inspect.getsourcefile
 
 
-def speed_up() -> None:
-    """Replace it in this process, which must be one in which no source file changes."""
-    inspect.getsourcelines = source_lines
+def source_file(object: Any) -> str | None:
+    """Python's own asks the disk each time."""
+    code = (
+        getattr(getattr(object, "__func__", object), "__code__", None) if inspect.isroutine(object) else None
+    )
+    return code.co_filename if code and code.co_filename in linecache.cache else _original_file(object)
 
 
 def source_lines(object: Any) -> tuple[list[str], int]:
     target = inspect.unwrap(object)
     target = getattr(target, "__func__", target)
-    if (inspect.isfunction(target) or inspect.isclass(target)) and (file := inspect.getsourcefile(target)):
+    if (inspect.isfunction(target) or inspect.isclass(target)) and (file := source_file(target)):
         first = (
             _class_line(file, target.__name__) if inspect.isclass(target) else target.__code__.co_firstlineno
         )
@@ -52,8 +55,21 @@ def _block(file: str, first: int) -> tuple[str, ...]:
     inside = re.compile(rf"{start[1]}[ \t]|\s*(#|$)")
     for end in range(1, len(lines) + 1):
         if end == len(lines) or not inside.match(lines[end]):
+            if block := _plain_block(lines[:end], lines[end : end + 1], start[1]):
+                return block
             with suppress(SyntaxError):
                 # An indented definition parses as the body of an `if`, which takes one line.
                 tree = ast.parse("".join(["if 1:\n" if start[1] else "\n", *lines[:end]]))
                 return tuple(lines[: (tree.body[0].end_lineno or 0) - 1])
     return ()
+
+
+def _plain_block(lines: list[str], following: list[str], indent: str) -> tuple[str, ...]:
+    """`lines`, if they are plainly whole: a definition follows, and no decorator or string is left open."""
+    text = "".join(lines)
+    is_open = text.count('"""') % 2 or "'''" in text or lines[0].lstrip().startswith("@")
+    if is_open or (following and not re.match(rf"({indent})?(@|def |class )", following[0])):
+        return ()
+    last = max(index for index, line in enumerate(lines) if line.strip())
+    # A last line that looks like a comment may be the end of a string.
+    return () if lines[last].lstrip().startswith("#") else tuple(lines[: last + 1])
