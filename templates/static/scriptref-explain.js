@@ -4,6 +4,7 @@
   "use strict";
 
   const MAX_LINE = 4000;
+  const MAX_CHAIN = 20;
   const MAX_MESSAGE = 8000;
   const API_RANK = 5;
 
@@ -29,6 +30,7 @@
       else parts.at(-1).push(line);
     }
     return parts
+      .slice(-MAX_CHAIN)
       .map((part) => pastedError(part, parts.length === 1))
       .filter((error) => error?.message)
       .reverse();

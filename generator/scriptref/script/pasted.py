@@ -6,6 +6,7 @@ from dataclasses import replace
 from scriptref.script.errors import CompilerError, parse_error
 
 MAX_LINE = 4000
+MAX_CHAIN = 20
 
 _COLOUR = re.compile(r"(?:\x1b|\\x1b|\\u001b|\ufffd)\[[\d;]{0,24}m|\[[013][\d;]{0,24}m|\ufeff")
 _MARGIN = re.compile(r"^(?:\[rank\d+\]: ?|(?:> ?)+|\d{4}-\d\d-\d\dT[\d:.]+Z )")
@@ -28,7 +29,7 @@ def pasted_errors(text: str) -> list[CompilerError]:
             parts.append([])
         else:
             parts[-1].append(line)
-    found = (_error(part, is_all=len(parts) == 1) for part in parts)
+    found = (_error(part, is_all=len(parts) == 1) for part in parts[-MAX_CHAIN:])
     return [error for error in found if error and error.message][::-1]
 
 
