@@ -3,7 +3,9 @@
 import importlib.util
 import inspect
 import io
+import random
 import re
+import sys
 import traceback
 import warnings
 from dataclasses import dataclass
@@ -93,12 +95,12 @@ def _checked(topic: Topic, comparable: bool, compiler: Compiler) -> Topic:
 class _Program:
     def __init__(self, topic: Topic, source: str, compiler: Compiler) -> None:
         self.topic, self.compiler = topic, compiler
-        torch.default_generator.manual_seed(0)
+        _seed()
         self.scope = vars(compiler.load(source))
 
     def build(self) -> Any:
         """A new model, with the same weights each time. It stays in the mode that it was built in."""
-        torch.default_generator.manual_seed(0)
+        _seed()
         return eval(self.topic.model, self.scope)
 
     def in_python(self) -> results.Result:
@@ -107,6 +109,7 @@ class _Program:
     def run(self, model: Any) -> results.Result:
         """A program's own `use` stands in for a plain call."""
         call = partial(self.scope["use"], model) if "use" in self.scope else model
+        _seed()
         return results.run(call, self.compiler.values(self.topic.inputs))
 
     def converted(self, traced_on: tuple[str, ...] = ()) -> results.Result | _Failure:
@@ -124,6 +127,14 @@ class _Program:
             return _Failure.of(stage, error)
         result = self.run(loaded if "use" in self.scope else _with_defaults(model, loaded))
         return _Failure.of("run", result.error) if result.error else result
+
+
+def _seed() -> None:
+    """Examples may draw from any of these, and a catalog must come out the same each time."""
+    torch.default_generator.manual_seed(0)
+    random.seed(0)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(0)
 
 
 def _with_defaults(original: Any, loaded: Any) -> Any:
