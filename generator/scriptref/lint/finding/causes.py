@@ -100,6 +100,13 @@ def ints_for_floats(fault: Fault) -> dict[str, int]:
 def _in_function(fault: Fault, scope: Scope) -> Iterator[Cause]:
     if attribute := missing_attribute(fault):
         yield from _of_attribute(attribute, scope)
+    if (kind := re.match(r"python value of type '(\w+)' cannot be used", fault.said)) and isinstance(
+        fault.node, ast.Name | ast.Attribute
+    ):
+        yield (
+            "functions.global-value",
+            f"`{ast.unparse(fault.node)}` is a {kind[1]} from outside the function",
+        )
     call = fault.source.around(fault.node, ast.Call)
     if not call or fault.node not in (call, *ast.walk(call.func)):
         return

@@ -138,7 +138,9 @@ def _gaps(ledger: Ledger, evidence: Evidence) -> list[str]:
     missed = [
         each
         for each in evidence.called
-        if each.node not in ledger.drafts and not internals.is_left_to_python(each.function)
+        if each.node not in ledger.drafts
+        and not internals.is_left_to_python(each.function)
+        and not _is_autograd(each)
     ]
     names = {f"{each.name} ({shown_path(each.source.file)}:{each.node.lineno})": None for each in missed}
     if names:
@@ -153,6 +155,11 @@ def _gaps(ledger: Ledger, evidence: Evidence) -> list[str]:
         )
         notes.append(f"Some lines have types that depend on an earlier fault; {advice}: {_some(lines)}.")
     return notes
+
+
+def _is_autograd(definition: Definition) -> bool:
+    """The methods of an `autograd.Function` are never compiled."""
+    return [each.arg for each in definition.parameters[:1]] == ["ctx"]
 
 
 def _some(names: dict[str, None]) -> str:

@@ -17,6 +17,10 @@ from scriptref.lint.records import Stage
 from scriptref.lint.values import NONE
 from scriptref.script.errors import CompilerError
 
+_ABOUT_ARGUMENTS = re.compile(
+    "Arguments for call|for argument|in argument|Keyword argument|not provided|Expected at most"
+)
+
 
 class Ledger:
     """`unplaced` are errors with no line in the user's code. `unjudged` are lines where a guess failed."""
@@ -72,6 +76,10 @@ class Ledger:
                 named = re.search(r"on parameter \"(\w+)\"|for argument '(\w+)'", error.message)
                 if node is draft.definition.node and named:
                     node = next((p for p in draft.definition.parameters if p.arg in named.groups()), node)
+                call = draft.definition.source.parents[node]
+                # The compiler underlines only the callee, also where the arguments are at fault.
+                if getattr(call, "func", None) is node and _ABOUT_ARGUMENTS.search(error.message):
+                    node = call
                 return draft, node
         return None
 
@@ -82,11 +90,11 @@ class Ledger:
         draft: Draft,
         node: ast.AST,
         module: nn.Module | None,
-        refused: str,
+        follows: bool,
     ) -> bool:
         """Keep the fault unless it follows from another, and stand in for it. False if that can't be done.
 
-        An error that names `refused` is about a module whose own fault is known.
+        `follows` says that the error is about a module whose own fault is known.
         """
         definition, message = draft.definition, error.message
         scope = Scope(self.evidence, definition, module if _has(module, definition.function) else None)
@@ -96,7 +104,8 @@ class Ledger:
         if doubts and standing_in.retype(draft, scope, doubts):
             return True
         known = (
-            bool(refused and refused in message)
+            follows
+            or standing_in.is_in_undecided_branch(draft, node, message)
             or node in draft.stand_ins
             or any(_repeats(each, node, message) for each in self._failed.get(statement, ()))
             or self._calls_changed_function(scope, node)

@@ -3,9 +3,13 @@
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
+from types import FunctionType, MethodType
+
+import torch
 
 from scriptref.lint.evidence import UNKNOWN, Scope
-from scriptref.lint.values import NONE, TENSOR, is_writable, join, type_of
+from scriptref.lint.sources import reads
+from scriptref.lint.values import MODULE, NONE, TENSOR, is_writable, join, type_of
 from scriptref.script.types import Type
 
 
@@ -34,8 +38,16 @@ def mistyped(scope: Scope) -> Iterator[Mistyped]:
                 message = f"`{name}` defaults to None, but is declared as {written}"
                 yield Mistyped(parameter, Type("Optional", (TENSOR,)), "types.none-default", message)
         elif types and found != TENSOR:
-            held = " or ".join(sorted(str(each) if is_writable(each) else each.name for each in types))
-            if value is None:
+            classes = scope.seen(parameter).classes
+            held = (
+                str(found)
+                if is_writable(found)
+                else " or ".join(sorted(f"a {each.__name__}" for each in classes))
+            )
+            if MODULE in types or classes & {FunctionType, MethodType}:
+                topic = "modules.as-value" if MODULE in types else "functions.as-value"
+                does = f"it is given {held}"
+            elif value is None:
                 topic, does = "types.none-default", "it defaults to None"
             elif value is UNKNOWN:
                 topic, does = "types.unannotated-parameter", f"it is given {held}"
@@ -49,8 +61,27 @@ def declared_type(found: Type, parameter: ast.arg, scope: Scope) -> Type | None:
     """What to annotate with. A parameter that was only ever None is typed by what takes its place."""
     if found == NONE:
         later = join(scope.variable_types(parameter.arg) - {NONE} or _alternatives(parameter.arg, scope))
-        return Type("Optional", (later if is_writable(later) else TENSOR,))
+        if is_writable(later):
+            return Type("Optional", (later,))
+        return Type("Optional", (TENSOR,)) if _may_be_tensor(parameter.arg, scope) else None
     return found if is_writable(found) else None
+
+
+def _may_be_tensor(name: str, scope: Scope) -> bool:
+    """Whether no use of a variable speaks against that."""
+    for read in reads(scope.definition.node):
+        match scope.definition.source.parents[read] if read.id == name else None:
+            case ast.Attribute(attr=method) if not hasattr(torch.Tensor, method):
+                return False
+            case ast.Call(function) if function is read or ast.unparse(function) == "range":
+                return False
+            case (
+                ast.Subscript(slice=ast.Constant(str()))
+                | ast.Compare(ops=[ast.In() | ast.NotIn()])
+                | ast.Starred()
+            ):
+                return False
+    return True
 
 
 def _alternatives(name: str, scope: Scope) -> set[Type]:

@@ -26,7 +26,10 @@ from scriptref.script.errors import CompilerError, parse_error
 
 
 class RefusedModule(nn.Module):
-    """Stands in for a module that can't be compiled. With no `forward`, each call gets a stand-in too."""
+    """Stands in for a module that can't be compiled. It takes no argument, so each call gets a stand-in too."""
+
+    def forward(self) -> None:
+        pass
 
 
 class _Spoiled(Exception):
@@ -38,12 +41,14 @@ class Search:
         self.subject, self.ledger = evidence.subject, Ledger(evidence)
         self._scripted: dict[nn.Module, Any] = {}
         self._refused: set[Any] = set()
+        self._retried: set[Any] = set()
 
     def run(self) -> Ledger:
         annotating = internals.replaced(builtins, ANNOTATE, torch.jit.annotate)
         with self.subject.scratch(), annotating, internals.reading(self.ledger.read):
             while True:
                 self._scripted.clear()
+                self._retried.clear()
                 with internals.fresh_compiler(), suppress(_Spoiled):
                     self._save(self._compile(self.subject.model))
                     return self.ledger
@@ -97,6 +102,11 @@ class Search:
     def _recover(self, error: Exception, model: Any) -> bool:
         """Note the fault and stand in for it. False if `model` has to be given up."""
         parsed = _parsed(error)
+        follows = RefusedModule.__name__ in str(error)
+        if parsed.message.startswith("Could not cast attribute") and model not in self._retried:
+            # It was given the type of its twin, whose children were compiled before their class was forgotten.
+            self._retried.add(model)
+            return True
         module = model if isinstance(model, nn.Module) else None
         if internals.is_about_hooks(error) and module is not None:
             place = self.ledger.locate(parsed)
@@ -106,13 +116,13 @@ class Search:
             return True
         place = self.ledger.locate(parsed) or self._locate_by_cutting(error, model)
         if not place:
-            if RefusedModule.__name__ not in parsed.message:
+            if not follows:
                 self.ledger.blame_module(module, parsed)
             return False
         classes = internals.module_classes_under_way(error)
         if classes and module is not None:
             module = next((each for each in module.modules() if type(each) is classes[-1]), module)
-        return self.ledger.note("compile", parsed, *place, module, RefusedModule.__name__)
+        return self.ledger.note("compile", parsed, *place, module, follows)
 
     def _locate_by_cutting(self, error: Exception, model: Any) -> tuple[Draft, ast.AST] | None:
         """For an error that names no line: the first statement that the function can't keep without it."""
@@ -157,7 +167,9 @@ class Search:
             places = [(each, self.ledger.locate(each)) for each in (first, *others)]
             distinct = {place: each for each, place in places if place}
             if [
-                place for place, each in distinct.items() if self.ledger.note("save", each, *place, None, "")
+                place
+                for place, each in distinct.items()
+                if self.ledger.note("save", each, *place, None, False)
             ]:
                 raise _Spoiled from error
             if not distinct and not self.ledger.faults:

@@ -63,13 +63,18 @@ def untie(draft: Draft, scope: Scope, names: set[str]) -> None:
     for read in reads(draft.definition.node):
         if read.id in names:
             usual = join(scope.variable_types(read.id) - {NONE})
-            known = next(filter(is_writable, [scope.type(read), usual]), None)
+            known = next(filter(_tells, [scope.type(read), usual]), None)
             draft.stand_ins[read] = StandIn(
                 known or (Type("List", (TENSOR,)) if usual.name == "List" else TENSOR)
             )
             if not known:
                 draft.guesses.add(read)
     draft.changed()
+
+
+def _tells(seen: Type) -> bool:
+    """A variable that was only ever None has some other type as well."""
+    return seen != NONE and is_writable(seen)
 
 
 def _filled_container(statement: ast.stmt, scope: Scope) -> str | None:
@@ -196,10 +201,17 @@ def doubtful(draft: Draft, scope: Scope, node: ast.AST, unsure: set[ast.Function
 
 def retype(draft: Draft, scope: Scope, parts: list[ast.AST]) -> bool:
     """Give doubtful parts the types that they were seen to have. False if that changes nothing."""
-    known = [each for each in parts if each not in draft.stand_ins and is_writable(scope.type(each))]
+    known = [each for each in parts if each not in draft.stand_ins and _tells(scope.type(each))]
     draft.stand_ins |= {each: StandIn(scope.type(each)) for each in known}
     draft.changed()
     return bool(known)
+
+
+def is_in_undecided_branch(draft: Draft, node: ast.AST, message: str) -> bool:
+    """Whether a call fails under a test of a module's class, which a stand-in keeps the compiler from deciding."""
+    tests = (each.test for each in draft.definition.source.outwards(node) if isinstance(each, ast.If))
+    undecided = any(each in draft.stand_ins and "isinstance(" in ast.unparse(each) for each in tests)
+    return undecided and bool(re.search("Expected at most|not provided|has no attribute", message))
 
 
 def may_follow_from_a_guess(message: str) -> bool:

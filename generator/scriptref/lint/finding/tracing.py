@@ -33,7 +33,9 @@ def advise(subject: Subject) -> Tracing:
             traced = compat.trace(subject.model, copied(subject.inputs[0]), check_trace=False, strict=False)
             compat.save(traced, saved := io.BytesIO())
     except Exception as error:
-        return Tracing(False, f"Tracing fails too: {tidied(parse_error(str(error)).message)}")
+        return Tracing(
+            False, f"Tracing fails too: {tidied(parse_error(str(error)).message).partition('. ')[0]}."
+        )
     hazards = list(dict.fromkeys(_warned(caught, subject)))
     passed = []
     for what, arguments in (*(("your inputs", each) for each in subject.inputs), *variations(subject)):

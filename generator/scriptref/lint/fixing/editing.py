@@ -8,6 +8,7 @@ import io
 import tokenize
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import takewhile
 from typing import Any
 
 import libcst as cst
@@ -131,7 +132,11 @@ def _in_place_of(statement: Any, edits: list[Edit]) -> list[Any]:
     after = [each for edit in inserts if edit.after for each in _statements(edit.code)]
     blank = [cst.EmptyLine(indent=False)]
     if before and any(edit.apart for edit in inserts):
-        if not (leading and leading[0].comment is None):
+        if leading and leading[0].comment is None:
+            before[0] = before[0].with_changes(
+                leading_lines=list(takewhile(lambda line: not line.comment, leading))
+            )
+        else:
             new[0] = new[0].with_changes(
                 leading_lines=[*blank * (1 + isinstance(before[-1], cst.FunctionDef)), *leading]
             )

@@ -3,7 +3,7 @@
 import ast
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from scriptref.errors import InputError
@@ -17,6 +17,7 @@ from scriptref.lint.fixing.verifying import Behaviour
 from scriptref.lint.loading import loaded
 from scriptref.lint.requests import LintRequest
 from scriptref.lint.rewrites import Proposal, proposals
+from scriptref.lint.rewrites.writing import spelled
 
 MAX_ROUNDS = 25
 
@@ -113,7 +114,11 @@ class Mender:
             data = version.files.get(source.file) or self.originals[source.file]
             if ast.dump(ast.parse(data)) != ast.dump(source.tree):
                 raise Uneditable
-            own = [edit for edit in edits if edit.source is source]
+            own = [
+                replace(edit, code=spelled(source, edit.code, ("torch",)))
+                for edit in edits
+                if edit.source is source
+            ]
             yield source.file, edited(data, source, [*own, *imports_for(source, own)])
 
     def _is_sound(self, version: Version) -> bool:

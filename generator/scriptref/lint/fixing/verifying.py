@@ -19,7 +19,7 @@ _VARIATIONS = 2
 
 @dataclass(frozen=True, slots=True)
 class _Call:
-    """`side_effects` are the tensors among the arguments afterwards, and the parameters' gradients."""
+    """`side_effects` are the tensors among the arguments afterwards, the gradients, and the result's form."""
 
     result: Any
     side_effects: Any
@@ -74,7 +74,16 @@ def _call(model: Any, arguments: Arguments, with_gradients: bool) -> _Call | Non
     except Exception:
         return None
     gradients = _gradients(result, model) if with_gradients else []
-    return _Call(frozen(result), frozen([list(tensors_in(arguments)), gradients]), frozen(_buffers(model)))
+    return _Call(
+        frozen(result),
+        frozen([list(tensors_in(arguments)), gradients, _outline(result)]),
+        frozen(_buffers(model)),
+    )
+
+
+def _outline(result: object) -> list[object]:
+    """The classes of a result's containers, since a tuple and a list compare as equal once they are frozen."""
+    return [type(result).__name__, *map(_outline, result)] if isinstance(result, list | tuple) else []
 
 
 def _buffers(model: Any) -> dict[str, Any]:
@@ -115,8 +124,7 @@ def _gradients(result: object, model: Any) -> list[Any]:
         return [len(outputs)]
     seed()
     try:
-        return list(
-            torch.autograd.grad(outputs, parameters, list(map(torch.rand_like, outputs)), allow_unused=True)
-        )
+        total = sum((each * torch.rand_like(each)).sum().abs() for each in outputs)
+        return list(torch.autograd.grad(torch.as_tensor(total), parameters, allow_unused=True))
     except RuntimeError:
         return []

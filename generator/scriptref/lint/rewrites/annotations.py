@@ -22,6 +22,12 @@ def annotate_parameter(fault: Fault, scope: Scope) -> Edits:
     seen = next((each.type for each in mistyped(scope) if each.parameter is parameter), None)
     default = scope.definition.default(parameter)
     held = join(scope.seen(parameter).types | (scope.seen(default).types if default else set()))
+    if parameter.annotation and not seen and default and scope.value(default) is None:
+        written = code(fault.source, parameter.annotation)
+        if "default value" in fault.said:
+            yield [Annotate(fault.source, parameter, f"Optional[{written}]")]
+        if held == NONE:
+            return
     if declared := declared_type(seen or held, parameter, scope):
         yield [Annotate(fault.source, parameter, annotation(fault.source, declared))]
 
@@ -38,6 +44,9 @@ def annotate_variable(fault: Fault, scope: Scope) -> Edits:
             for each in assignments(scope.definition.node, name)
             if is_empty(each.value) or (named and ast.unparse(each.value) == "None")
         ]
+        item = re.search(r"previously matched to type Tensor is matched to type (\S+?)\.?$", fault.said)
+        if item and not is_writable(found):
+            found = Type("List", (parse_type(item[1]),))
         if starts and not is_empty(starts[0].value):
             found = join([found, NONE])
         if (

@@ -20,6 +20,7 @@ from scriptref.lint.rewrites.writing import (
     methods,
     near,
     operand,
+    origins,
     owner,
     placeholder,
     rewrite,
@@ -48,7 +49,7 @@ def declare_attribute(fault: Fault, scope: Scope) -> Edits:
     if any(isinstance(each, ast.Constant) and each.value == node.attr for each in source.parents):
         return
     found = _held(scope, cls, node.attr)
-    if is_writable(found) and (first := placeholder(found)):
+    if is_writable(found) and (first := placeholder(source, found)):
         declared = [in_class(source, cls, f"{node.attr}: {annotation(source, found)}")] if found.inner else []
         yield [*declared, in_constructor(source, cls, f"self.{node.attr} = {first}")]
 
@@ -93,11 +94,7 @@ def module_for_function(fault: Fault, scope: Scope) -> Edits:
         return
     values = [each.value for each in assignments(cls, ast.unparse(node))]
     if fault.topic == "modules.function-attribute":
-        options = [
-            part
-            for each in values
-            for part in ([each.body, each.orelse] if isinstance(each, ast.IfExp) else [each])
-        ]
+        options = origins(cls, ast.unparse(node))
         yield [
             Replace(source, each, spelled(source, "torch.nn.Identity()"))
             for each in options

@@ -118,7 +118,7 @@ def define_before_branch(fault: Fault, scope: Scope) -> Edits:
     nodes = [each for each in ast.walk(function) if isinstance(each, ast.Name) and each.id == name]
     stores = [each for each in nodes if isinstance(each.ctx, ast.Store)]
     found = join(scope.variable_types(name))
-    if not stores or not is_writable(found) or not (first := placeholder(found)):
+    if not stores or not is_writable(found) or not (first := placeholder(source, found)):
         return
     earliest = min(stores, key=lambda each: each.lineno)
     blocks = [each for each in source.outwards(earliest) if isinstance(each, ast.If | ast.For | ast.While)]

@@ -24,7 +24,6 @@ from scriptref.lint.rewrites.writing import (
     unused_name,
 )
 from scriptref.lint.sources import bound_names, reads
-from scriptref.lint.trees import rebuilt
 
 _LISTS = (nn.ModuleList, nn.Sequential, nn.ParameterList)
 
@@ -154,53 +153,45 @@ def _fillings(constructor: ast.FunctionDef, name: str, scope: Scope) -> Iterator
 
 @rewrite
 def pick_in_loop(fault: Fault, scope: Scope) -> Edits:
-    """`x = self.heads[name](x)` runs under `for key, head in self.heads.items(): if key == name:`."""
+    """`self.heads[name](x)` is computed in a loop over the heads, by the one whose key is `name`."""
     source, statement, function = fault.source, fault.statement, scope.definition.node
     for node in near(fault):
-        choice = _choice(node, scope)
+        key = unused_name(function, "key")
+        choice = _choice(node, scope, key)
         if not choice or not isinstance(statement, ast.Assign | ast.AugAssign | ast.Expr | ast.Return):
             continue
         container, pairs, wanted = choice
-        key, item = (
-            unused_name(function, "index" if "enumerate" in pairs else "key"),
-            _item_name(container, scope, []),
-        )
+        item = _item_name(container, scope, [])
         call = source.parents[node]
         if not (isinstance(call, ast.Call) and call.func is node and can_precede(source, node)):
             continue
-        header = f"for {key}, {item} in {pairs}:\n    if {key} == {wanted}:\n        "
-        known = {each.id for each in reads(statement)}
-        if (
-            not isinstance(statement, ast.Return)
-            and bound_names(statement) <= known
-            and not bound_names(statement) & {each.id for each in reads(node)}
-        ):
-            inner = ast.unparse(
-                rebuilt(statement, lambda old, new, at=node, name=item: ast.Name(name) if old is at else new)
-            )
-            yield [Replace(source, statement, header + inner)]
-        elif not any(
-            isinstance(each, ast.Call) and each not in source.outwards(call)
-            for each in ast.walk(statement)
-            if each not in ast.walk(call)
-        ):
+        header = f"for {key}, {item} in {pairs}:\n    if {wanted}:\n        "
+        # Any other call in the statement would now come after this one.
+        inside, around = set(ast.walk(call)), set(source.outwards(call))
+        if not any(isinstance(each, ast.Call) for each in set(ast.walk(statement)) - inside - around):
             results = unused_name(function, "picked")
             arguments = ", ".join(code(source, each) for each in (*call.args, *call.keywords))
-            yield [
-                Insert(source, statement, f"{results} = []\n{header}{results}.append({item}({arguments}))"),
-                Replace(source, call, f"{results}[0]"),
-            ]
+            loop = f"{results} = []\n{header}{results}.append({item}({arguments}))"
+            yield [Insert(source, statement, loop), Replace(source, call, f"{results}[0]")]
 
 
-def _choice(node: ast.expr, scope: Scope) -> tuple[ast.expr, str, str] | None:
-    """The container that `node` picks a module from, code for its keys with their modules, and for the key."""
+def _choice(node: ast.expr, scope: Scope, name: str) -> tuple[ast.expr, str, str] | None:
+    """The container that `node` picks a module from, code for its keys with their modules, and a test of a key."""
     source = scope.definition.source
     match node:
         case ast.Subscript(container, key) if _is_indexed(node, scope):
             text = code(source, container)
-            return container, f"enumerate({text})", f"{operand(source, key)} % len({text})"
+            return (
+                container,
+                f"enumerate({text})",
+                f"{operand(source, key)} in [{name}, {name} - len({text})]",
+            )
         case ast.Subscript(container, key) if isinstance(scope.value(container), nn.ModuleDict):
-            return container, f"{code(source, container)}.items()", operand(source, key)
+            return container, f"{code(source, container)}.items()", f"{name} == {operand(source, key)}"
         case ast.Call(ast.Name("getattr"), [container, key]) if isinstance(scope.value(container), nn.Module):
-            return container, f"{code(source, container)}.named_children()", operand(source, key)
+            return (
+                container,
+                f"{code(source, container)}.named_children()",
+                f"{name} == {operand(source, key)}",
+            )
     return None

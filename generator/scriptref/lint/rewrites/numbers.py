@@ -18,6 +18,7 @@ from scriptref.lint.rewrites.writing import (
     code,
     module_rewrite,
     operand,
+    origins,
     owner,
     rewrite,
     self_attribute,
@@ -30,11 +31,15 @@ _MISMATCH = re.compile(
 )
 
 
-def as_float(source: Source, node: ast.expr) -> Replace:
+def as_float(source: Source, node: ast.expr, optional: bool = False) -> Replace:
     text = code(source, node)
     if isinstance(node, ast.Tuple | ast.List):
         return Replace(source, node, f"[{', '.join(as_float(source, each).code for each in node.elts)}]")
-    return Replace(source, node, f"{text}.0" if re.fullmatch(r"-?\d+", text) else f"float({text})")
+    if re.fullmatch(r"-?\d+", text):
+        return Replace(source, node, f"{text}.0")
+    return Replace(
+        source, node, f"float({text}) if {text} is not None else None" if optional else f"float({text})"
+    )
 
 
 def argument(call: ast.Call, callee: Any, name: str) -> ast.expr | None:
@@ -71,8 +76,9 @@ def convert_argument(fault: Fault, scope: Scope) -> Edits:
                 for each in arguments
                 if _is_int(each, scope) or (isinstance(each, ast.Tuple) and "Tuple" in found)
             ]
-            yield from ([as_float(source, each)] for each in ints)
-            yield [as_float(source, each) for each in ints]
+            edits: list[Edit] = list(filter(None, (_floated(each, scope) for each in ints)))
+            yield from ([each] for each in edits)
+            yield edits
         elif wanted == "bool" and found == "int":
             for each in arguments:
                 if _is_int(each, scope):
@@ -92,6 +98,15 @@ def convert_argument(fault: Fault, scope: Scope) -> Edits:
             yield [Replace(source, each, f"int({code(source, each)})") for each in whole]
 
 
+def _floated(node: ast.expr, scope: Scope) -> Replace | None:
+    """An attribute may be None or a tuple in another configuration."""
+    source, cls = scope.definition.source, owner(scope)
+    others = origins(cls, ast.unparse(node)) if cls and self_attribute(node) else []
+    if any(isinstance(each, ast.Tuple | ast.List) for each in others):
+        return None
+    return as_float(source, node, optional="None" in map(ast.unparse, others))
+
+
 def _is_int(node: ast.expr, scope: Scope) -> bool:
     """In a branch that didn't run, anything but a literal might be None or a tuple."""
     return scope.type(node) in (INT, FLOAT) and INT in scope.seen(node).types
@@ -104,8 +119,15 @@ def convert_for_constructor(fault: Fault) -> Edits:
     if fault.scope or not isinstance(call, ast.Call):
         return
     cls = type(fault.module)
-    given = [argument(call, cls, name) for name in ints_for_floats(fault)]
-    yield [as_float(source, each) for each in given if each]
+    yield [
+        as_float(
+            source,
+            given,
+            optional=bool(re.search("None|Optional", str(inspect.signature(cls.__init__).parameters[name]))),
+        )
+        for name in ints_for_floats(fault)
+        if (given := argument(call, cls, name))
+    ]
     if numpy := re.search(r"'numpy\.u?int\d+' object in attribute '\w+\.(\w+)'", fault.said):
         if (size := argument(call, cls, numpy[1])) and type_of(getattr(fault.module, numpy[1])) == INT:
             yield [Replace(source, size, f"int({code(source, size)})")]
@@ -124,10 +146,8 @@ def keep_python_type(fault: Fault, scope: Scope) -> Edits:
                     each for each in assignments(scope.definition.node, node.id) if each not in statements
                 ]
             if isinstance(node, ast.expr) and (kind := _loose_type(node, scope)):
-                parent = fault.source.parents[node]
-                if not (
-                    isinstance(parent, ast.Call) and ast.unparse(parent.func) in ("int", "float", "bool")
-                ):
+                calls = (each for each in fault.source.outwards(node) if isinstance(each, ast.Call))
+                if not any(ast.unparse(each.func) in ("int", "float", "bool") for each in calls):
                     edits.append(Replace(fault.source, node, f"{kind}({code(fault.source, node)})"))
     yield [
         each
@@ -190,3 +210,16 @@ def convert_attribute(fault: Fault, scope: Scope) -> Edits:
         values = [each.value for each in assignments(cls, ast.unparse(attribute))]
         if kind in (INT, FLOAT) and len(values) == 1:
             yield [Replace(fault.source, values[0], f"{kind}({code(fault.source, values[0])})")]
+
+
+@rewrite
+def spell_out_step(fault: Fault, scope: Scope) -> Edits:
+    """`n //= 2` becomes `n = n // 2`, which for a number is the same."""
+    match fault.statement:
+        case ast.AugAssign(ast.Name(name), ast.FloorDiv(), value) if scope.variable_types(name) in (
+            {INT},
+            {FLOAT},
+        ):
+            yield [
+                Replace(fault.source, fault.statement, f"{name} = {name} // {operand(fault.source, value)}")
+            ]

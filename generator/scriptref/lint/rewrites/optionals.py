@@ -11,9 +11,9 @@ from scriptref.lint.rewrites.writing import (
     assignments,
     can_precede,
     code,
-    methods,
     near,
     operand,
+    origins,
     owner,
     rewrite,
     self_attribute,
@@ -53,7 +53,8 @@ def compare_with_none(fault: Fault, scope: Scope) -> Edits:
                 elif scope.value(node) is None or NONE in scope.seen(node).types or "Optional" in fault.said:
                     if isinstance(parent, ast.If) and not parent.orelse and can_precede(source, node):
                         yield [Enclose(source, parent, parent, f"if {text} is not None:")]
-                    yield [Replace(source, node, f"bool({text}) if {text} is not None else False")]
+                    if self_attribute(node) or "Optional" in fault.said:
+                        yield [Replace(source, node, f"bool({text}) if {text} is not None else False")]
 
 
 def _is_module_or_none(node: ast.expr, scope: Scope) -> bool:
@@ -65,15 +66,7 @@ def _is_module_or_none(node: ast.expr, scope: Scope) -> bool:
     )
     if not cls or not called or not (value is None or callable(value)):
         return False
-    values = [each.value for each in assignments(cls, text)]
-    options = [
-        part
-        for each in values
-        for part in ([each.body, each.orelse] if isinstance(each, ast.IfExp) else [each])
-    ]
-    if constructor := methods(cls).get("__init__"):
-        defaults = zip(constructor.args.args[::-1], constructor.args.defaults[::-1], strict=False)
-        options += [default for each, default in defaults if each.arg in map(ast.unparse, options)]
+    options = origins(cls, text)
     empty = ("False", "0", "''", "[]", "Sequential()", "ModuleList()")
     return not any(
         isinstance(each, ast.BoolOp) or ast.unparse(each).rpartition(".")[2] in empty for each in options
@@ -200,7 +193,18 @@ def _needs_value(node: ast.expr, scope: Scope) -> bool:
     in_list = isinstance(parent, ast.List | ast.Tuple) and ast.unparse(
         scope.definition.source.parents[parent]
     ).startswith(("torch.cat(", "torch.stack("))
-    return unpacked or indexed or in_list or isinstance(parent, ast.BinOp | ast.Attribute | ast.AugAssign)
+    is_input = (
+        isinstance(parent, ast.Call)
+        and parent.args[:1] == [node]
+        and ast.unparse(parent.func).startswith(("torch.", "F."))
+    )
+    return (
+        unpacked
+        or indexed
+        or in_list
+        or is_input
+        or isinstance(parent, ast.BinOp | ast.Attribute | ast.AugAssign)
+    )
 
 
 def _was_just_set(node: ast.expr, statement: ast.stmt, scope: Scope) -> bool:

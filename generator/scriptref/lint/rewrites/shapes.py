@@ -86,19 +86,18 @@ def starred_target(fault: Fault, scope: Scope) -> Edits:
 def list_for_tuple(fault: Fault, scope: Scope) -> Edits:
     """`x.shape[:-1] + (2,)`, `(1,) * n` and `tuple(sizes)` become lists. So does a generator that is used up."""
     source = fault.source
-    for node in near(fault):
+    # What is done with the value decides whether a list will do, and only running it shows that.
+    for node in filter(scope.evidence.seen.__contains__, near(fault)):
         match node:
-            case ast.BinOp(left, ast.Add() | ast.Mult(), right) if (
-                _is_sequence(node, scope) or isinstance(left, ast.Tuple) or isinstance(right, ast.Tuple)
+            case ast.BinOp(op=ast.Add() | ast.Mult()) | ast.Call(ast.Name("tuple"), [_]) if _is_sequence(
+                node, scope
             ):
-                whole = node
+                whole: ast.expr = node
                 while isinstance(parent := source.parents[whole], ast.BinOp) and isinstance(
                     parent.op, ast.Add
                 ):
                     whole = parent
                 yield [Replace(source, whole, _as_list(whole, source, scope))]
-            case ast.Call(ast.Name("tuple"), [_]):
-                yield [Replace(source, node, _as_list(node, source, scope))]
             case ast.Call(function, [ast.GeneratorExp() as generator], []) if "GeneratorExp" in fault.said:
                 listed = _as_list(generator, source, scope)
                 yield [

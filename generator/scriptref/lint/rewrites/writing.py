@@ -18,7 +18,7 @@ REWRITES: defaultdict[str, list[Callable[[Fault], Edits]]] = defaultdict(list)
 """By the module that defines them."""
 
 _ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.List, ast.ListComp, ast.Dict, ast.Constant)
-_SHORTENED = ("torch.nn.functional", "torch.nn", "torch.Tensor")
+_SHORTENED = ("torch.nn.functional", "torch.nn", "torch.Tensor", "torch")
 _PLACEHOLDERS = {
     "Tensor": "torch.empty(0)",
     "int": "0",
@@ -61,7 +61,7 @@ def operand(source: Source, node: ast.expr) -> str:
     )
 
 
-def spelled(source: Source, text: str) -> str:
+def spelled(source: Source, text: str, names: tuple[str, ...] = _SHORTENED) -> str:
     """`text` with the file's own short names, such as `F` for `torch.nn.functional`."""
     aliases = {}
     for statement in source.tree.body:
@@ -71,8 +71,8 @@ def spelled(source: Source, text: str) -> str:
             aliases |= {
                 f"{statement.module}.{each.name}": each.asname or each.name for each in statement.names
             }
-    for name in filter(aliases.__contains__, _SHORTENED):
-        text = re.sub(rf"\b{re.escape(name)}\b", aliases[name], text)
+    for name in filter(aliases.__contains__, names):
+        text = re.sub(rf"(?<![\w.'\"]){re.escape(name)}\b", aliases[name], text)
     return text
 
 
@@ -80,9 +80,9 @@ def annotation(source: Source, found: Type) -> str:
     return spelled(source, re.sub(r"\bTensor\b", "torch.Tensor", str(found)).replace("NoneType", "None"))
 
 
-def placeholder(found: Type) -> str | None:
-    """A value of a type, for a variable that is assigned before it is read."""
-    return _PLACEHOLDERS.get(found.name)
+def placeholder(source: Source, found: Type) -> str:
+    """A value of a type, for a variable that is assigned before it is read. Empty if there is none."""
+    return spelled(source, _PLACEHOLDERS.get(found.name, ""))
 
 
 def unused_name(inside: ast.AST, wanted: str) -> str:
@@ -131,6 +131,20 @@ def assignments(inside: ast.AST, target: str) -> list[ast.Assign]:
     return sorted(
         (each for each in found if ast.unparse(each.targets[0]) == target), key=lambda each: each.lineno
     )
+
+
+def origins(cls: ast.ClassDef, attribute: str) -> list[ast.expr]:
+    """What a class may put in an attribute: each side of each assignment, and the defaults that lead there."""
+    values = [each.value for each in assignments(cls, attribute)]
+    found = [
+        part
+        for each in values
+        for part in ([each.body, each.orelse] if isinstance(each, ast.IfExp) else [each])
+    ]
+    if constructor := methods(cls).get("__init__"):
+        defaults = zip(constructor.args.args[::-1], constructor.args.defaults[::-1], strict=False)
+        found += [default for each, default in defaults if each.arg in set(map(ast.unparse, found))]
+    return found
 
 
 def is_set_only_at_first(source: Source, name: str) -> bool:
