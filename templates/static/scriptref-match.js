@@ -71,9 +71,19 @@ window.scriptrefMatcher = (entries, index) => {
     return ranked(alike, (entry) => limit + 1 - editDistance(typed, entry.ending)).slice(0, 10);
   }
 
+  /** A pattern in someone's table may be one that only Python can read, and names must still be found. */
+  function explained(text) {
+    try {
+      return scriptrefExplain.explain(text, clues);
+    } catch (error) {
+      if (error instanceof SyntaxError) return [];
+      throw error;
+    }
+  }
+
   /** The same answers as `scriptref explain`. A name in an error's quoted lines is never a reason to blame it. */
   function byError(text) {
-    const found = named(scriptrefExplain.explain(text, clues));
+    const found = named(explained(text));
     if (found.length) return { how: "error", entries: found };
     if (!scriptrefExplain.isError(text)) return null;
     return { how: /<--- HERE|Traceback|File "/.test(text) ? "unrecognised" : "vague", entries: [] };

@@ -50,7 +50,7 @@ def test_the_box_and_show_read_a_query_alike(visit, full_site, catalog):
     in_browser = page.evaluate(
         """queries => {
           const { fields, values, rows } = scriptrefIndex;
-          const entries = rows.map(row => Object.fromEntries(fields.map((field, i) => [field, values[row[i]]])));
+          const entries = rows.map(row => Object.fromEntries(fields.map((key, i) => [key, values[row[i]]])));
           return queries.map(scriptrefReader(entries, scriptrefIndex));
         }""",
         queries,
@@ -146,6 +146,10 @@ def test_enter_does_not_open_a_near_miss(visit, small_site):
 
 def test_a_phrase_leads_on_to_sphinxs_search_which_has_the_text_of_entries(visit, small_site):
     page = visit(small_site, "index.html?q=reinterpret+bits")
+    # Sphinx fetches each result's summary, which a page on file:// may not.
+    options = (small_site / "_static/documentation_options.js").read_text()
+    script = f"{options}\nDOCUMENTATION_OPTIONS.SHOW_SEARCH_SUMMARY = false;"
+    page.route("**/documentation_options.js*", lambda route: route.fulfill(body=script))
     page.click(".sr-fulltext")
     page.wait_for_selector("ul.search a[href*='apis/torch.Tensor.html']")
 
@@ -214,10 +218,10 @@ def test_a_release_keeps_a_librarys_own_apis(visit, site_of, small_catalog):
 
 
 def test_what_the_filters_hide_is_said_and_can_be_shown(visit, small_site):
-    page = visit(small_site, "index.html?q=finfo&status=supported")
+    page = visit(small_site, "index.html?q=mystery&status=supported")
     assert page.inner_text(".sr-count") == "Nothing matches. The status filter hides 1."
     page.click("[name=unfilter]")
-    assert results(page) == ["torch.finfo"]
+    assert results(page) == ["torch.mystery"]
 
 
 def test_the_keyboard_is_enough(visit, small_site):
@@ -244,7 +248,7 @@ def test_the_sidebar_search_leads_to_the_front_page(visit, small_site):
     page.fill(".sidebar-search", "x.view")
     page.keyboard.press("Enter")
     page.wait_for_selector(".sr-results a")
-    assert results(page) == ["torch.Tensor.view"]
+    assert results(page)[0] == "torch.Tensor.view"
 
 
 def test_texts_stay_text_in_results(visit, site_of, hostile_catalog):

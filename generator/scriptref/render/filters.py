@@ -89,7 +89,7 @@ def _breakable(name: str, longest: int = _LONG_NAME) -> str:
 
 
 def _escape(text: str) -> str:
-    """For the filters that run tens of thousands of times. Making a `Markup` costs more than escaping does."""
+    """For the filters that run many thousands of times. Making a `Markup` costs more than escaping."""
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace('"', "&#34;")
 
 

@@ -11,9 +11,11 @@ from sphinx import addnodes
 from sphinx.builders.html import StandaloneHTMLBuilder
 
 _TOGGLE = (
-    '<input type="checkbox" role="switch" class="toctree-checkbox" id="toctree-{0}" aria-label="Pages under {1}"{2}>'
-    '<label for="toctree-{0}"><span class="icon"><svg><use href="#svg-arrow-right"></use></svg></span></label>'
+    '<input type="checkbox" role="switch" class="toctree-checkbox" id="toctree-{0}"'
+    ' aria-label="Pages under {1}"{2}><label for="toctree-{0}">'
+    '<span class="icon"><svg><use href="#svg-arrow-right"></use></svg></span></label>'
 )
+_CAPTION = '<p class="caption" role="heading" aria-level="2"><span class="caption-text">{}</span></p>'
 
 
 def sidebar(builder: StandaloneHTMLBuilder, page: str) -> str:
@@ -41,8 +43,7 @@ def sidebar(builder: StandaloneHTMLBuilder, page: str) -> str:
         return "".join(item(title, target, tree["parent"], level) for title, target in tree["entries"])
 
     def group(tree: addnodes.toctree) -> str:
-        caption = escape(tree.get("caption") or "")
-        heading = f'<p class="caption" role="heading" aria-level="2"><span class="caption-text">{caption}</span></p>'
-        return f"{heading if caption else ''}<ul>{items(tree, 1)}</ul>"
+        caption = _CAPTION.format(escape(tree["caption"])) if tree.get("caption") else ""
+        return f"{caption}<ul>{items(tree, 1)}</ul>"
 
     return "".join(map(group, env.tocs[env.config.root_doc].findall(addnodes.toctree)))

@@ -81,7 +81,9 @@ def _table(table: Tag) -> Iterator[nodes.Node]:
     head, body = ([_row(row) for row in table.select(f"{part} > tr")] for part in ("thead", "tbody"))
     if not body:
         return
-    columns = len(body[0])
+    columns = max(map(len, head + body))
+    for row in head + body:
+        row += [nodes.entry() for _ in range(columns - len(row))]
     group = nodes.tgroup(cols=columns)
     # The first column has the names.
     group += [nodes.colspec(colwidth=width) for width in (max(2, columns // 2 + 1), *[2] * (columns - 1))]
