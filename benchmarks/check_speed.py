@@ -7,13 +7,16 @@ import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
 from scriptref.models.archive.contents import read_archive
-from scriptref.models.inspector.jobs import Job
+from scriptref.models.inspection import Question
+from scriptref.models.inspector.compiling import inspect_archive
 from scriptref.probe import compat
 
 RUNS = 5
@@ -33,6 +36,9 @@ for path in sys.argv[1:]:
     print({kind for name in module._method_names() for kind in walk(module._get_method(name).inlined_graph)})
 """
 
+# A search for bytes, as Elasticsearch's, has to read the weights.
+SEARCHING = 'allowed = {}\nrefused_bytes = ["__setstate__", "__getstate__"]'
+
 # A small process in between, since a child's peak starts at the size of its parent.
 PEAK = """
 import resource, subprocess, sys
@@ -50,6 +56,14 @@ class Spy:
                 log.write(".")
 sys.meta_path.insert(0, Spy())
 """
+
+
+@dataclass(frozen=True)
+class Run:
+    """With no `cache`, the command starts with an empty one each time."""
+
+    command: list[str]
+    cache: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -80,31 +94,41 @@ def save(module: torch.nn.Module, width: int, path: Path) -> Path:
     return path
 
 
-def check(*models: Path) -> list[str]:
-    return [sys.executable, "-m", "scriptref", "check", *map(str, models)]
+def check(*arguments: Path | str) -> list[str]:
+    return [sys.executable, "-m", "scriptref", "check", *map(str, arguments)]
 
 
 def load_and_walk(*models: Path) -> list[str]:
     return [sys.executable, "-W", "ignore", "-c", LOAD_AND_WALK, *map(str, models)]
 
 
-def seconds(command: list[str]) -> float:
-    start = time.perf_counter()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+@contextmanager
+def cache_holding(seed: Path | None) -> Iterator[dict[str, str]]:
+    """An environment whose cache is empty, or is the folder `seed`."""
+    with tempfile.TemporaryDirectory() as empty:
+        yield os.environ | {"XDG_CACHE_HOME": str(seed or empty)}
 
 
-def mebibytes(command: list[str]) -> float:
+def seconds(run: Run) -> float:
+    with cache_holding(run.cache) as environment:
+        start = time.perf_counter()
+        subprocess.run(run.command, check=True, stdout=subprocess.DEVNULL, env=environment)
+        return time.perf_counter() - start
+
+
+def mebibytes(run: Run) -> float:
     """The peak resident size of the largest of the command's processes."""
-    peak = int(subprocess.run([sys.executable, "-c", PEAK, *command], check=True, capture_output=True).stdout)
+    with cache_holding(run.cache) as environment:
+        command = [sys.executable, "-c", PEAK, *run.command]
+        peak = int(subprocess.run(command, check=True, capture_output=True, env=environment).stdout)
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def measure(commands: dict[str, list[str]]) -> dict[str, Cost]:
+def measure(runs: dict[str, Run]) -> dict[str, Cost]:
     """The commands take turns, so that a busy moment costs them all alike. Memory is measured apart."""
-    memory = {name: mebibytes(command) for name, command in commands.items()}
-    rounds = [{name: seconds(command) for name, command in commands.items()} for _ in range(RUNS)]
-    return {name: Cost(statistics.median(each[name] for each in rounds), memory[name]) for name in commands}
+    memory = {name: mebibytes(run) for name, run in runs.items()}
+    rounds = [{name: seconds(run) for name, run in runs.items()} for _ in range(RUNS)]
+    return {name: Cost(statistics.median(each[name] for each in rounds), memory[name]) for name in runs}
 
 
 def work(model: Path) -> float:
@@ -112,23 +136,34 @@ def work(model: Path) -> float:
 
     def once() -> float:
         start = time.process_time()
-        Job(read_archive(model)).inspect()
+        inspect_archive(read_archive(model), Question())
         return time.process_time() - start
 
     return min(once() for _ in range(3))
 
 
-def torch_imports(command: list[str], folder: Path) -> int:
+def operators(model: Path) -> tuple[str, ...]:
+    return inspect_archive(read_archive(model), Question())[0].ops
+
+
+def torch_imports(run: Run, folder: Path) -> int:
     (folder / "sitecustomize.py").write_text(SPY)
+    (log := folder / "imports").write_text("")
     path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
-    environment = os.environ | {"PYTHONPATH": path, "TORCH_IMPORTS": str(folder / "imports")}
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=environment)
-    return len((folder / "imports").read_text())
+    with cache_holding(run.cache) as environment:
+        environment |= {"PYTHONPATH": path, "TORCH_IMPORTS": str(log)}
+        subprocess.run(run.command, check=True, stdout=subprocess.DEVNULL, env=environment)
+    return len(log.read_text())
 
 
 def make_models(folder: Path) -> None:
     save(encoder(1, 8), 8, folder / "tiny.pt")
-    save(encoder(20, 1024), 1024, folder / "large.pt")
+    traced = compat.load(str(save(encoder(20, 1024), 1024, folder / "large.pt")))
+    # Both are saved after a load, which renames variables, so that they differ only in their weights.
+    compat.save(traced, str(folder / "large.pt"))
+    for parameter in traced.parameters():
+        parameter.data.mul_(0.5)
+    compat.save(traced, str(folder / "retrained.pt"))
     save(Chain(NODES), 1, folder / "short.pt")
     save(Chain(10 * NODES), 1, folder / "long.pt")
 
@@ -141,22 +176,31 @@ def main() -> int:
         print(
             f"torch {torch.__version__}, {os.cpu_count()} cores, large: {large.stat().st_size / 1e9:.2f} GB"
         )
+        retrained = Run(check(folder / "retrained.pt"), folder / "cache")
+        seconds(Run(check(large), retrained.cache))
+        imports_again = torch_imports(retrained, folder)
+        (searching := folder / "searching.toml").write_text(SEARCHING.format(list(operators(large))))
+        searched = Run(check(folder / "retrained.pt", "--target", searching), retrained.cache)
         cost = measure(
             {
-                "check, tiny": check(tiny),
-                "check, large": check(large),
-                "load and walk, large": load_and_walk(large),
-                "check, 20 tiny": check(*[tiny] * 20),
+                "check, tiny": Run(check(tiny)),
+                "check, large": Run(check(large)),
+                "load and walk, large": Run(load_and_walk(large)),
+                "check, large, retrained": retrained,
+                "the same, searching bytes": searched,
+                "check, 20 tiny": Run(check(*[tiny] * 20)),
             }
         )
         few, many = work(short), work(long)
-        imports = torch_imports(check(*[tiny] * 20), folder)
+        imports = torch_imports(Run(check(*[tiny] * 20)), folder)
     for label, each in cost.items():
         print(f"{label:28}{each.seconds:7.2f} s{each.mebibytes:7.0f} MiB")
     print(f"{NODES:,} nodes take {few:.2f} s of processor time, and {10 * NODES:,} take {many:.2f} s")
-    base, ours, peer, _ = cost.values()
+    base, ours, peer, again, *_ = cost.values()
     goals = [
         ("time on the large model / load and walk", ours.seconds / peer.seconds, 0.9),
+        ("time on it once retrained / load and walk", again.seconds / peer.seconds, 0.15),
+        ("imports of torch for the retrained model", imports_again, 0),
         ("memory on the large model / on the tiny one", ours.mebibytes / base.mebibytes, 1.1),
         ("imports of torch for 20 models", imports, 1),
         # The larger graph also misses the processor's caches more often. Quadratic work would give 100.

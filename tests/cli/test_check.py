@@ -10,14 +10,17 @@ from pathlib import Path
 import msgspec
 import pytest
 import torch
+from markdown_it import MarkdownIt
 from torch import nn
 
 from scriptref.catalog import Target, dumps
+from scriptref.cli import check_ci
 from scriptref.config.targets import builtin_targets, load_target
 from scriptref.models.archive import limits
 from scriptref.probe import compat
+from scriptref.validate import Finding, Place, Report, Verdict
 
-MANUAL = Path(__file__).parents[2] / "docs" / "checking.md"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 class Indexing(nn.Module):
@@ -73,6 +76,59 @@ def test_twenty_passing_models_import_torch_once_and_build_no_catalog(
     assert (result.returncode, result.stderr) == (0, "")
     assert "20 passed, 0 refused." in result.stdout and "about loading, not running" in result.stdout
     assert count() == 1 and [path.name for path in (tmp_path / "cache").glob("*/*")] == ["inspections"]
+
+
+def test_a_retrained_model_is_judged_without_torch(scriptref, torch_imports, tmp_path):
+    environment, count = torch_imports
+    environment |= {"XDG_CACHE_HOME": str(tmp_path / "cache"), "SCRIPTREF_START_METHOD": "spawn"}
+    model = compat.trace(nn.Sequential(nn.Linear(2, 2), nn.Softplus()), torch.ones(2))
+    results, imports = [], []
+    for _ in range(2):
+        nn.init.normal_(next(model.parameters()))
+        compat.save(model, str(tmp_path / "model.pt"))
+        results.append(scriptref("check", "model.pt", "--target", "elasticsearch", env=environment))
+        imports.append(count())
+    assert imports[0] == imports[1] > 0
+    assert results[0].stdout == results[1].stdout and "in submodule 1, at " in results[1].stdout
+    assert "instead of" in results[1].stdout and results[1].returncode == 1
+
+
+def test_a_folder_is_reported_for_a_pull_request_with_failures_first(scriptref, folder):
+    def run(form):
+        result = scriptref(
+            "check", ".", "golden.json", "--target", "elasticsearch", "--format", form, cwd=folder
+        )
+        assert result.returncode == 2
+        return result.stdout.splitlines()
+
+    page = run("markdown")
+    assert [line for line in page if line.startswith("###")][-3:] == [
+        "### Unreadable",
+        "### Refused",
+        "### Passed",
+    ]
+    assert page[6] == "| `aten::lgamma` | not on the list | `unlisted.pt`, `golden.json#bad` |"
+    commands = run("github")
+    assert commands[0].startswith(
+        "::error file=unlisted.pt,title=Missing operator aten%3A%3Algamma::aten::lgamma: not on the list "
+        "(elasticsearch). Needed by unlisted.pt, golden.json#bad."
+    )
+    assert any(
+        line.startswith("::error file=golden.json,title=Missing operator aten%3A%3Asave") for line in commands
+    )
+    levels = [line.split()[0] for line in commands]
+    assert levels == sorted(levels) and set(levels) == {"::error", "::notice"}
+    assert "about operators, not their arguments" in commands[-1]
+
+
+def test_a_name_in_a_model_stays_text_in_a_pull_request():
+    name = "a`b|c\n::error::<b>x</b> [y](z) 100%"
+    finding = Finding("unrecognised", f"{name} is off.", "my::op", (Place(name),))
+    report = Report((Verdict(name, False, findings=(finding,), notes=(name,)),), name, None)
+    html = MarkdownIt("commonmark").enable("table").render(check_ci.markdown(report))
+    assert "<b>" not in html and "<a " not in html and html.count("<td>") == 3
+    commands = check_ci.annotations(report).splitlines()
+    assert len(commands) == 3 and "%0A::error::<b>x</b> [y](z) 100%25" in commands[0]
 
 
 def test_a_golden_file_imports_no_torch(scriptref, folder, torch_imports):
@@ -157,7 +213,7 @@ def test_a_library_that_does_not_load_is_an_error(scriptref, folder):
 
 
 def test_the_manuals_validator_is_a_dozen_lines_and_agrees_with_check(folder, catalog_file, tmp_path):
-    code = re.search(r"```python\n(# validate\.py.*?)```", MANUAL.read_text(), re.DOTALL)[1]
+    code = re.search(r"```python\n(# validate\.py.*?)```", (DOCS / "targets.md").read_text(), re.DOTALL)[1]
     assert len(code.splitlines()) <= 12
     (tmp_path / "validate.py").write_text(code)
     (tmp_path / "good.json").write_text(json.dumps({"models": {"good": {"ops": ["aten::add"]}}}))
@@ -177,7 +233,7 @@ def test_the_manuals_validator_is_a_dozen_lines_and_agrees_with_check(folder, ca
 
 
 def test_the_manual_states_the_limits_that_are_enforced():
-    section = MANUAL.read_text().partition("## Limits")[2]
+    section = (DOCS / "checking-reference.md").read_text().partition("## Limits")[2]
     stated = re.findall(r"^\|[^|]+\| ([\d,]+)( MiB| seconds)? \|", section, re.MULTILINE)
     values = [int(number.replace(",", "")) * (limits.MIB if unit == " MiB" else 1) for number, unit in stated]
     assert sorted(values) == sorted(value for name, value in vars(limits).items() if name.startswith("MAX_"))

@@ -1,7 +1,12 @@
 import pytest
 
 from scriptref import InputError
-from scriptref.config.targets import load_target
+from scriptref.catalog import Target
+from scriptref.catalog.history import load_history
+from scriptref.config.libraries import shipped_libraries
+from scriptref.config.operator_lists import INSTRUCTIONS
+from scriptref.config.settings import load_config
+from scriptref.config.targets import builtin_targets, configured_targets, load_target
 
 
 def test_the_shipped_targets_are_whole(catalog):
@@ -33,7 +38,75 @@ def test_a_list_of_operators_reads_as_people_save_it(tmp_path):
     assert load_target(tmp_path / "ops.txt").allowed == ("aten::add", "aten::mul")
 
 
-def test_a_bad_line_is_named(tmp_path):
-    (tmp_path / "ops.txt").write_text("aten::add\n\naten::add.Tensor\n")
-    with pytest.raises(InputError, match=r"ops\.txt: line 3: 'aten::add\.Tensor' is not an operator name"):
-        load_target(tmp_path / "ops.txt")
+MOBILE_LISTS = {
+    "lines.txt": "aten::add.Tensor\naten::add.Scalar\naten::relu\n",
+    "printed.txt": "['aten::add.Tensor', 'aten::relu']\n",
+    "list.json": '\ufeff[\r\n\t"aten::add.Tensor",\r\n\t" aten::relu"\r\n]',
+    "root.yaml": "# Ours.\n- aten::add.Tensor\n- aten::relu\n",
+    "document.yml": "---\n- aten::add\n- aten::relu\n",
+    "selected_operators.yaml": "include_all_operators: false\noperators:\n"
+    "  aten::add.Tensor:\n    is_root_operator: true\n  aten::relu:\n    is_root_operator: false\n",
+    "traced.yaml": "root_operators:\n- aten::add.Tensor\ntraced_operators:\n- aten::relu\n",
+}
+
+
+@pytest.mark.parametrize("name", MOBILE_LISTS)
+def test_a_mobile_list_loses_its_overloads_and_gains_the_interpreters_own_nodes(tmp_path, name):
+    (tmp_path / name).write_text(MOBILE_LISTS[name], encoding="utf-8")
+    (tmp_path / "scriptref.toml").write_text(f"builtin_targets = []\n[targets]\nmine = '{name}'")
+    assert load_target(tmp_path / name).allowed == ("aten::add", "aten::relu", *INSTRUCTIONS)
+    assert configured_targets(load_config(folder=tmp_path)) == {"mine": load_target(tmp_path / name)}
+
+
+def test_a_list_that_was_taken_from_graphs_gains_nothing(tmp_path):
+    (tmp_path / "ops.json").write_text('["aten::add", "prim::Constant"]')
+    assert load_target(tmp_path / "ops.json").allowed == ("aten::add", "prim::Constant")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("ops.txt", "aten::add\n\naten.add\n", "line 3: 'aten.add' is not an operator name"),
+        ("ops.json", '["aten::add", "add"]', "at [1]: 'add' is not an operator name"),
+        ("ops.json", '["aten::add", 1]', "at [1]: Expected `str`"),
+        ("ops.json", '["aten::add",]', "is not valid JSON"),
+        ("ops.json", "[]", "lists no operator"),
+        ("ops.json", '{"format_version": "1.1", "apis": {}}', "give it with --catalog"),
+        ("ops.json", '{"models": {}}', "is neither a list of operators"),
+        ("ops.yaml", "- aten::add\n- [", "is not valid YAML"),
+        ("ops.yaml", "include_all_operators: true\noperators: {}", "has every operator"),
+        ("t.toml", "allowed = []\npasses = ['freeze']", "at passes[0]: 'freeze' is not one of inline"),
+        ("t.toml", "allowed = []\nlibraries = ['audio']", "'audio' is not one of torchvision, xnnpack"),
+        ("t.toml", "allowed = []\nschemas = ['my::op']", "at schemas[0]: 'my::op' is not a schema"),
+        ("t.toml", "allowed = []\nreads = 'some'", "at reads:"),
+        ("t.toml", "allowed = []\ntorch = 2.7", "at torch:"),
+        ("t.toml", "allowed = []\nrefused_bytes = ['']", "at refused_bytes[0]:"),
+    ],
+)
+def test_a_bad_target_is_refused_with_its_place(tmp_path, name, text, expected):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError) as caught:
+        load_target(tmp_path / name)
+    assert str(caught.value).startswith(f"{tmp_path / name}: ") and expected in str(caught.value)
+
+
+def test_a_target_without_the_keys_of_a_runtime_is_only_a_list(tmp_path):
+    (tmp_path / "old.toml").write_text("allowed = ['aten::add']")
+    assert load_target(tmp_path / "old.toml").spell_out(()) == Target(("aten::add",), {})
+
+
+def test_each_shipped_target_names_its_release():
+    tables = {name: load_target(path) for name, path in builtin_targets().items()}
+    assert {name: table.version for name, table in tables.items()} == {
+        "coremltools": "9.0",
+        "elasticsearch": "9.5.2",
+        "tvm-relay": "0.19.0",
+    }
+    assert all(f"{table.version}/" in table.source for table in tables.values())
+
+
+def test_the_shipped_schemas_of_xnnpack_are_those_that_were_measured():
+    measured = {text for each in load_history().overloads.values() for text in each}
+    assert set(shipped_libraries()["xnnpack"].schemas) == {
+        it for it in measured if it.startswith("prepacked::")
+    }

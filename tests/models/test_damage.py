@@ -1,6 +1,8 @@
 """Seeded damage to archives: it never raises, and what passes is what a runtime would accept."""
 
 import random
+import zipfile
+from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -95,6 +97,25 @@ def test_a_damaged_model_that_passes_uses_only_allowed_operators(archives, origi
     assert not any(
         verdict.ok for verdict in check([each.path for each in passed], target=Target((), {})).models
     )
+
+
+def test_a_flipped_bit_in_the_directory_or_a_debug_record_never_passes_if_torch_refuses_it(
+    archives, originals
+):
+    data, chance = originals[1].read_bytes(), random.Random(0)
+    with zipfile.ZipFile(originals[1]) as file:
+        debug = next(each for each in file.infolist() if each.filename.endswith(".debug_pkl"))
+        places = [*range(file.start_dir, len(data)), *range(debug.header_offset, debug.header_offset + 300)]
+    passed = []
+    # Every byte of the end records, and a sample of the rest.
+    for at in [*range(len(data) - 98, len(data)), *chance.sample(places, 500)]:
+        path = archives.folder / f"flip{at}.pt"
+        path.write_bytes(data[:at] + bytes([data[at] ^ 1 << chance.randrange(8)]) + data[at + 1 :])
+        with suppress(InputError):
+            read_archive(path)
+            passed.append(path)
+    assert 50 < len(passed) < 400
+    assert {archives.load_and_walk(path) for path in passed} == {archives.load_and_walk(originals[1])}
 
 
 @given(st.lists(st.sampled_from(OPCODES), max_size=12))

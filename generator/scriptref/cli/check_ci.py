@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from scriptref.cli.check_wording import against, counted, reservations, tally, where_is
+from scriptref.cli.check_wording import against, counted, reservations, some_of, tally, where_is
 from scriptref.cli.model_options import one_line
 from scriptref.models.load_ranges import describe as describe_range
 from scriptref.validate import Finding, Report, Verdict
 
+MAX_NOTED = 5
 _WORD_WITH_SIGNS = re.compile(r"(?<!\S)(?=\S*(?:[\\`*_\[\]<>&|~$@#]|::|://))\S+?(?=[.,;:]?(?:\s|$))")
 _CAUSES = {
     "forbidden": "forbidden",
@@ -120,9 +121,9 @@ def _annotations(report: Report) -> Iterator[str]:
         for finding in model.findings:
             if not finding.operator:
                 yield _command("error", f"{model.path}: {_with_advice(finding)}", "Refused model", model.path)
-    for model in report.models:
-        if model.notes:
-            yield _command("notice", f"{model.path}: {' '.join(model.notes)}", "Note on a model", model.path)
+    for note in dict.fromkeys(note for model in report.models for note in model.notes):
+        paths = [model.path for model in report.models if note in model.notes]
+        yield _command("notice", f"{some_of(paths, MAX_NOTED)}: {note}", "Note", paths[0])
     summary = " ".join([f"For {against(report)}: {tally(report)}", *reservations(report)])
     yield _command("notice", summary, "scriptref check")
 

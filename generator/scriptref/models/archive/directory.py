@@ -39,7 +39,7 @@ def require_sound(
     for entry in entries:
         stored = entry.compress_type == zipfile.ZIP_STORED
         sizes_agree = entry.compress_size == entry.file_size if stored else True
-        if entry.volume or not sizes_agree or entry.header_offset + entry.compress_size > end.offset:
+        if entry.volume or not sizes_agree or data_offset(stream, entry) + entry.compress_size > end.offset:
             raise InputError(f"is damaged: its list of records is wrong about {entry.orig_filename}")
     for name, entry in records.items():
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -48,8 +48,6 @@ def require_sound(
             raise InputError(f"is damaged: {name} is marked as encrypted or patched")
         if entry.external_attr & _DOS_FOLDER and entry.file_size:
             raise InputError(f"is damaged: {name} is marked as a folder")
-        if data_offset(stream, entry) + entry.compress_size > end.offset:
-            raise InputError(f"is damaged: {name} runs into the list of records")
 
 
 def data_offset(stream: IO[bytes], entry: zipfile.ZipInfo) -> int:

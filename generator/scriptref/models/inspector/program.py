@@ -61,7 +61,7 @@ class Program:
         self.archive, self.opaque = archive, opaque
         self._compiled, self.methods = compat.compile_archive(archive.stub(opaque), archive.top_class)
         self.functions = {name: Function(function.graph) for name, function in self._compiled.items()}
-        self._callers: dict[str, list[tuple[str, Any]]] = defaultdict(list)
+        self._callers: dict[str, list[tuple[str, Position | None]]] = defaultdict(list)
         self._paths: list[str] = []
         self._reached: dict[str, dict[str, dict[str, None]]] = {}
         for name, function in self.functions.items():
@@ -84,7 +84,9 @@ class Program:
                         receivers.append((receiver.node(), path))
                     if callee in self.functions:
                         function.callees.append((callee, path))
-                        self._callers[callee].append((name, node))
+                    # Not the node itself, which a pass may destroy.
+                    if callee in self.functions and self._is_torch_function(callee):
+                        self._callers[callee].append((name, self.position(node)))
         # The inliner notes only the last name of `self.layers.0`. So that name becomes a key to the whole.
         for node, path in receivers:
             if path:
@@ -130,7 +132,7 @@ class Program:
             paths = list(islice(possible, _MAX_PATHS))
             calls = [call for _, call in self._entries(function)]
         # Constant arguments may have folded the node away in some of several calls.
-        caller = self.position(calls[0]) if len(calls) == 1 else None
+        caller = calls[0] if len(calls) == 1 else None
         method = root.rpartition(".")[2] if root in self.methods else None
         modules = (None if module is None else f"{module}.{path}".strip(".") for path in paths)
         return [Site(position, each, caller, method) for each in modules]
@@ -140,7 +142,7 @@ class Program:
         caller, call = next(self._entries(name), (name, None))
         module = self.archive.modules.get(caller.rpartition(".")[0])
         methods = (each.rpartition(".")[2] for each in self.methods if name in self._reached_from(each))
-        return Site(self.position(node), module, call and self.position(call), next(methods, None))
+        return Site(self.position(node), module, call, next(methods, None))
 
     def _reached_from(self, root: str) -> dict[str, dict[str, None]]:
         """The functions that `root` leads to, each with the paths of the submodules that run it."""
@@ -155,14 +157,14 @@ class Program:
                         waiting.append((callee, inner))
         return self._reached[root]
 
-    def _entries(self, name: str) -> Iterator[tuple[str, Any]]:
+    def _entries(self, name: str) -> Iterator[tuple[str, Position | None]]:
         """The calls that lead from other code into `name`, if that is one of torch's own functions."""
         waiting = [name] if self._is_torch_function(name) else []
         seen = set(waiting)
         while waiting:
-            for caller, node in self._callers.get(waiting.pop(), ()):
+            for caller, call in self._callers.get(waiting.pop(), ()):
                 if not self._is_torch_function(caller):
-                    yield caller, node
+                    yield caller, call
                 elif caller not in seen:
                     seen.add(caller)
                     waiting.append(caller)
