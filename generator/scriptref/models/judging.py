@@ -48,7 +48,12 @@ def judge_entry(path: str, entry: Entry, criteria: Criteria) -> Verdict:
 
 
 def judge_archive(path: str, archive: Archive, inspection: Inspection, criteria: Criteria) -> Verdict:
-    origins = Origins(archive)
+    with Origins(archive) as origins:
+        return _judge(path, origins, inspection, criteria)
+
+
+def _judge(path: str, origins: Origins, inspection: Inspection, criteria: Criteria) -> Verdict:
+    archive = origins.archive
     needs = load_ranges.requirements(archive, inspection)
     release = criteria.judged_release()
     unmet = _unmet(_not_provided(needs, criteria), inspection, criteria, release)
@@ -56,7 +61,7 @@ def judge_archive(path: str, archive: Archive, inspection: Inspection, criteria:
     findings = [
         *operator_findings(inspection, criteria, origins),
         *hook_findings(inspection, criteria, True),
-        *runtime_findings(archive, inspection, criteria),
+        *runtime_findings(origins, inspection, criteria),
         *(_does_not_load(need, release, advice, criteria, origins) for need in unmet),
         *_compile_findings(inspection, criteria, origins, explained=bool(unmet)),
     ]
@@ -67,7 +72,7 @@ def judge_archive(path: str, archive: Archive, inspection: Inspection, criteria:
     first, last = load_ranges.ends(needs)
     notes = [
         *_release_notes(criteria),
-        *device_notes(archive, criteria.target, origins),
+        *device_notes(origins, criteria.target),
         *_library_notes(archive, inspection),
     ]
     if inspection.borrowed and inspection.complete and not criteria.by_installed:

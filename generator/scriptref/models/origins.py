@@ -2,16 +2,16 @@
 
 import re
 from bisect import bisect_right
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from msgspec.structs import replace
 
 from scriptref.errors import InputError
 from scriptref.models.archive import limits
 from scriptref.models.archive.constants import offset_as_saved
-from scriptref.models.archive.container import open_container
+from scriptref.models.archive.container import Container, open_container
 from scriptref.models.archive.contents import Archive
 from scriptref.models.archive.pickles import Built, read_pickle
 from scriptref.models.inspection import Position, Site
@@ -36,6 +36,19 @@ class Origins:
 
     archive: Archive
     _tables: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+    _files: ExitStack = field(default_factory=ExitStack)
+    _container: Container | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._files.close()
+
+    def container(self) -> Container:
+        """The file, which is opened again only if it is needed, and then once."""
+        self._container = self._container or self._files.enter_context(open_container(self.archive.path))
+        return self._container
 
     def place(self, site: Site) -> Place:
         caller = self._place(site.caller, site.module) if site.caller else None
@@ -76,8 +89,7 @@ class Origins:
         if record not in self._tables:
             self._tables[record] = (), ()
             name = f"{record}.debug_pkl"
-            with open_container(self.archive.path) as container:
-                value = read_pickle(container.read(name, limits.MAX_PICKLE_BYTES), name).value
+            value = read_pickle(self.container().read(name, limits.MAX_PICKLE_BYTES), name).value
             self._tables[record] = value[1:] if value[0] == "FORMAT_WITH_STRING_TABLE" else ((), value)
         return self._tables[record]
 

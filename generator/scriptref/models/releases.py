@@ -1,12 +1,14 @@
 """What the checks ask of the shipped history, and which release is installed. Imports no torch."""
 
+import importlib.util
 import re
 from collections.abc import Collection
-from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 from scriptref.catalog.history import Span, load_history
 from scriptref.errors import InputError
+from scriptref.files import read_text
 from scriptref.script.schemas import Schema, parse_schema
 from scriptref.versions import release_key, release_of
 
@@ -14,8 +16,6 @@ from scriptref.versions import release_key, release_of
 def preload() -> None:
     """Read now what judging will need."""
     _namespaces()
-    with suppress(InputError):
-        installed_version()
 
 
 @cache
@@ -43,8 +43,16 @@ def installed_version() -> str:
         raise InputError("torch is not installed") from error
 
 
+@cache
 def installed() -> str:
-    return release_of(installed_version())
+    """The release, from the file that `torch.__version__` comes from. That is far quicker than metadata."""
+    spec = importlib.util.find_spec("torch")
+    if not (spec and spec.origin):
+        raise InputError("torch is not installed")
+    path = Path(spec.origin).with_name("version.py")
+    if not (found := re.search(r"""^__version__ = ['"](\d+\.\d+)""", read_text(path), re.MULTILINE)):
+        raise InputError(f"{path}: names no version")
+    return found[1]
 
 
 def nearest_measured(release: str) -> str:

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator
 
 from scriptref.catalog import Target
-from scriptref.models.archive.container import open_container
-from scriptref.models.archive.contents import Archive
 from scriptref.models.criteria import Criteria
 from scriptref.models.inspection import Inspection, Position, Site
 from scriptref.models.origins import Origins
@@ -14,7 +12,7 @@ from scriptref.models.records import Finding, Place
 _DEVICE_IN_CODE = re.compile(r'torch\.device\("(?!cpu\b)([a-z_]+(?::\d+)?)"\)')
 
 
-def runtime_findings(archive: Archive, inspection: Inspection, criteria: Criteria) -> Iterator[Finding]:
+def runtime_findings(origins: Origins, inspection: Inspection, criteria: Criteria) -> Iterator[Finding]:
     if not inspection.failure:
         yield from _methods(inspection, criteria)
     if not (target := criteria.target):
@@ -22,7 +20,7 @@ def runtime_findings(archive: Archive, inspection: Inspection, criteria: Criteri
     name = criteria.target_name
     if inspection.read and inspection.read.failure:
         yield Finding("pass_failed", f"{name} runs graph passes first, and {inspection.read.failure}.")
-    for device, attribute in archive.devices.items():
+    for device, attribute in origins.archive.devices.items():
         if not _has_device(target, device):
             yield Finding(
                 "device",
@@ -30,7 +28,7 @@ def runtime_findings(archive: Archive, inspection: Inspection, criteria: Criteri
                 places=(Place(attribute.rpartition(".")[0]),) if attribute else (),
                 advice=f"Move the model to {target.devices[0]} before you script or trace it.",
             )
-    yield from _searched(archive, inspection, target, name)
+    yield from _searched(origins, inspection, target, name)
 
 
 def _methods(inspection: Inspection, criteria: Criteria) -> Iterator[Finding]:
@@ -57,10 +55,10 @@ def _stored(device: str, attribute: str) -> str:
     return f"Tensors are stored on {device}" + (f" ({attribute} is the first)" if attribute else "")
 
 
-def device_notes(archive: Archive, target: Target | None, origins: Origins) -> Iterator[str]:
+def device_notes(origins: Origins, target: Target | None) -> Iterator[str]:
     """The devices other than the CPU that no finding has named."""
     stated = bool(target and target.devices)
-    for device, attribute in archive.devices.items():
+    for device, attribute in origins.archive.devices.items():
         if device != "cpu" and _has_device(target, device):
             effect = (
                 "They have no data"
@@ -69,7 +67,7 @@ def device_notes(archive: Archive, target: Target | None, origins: Origins) -> I
             )
             yield f"{_stored(device, attribute)}." + ("" if stated else f" {effect}.")
     named: dict[str, Position] = {}
-    for source in archive.sources.values():
+    for source in origins.archive.sources.values():
         for found in _DEVICE_IN_CODE.finditer(source.text):
             named.setdefault(found[1], Position(source.record, found.start()))
     for device, position in named.items():
@@ -82,14 +80,13 @@ def device_notes(archive: Archive, target: Target | None, origins: Origins) -> I
 
 
 def _searched(
-    archive: Archive, inspection: Inspection, target: Target, name: str | None
+    origins: Origins, inspection: Inspection, target: Target, name: str | None
 ) -> Iterator[Finding]:
     # The search reads every weight, and would only find again the hooks that refuse the model already.
     if not target.refused_bytes or (target.refuses_state_hooks and inspection.state_hooks):
         return
-    with open_container(archive.path) as container:
-        found = container.search([text.encode() for text in target.refused_bytes])
-        strays = container.strays
+    container = origins.container()
+    found = container.search([text.encode() for text in target.refused_bytes])
     for text, record in sorted(found.items()):
         advice = None
         if record.endswith(".debug_pkl"):
@@ -98,10 +95,10 @@ def _searched(
             )
         message = f"The record {record} holds the bytes {text.decode()}, which {name} refuses in any record."
         yield Finding("refused_bytes", message, advice=advice)
-    if strays:
+    if container.strays:
         yield Finding(
             "refused_bytes",
             f"{name} searches every record, and torch can't list those of an archive that has one outside "
-            f"the model's folder, as {strays[0]} is.",
+            f"the model's folder, as {container.strays[0]} is.",
             advice="Use the file as torch.jit.save wrote it, or delete that record.",
         )

@@ -77,27 +77,29 @@ class _Reader:
         self.result = Pickle()
 
     def run(self) -> Pickle:
-        while (code := self.take(1)) != pickle.STOP:
+        """The commonest opcodes are read in line, since a debug record has tens of thousands."""
+        data, stack = self.data, self.stack
+        while (code := data[self.at : self.at + 1]) != pickle.STOP:
+            self.at += 1
             if layout := _LAYOUTS.get(code):
-                self.with_number(code, layout.unpack(self.take(layout.size))[0])
+                (number,) = layout.unpack_from(data, self.at)
+                self.at += layout.size
+                if code in _NUMBERS:
+                    stack.append(number)
+                elif code in _PUTS:
+                    self.memo[number] = stack[-1]
+                elif code in _GETS:
+                    stack.append(self.memo[number])
+                else:
+                    stack.append(self.take(number).decode(errors="surrogateescape"))
             elif code in _SINGLETONS:
-                self.stack.append(_SINGLETONS[code])
-            elif code in _SHORT_TUPLES:
-                self.stack.append(tuple(reversed([self.stack.pop() for _ in range(_SHORT_TUPLES[code])])))
+                stack.append(_SINGLETONS[code])
+            elif size := _SHORT_TUPLES.get(code):
+                stack[-size:] = [(stack[-size], *stack[len(stack) - size + 1 :])]
             else:
                 self.step(code)
         (self.result.value,) = self.stack
         return self.result
-
-    def with_number(self, code: bytes, number: Any) -> None:
-        if code in _NUMBERS:
-            self.stack.append(number)
-        elif code in _STRINGS:
-            self.stack.append(self.take(number).decode(errors="surrogateescape"))
-        elif code in _PUTS:
-            self.memo[number] = self.stack[-1]
-        else:
-            self.stack.append(self.memo[number])
 
     def step(self, code: bytes) -> None:
         stack = self.stack
