@@ -97,6 +97,8 @@ def models(archives):
         file.writestr("__MACOSX/archive/._data.pkl", b"\0")
     bodies = {
         "new": "return torch.hash_tensor(x)",
+        "late": 'y = torch.relu(x)\nprint("done")\nreturn y',
+        "early": 'print("start")\nreturn torch.relu(x)',
         "nms": "return ops.torchvision.nms(x, x, 0.5)",
         "own": "a, b = ops.mine.pair(x, 2)\nreturn a",
         "moving": 'return torch.to(x, torch.device("cuda:1"), 6)',
@@ -120,8 +122,13 @@ def kinds(verdict):
 
 
 def test_core_ml_reads_forward_after_its_passes(models):
-    found = judged(models, "quantized exporting chunking bicubic encoder", target="coremltools")
-    assert [name for name, verdict in found.items() if verdict.ok] == ["quantized", "exporting", "chunking"]
+    found = judged(models, "quantized exporting chunking late early bicubic encoder", target="coremltools")
+    assert [name for name, verdict in found.items() if verdict.ok] == [
+        "quantized",
+        "exporting",
+        "chunking",
+        "late",
+    ]
     assert found["bicubic"].unrecognised == ("aten::upsample_bicubic2d",)
     assert "aten::chunk" in set(found["chunking"].ops) - set(found["chunking"].judged_ops)
     assert kinds(found["encoder"]) == ["no_method"]

@@ -36,6 +36,7 @@ PASSES = {
     "canonicalize_graph_fuser_ops": "Turns an unpacked aten::chunk of constants into prim::ConstantChunk.",
     "lower_all_tuples": "Removes tuples. It is skipped for a method that takes a tuple or a list.",
     "constant_propagation_immutable_types": "Folds operators whose inputs are constant numbers or strings.",
+    "stop_at_outputs": "Not torch's own. Ignores prints and checks that follow the last result.",
 }
 """torch's names, less `_jit_pass_`. A pass that needs the weights, or runs tensor operators, can't be one."""
 

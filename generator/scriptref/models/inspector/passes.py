@@ -3,11 +3,16 @@
 Tried on 2.0 to 2.16.
 """
 
+import re
 from typing import Any
 
 import torch
 
+from scriptref.probe import compat
+
 _C: Any = torch._C
+
+_WRITING = re.compile(r".*[^_]_|aten::(append|_set_item)|prim::SetAttr")
 
 SPOILING = "onnx_function_substitution"
 """This pass also rewrites the graphs of the functions that it inlines."""
@@ -26,11 +31,35 @@ def after_passes(graph: Any, passes: tuple[str, ...]) -> Any:
     for name in passes:
         if name == "lower_all_tuples" and _takes_a_sequence(graph):
             continue
+        if name == "stop_at_outputs":
+            _stop_at_outputs(graph)
+            continue
         try:
             getattr(_C, f"_jit_pass_{name}")(graph)
         except RuntimeError as error:
             raise PassFailed(name, str(error)) from error
     return graph
+
+
+def _stop_at_outputs(graph: Any) -> None:
+    """Drop what a converter never reaches, because it stops once it has the results.
+
+    A late write in place stays. The converter either follows it, or silently gives a wrong model.
+    """
+    packing, results, waiting = set(), set(), list(graph.outputs())
+    while waiting:
+        node = waiting.pop().node()
+        if node.kind() in ("prim::TupleConstruct", "prim::ListConstruct"):
+            packing.add(node)
+            waiting += node.inputs()
+        else:
+            results.add(node)
+    for node in reversed(list(graph.nodes())[1:]):
+        kinds = {node.kind()}.union(*map(compat.node_kinds, node.blocks()))
+        if node in results or any(map(_WRITING.fullmatch, kinds)):
+            return
+        if node not in packing:
+            node.destroy()
 
 
 def _takes_a_sequence(graph: Any) -> bool:
