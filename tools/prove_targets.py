@@ -27,6 +27,7 @@ from scriptref.probe import compat
 from scriptref.validate import Verdict, check
 
 _C: Any = torch._C
+_IN_PLACE = re.compile(r".*[^_]_")
 _NO_CONVERTER = re.compile(r"PyTorch convert function for op '(.*?)' not implemented")
 
 
@@ -74,6 +75,8 @@ def compare(outcome: Outcome, verdict: Verdict, spell: Callable[[str], str]) -> 
         return "DISAGREE: check can't inspect it"
     if outcome.error:
         return f"fails for another reason, and check {'passes' if verdict.ok else 'refuses'} it"
+    if not outcome.missing and verdict.unrecognised and all(map(_IN_PLACE.fullmatch, verdict.unrecognised)):
+        return "drops a late write in place, and check refuses it"
     if not outcome.missing:
         return "takes it, and check passes it" if verdict.ok else "DISAGREE: takes it, and check refuses it"
     if outcome.missing <= set(map(spell, verdict.unrecognised)):

@@ -72,7 +72,7 @@ def _names_in(data: object, path: Path) -> dict[str, str]:
         raise InputError(f"{path}: at include_all_operators: this build has every operator; use --torch X.Y")
     if not data.keys() & set(_BUILD_KEYS):
         raise InputError(f"{path}: is neither a list of operators, nor a build's table with `operators`")
-    names = {}
+    names: dict[str, str] = {}
     for key in _BUILD_KEYS:
         listed = data.get(key) or []
         listed = convert(list(listed) if isinstance(listed, dict) else listed, list[str], path, key)

@@ -4,6 +4,7 @@ import importlib.util
 import re
 from collections.abc import Collection
 from functools import cache
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 from scriptref.catalog.history import Span, load_history
@@ -46,7 +47,7 @@ def installed_version() -> str:
 @cache
 def installed() -> str:
     """The release, from the file that `torch.__version__` comes from. That is far quicker than metadata."""
-    spec = importlib.util.find_spec("torch")
+    spec = PathFinder.find_spec("torch") or importlib.util.find_spec("torch")
     if not (spec and spec.origin):
         raise InputError("torch is not installed")
     path = Path(spec.origin).with_name("version.py")

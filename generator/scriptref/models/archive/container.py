@@ -1,7 +1,6 @@
 """The zip file around a model, read within the limits."""
 
 import io
-import os
 import zipfile
 import zlib
 from collections import deque
@@ -44,7 +43,9 @@ class Container:
         found: dict[bytes, str] = {}
         overlap = max(map(len, wanted)) - 1
         # One pass over the weights looks for the ending that all share.
-        ending = os.path.commonprefix([each[::-1] for each in wanted])[::-1]  # noqa: RUF071 (no paths)
+        first = next(iter(wanted))
+        endings = (first[at:] for at in range(len(first) + 1))
+        ending = next(it for it in endings if all(each.endswith(it) for each in wanted))
         for name, record in self.records.items():
             before = b""
             for chunk in (self._stored if record.compress_type == zipfile.ZIP_STORED else self._unpacked)(
