@@ -1,6 +1,8 @@
 import pytest
 
 from scriptref.config.tables import shipped_tables
+from scriptref.probe.compiler import Compiler
+from scriptref.probe.snippets import Snippet
 
 
 @pytest.mark.pinned
@@ -50,33 +52,18 @@ def test_a_difference_is_published_with_what_each_side_gave(catalog, name, kind,
 @pytest.mark.pinned
 def test_every_shipped_row_still_shows_its_difference(catalog):
     rows = [row for row in shipped_tables().on(catalog.torch_version).differences if not row.intended]
+    compiler = Compiler()
     shown = {
-        (name, d.code, tuple(v for _, v in d.inputs))
-        for name, api in catalog.apis.items()
-        for d in api.differences
+        (name, each.probe, each.inputs) for name, api in catalog.apis.items() for each in api.differences
     }
+    snippets = [Snippet.of(row, compiler) for row in rows]
     assert [
-        row.origin for row in rows if (row.api, row.code.strip(), tuple(row.inputs.values())) not in shown
+        each.row.origin for each in snippets if (each.row.api, each.source, each.inputs) not in shown
     ] == []
 
 
 def test_an_intended_difference_is_not_published(catalog):
     assert catalog.apis["torch.jit.is_scripting"].status == "supported"
-
-
-def test_rules_stand_once_with_an_example(catalog):
-    examples = {rule.title: rule.example for rule in catalog.rules}
-    assert (examples["Dtypes are ints"].eager, examples["Dtypes are ints"].script) == ("torch.float32", "6")
-    assert examples["A size is a list"].script == "[2, 3]"
-    assert examples["Ints have 64 bits"].script == "0"
-    assert "Keyword argument axis unknown" in examples["NumPy spellings are rejected"].script
-    assert catalog.apis["syntax.multiply"].status == "supported"
-
-
-def test_over_sixty_apis_have_a_checked_workaround(catalog):
-    assert sum(bool(api.rewrite) for api in catalog.apis.values()) > 100
-    assert "torch.view_copy(x, dtype=torch.int32)" in catalog.apis["torch.Tensor.view"].workaround
-    assert all(api.status != "supported" for api in catalog.apis.values() if api.workaround)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import tensor
 
-from scriptref.probe.results import Result, compare, difference
+from scriptref.probe.results import Result, compare, difference, run
 
 NAN = float("nan")
 
@@ -24,6 +24,7 @@ NAN = float("nan")
         (tensor([2**40 + 1]), tensor([2**40]), "wrong_value"),
         (tensor([1.0, 2.0]), (tensor([1.0, 2.0]), tensor([])), "wrong_value"),
         ([1, 2], [1.0, 3], "wrong_value"),
+        (tensor([1700000000.5], dtype=torch.float64), tensor([1700000000.0]).double(), "wrong_value"),
         (NAN, NAN, None),
         (0.1 + 0.2, 0.3, None),
         (tensor([NAN]), tensor([NAN]), None),
@@ -45,3 +46,16 @@ def test_errors_differ_only_when_one_side_has_none():
 
 def test_an_input_that_only_one_side_changed_is_a_wrong_value():
     assert difference(Result(1, None, [tensor(1)]), Result(1, None, [tensor(2)])) == "wrong_value"
+
+
+def test_what_is_printed_is_part_of_the_result():
+    eager, script = (run(print, [text]) for text in ("1.0", "1."))
+    assert (difference(eager, script), str(script)) == ("wrong_value", "prints '1.\\n'")
+
+
+def test_gradients_are_compared_where_asked_for():
+    def both(gradients):
+        functions = (lambda x: x * 2, lambda x: x + x.detach())
+        return [run(each, [torch.ones(2, requires_grad=True)], gradients) for each in functions]
+
+    assert (difference(*both(False)), difference(*both(True))) == (None, "wrong_value")

@@ -64,14 +64,18 @@ def rule(row: RuleRow, session: Session) -> Rule | None:
 def _proof(claim: ClaimRow, session: Session) -> Example | None:
     snippet = Snippet.of(claim, session.compiler)
     compiled, eager = snippet.compile(), snippet.run()
+    python = str(eager)
     if isinstance(compiled, Rejected):
         script = f"{_REFUSED}: {compiled.message}"
         shown = None if eager.error else "rejection"
     else:
-        script = str(snippet.run(compiled))
-        shown = "difference" if str(eager) != script else None if eager.error else "agreement"
-    holds = shown == claim.shows if claim.shows else str(eager) != script
-    return snippet.example(str(eager), script) if holds and claim.gives in script else None
+        scripted = snippet.run(compiled)
+        script, left = str(scripted), [results.described(each.arguments) for each in (eager, scripted)]
+        if python == script and left[0] != left[1]:
+            python, script = (f"{script}, leaving the inputs as {each}" for each in left)
+        shown = "difference" if python != script else None if eager.error else "agreement"
+    holds = shown == claim.shows if claim.shows else python != script
+    return snippet.example(python, script) if holds and claim.gives in script else None
 
 
 def workaround(row: WorkaroundRow, session: Session) -> Rewrite:

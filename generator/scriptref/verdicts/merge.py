@@ -45,7 +45,7 @@ def merge(observed: Observed, targets: Mapping[str, TargetTable]) -> tuple[Catal
         apis=apis,
         operators=operators,
         targets={name: with_missing(table.spell_out(known), operators) for name, table in targets.items()},
-        rules=observed.rules,
+        rules=rules.distinct(observed),
         entry_points=observed.build.entry_points,
         storages=observed.build.storages,
     )
@@ -127,6 +127,12 @@ def _stale_rows(observed: Observed, apis: Mapping[str, Api]) -> Iterator[str]:
     for each in (*tables.forms, *tables.differences, *tables.workarounds, *tables.modules):
         if _is_users(each) and each.subject not in apis:
             yield _no_such_api(each, str(each.subject), apis)
+    others = [
+        *((each, each.also) for each in tables.differences),
+        *((each, each.apis) for each in tables.rules),
+    ]
+    for each, names in others:
+        yield from (_no_such_api(each, name, apis) for name in names if _is_users(each) and name not in apis)
 
 
 def _unexplained(observed: Observed, apis: Mapping[str, Api], torchs: bool) -> Iterator[str]:

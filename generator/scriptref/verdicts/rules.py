@@ -4,16 +4,21 @@ from collections.abc import Mapping
 
 from msgspec import structs
 
-from scriptref.catalog.records import WEIGHTS, Api
+from scriptref.catalog.records import WEIGHTS, Api, Rule
 from scriptref.config.rows import RuleRow
 from scriptref.probe.observations import Observed
+
+
+def distinct(observed: Observed) -> tuple[Rule, ...]:
+    """A name is an anchor, so a user's rule replaces ours of the same name."""
+    return tuple({rule.name: rule for rule in observed.rules}.values())
 
 
 def with_rules(apis: Mapping[str, Api], observed: Observed) -> dict[str, Api]:
     """Each usable API with the names of its rules, the gravest first."""
     rows = {row.anchor: row for row in observed.tables.rules}
     biting: dict[str, list[str]] = {}
-    for rule in sorted(observed.rules, key=lambda each: WEIGHTS.index(each.weight or "edge")):
+    for rule in sorted(distinct(observed), key=lambda each: WEIGHTS.index(each.weight or "edge")):
         row = rows[rule.name]
         names = {
             *row.apis,

@@ -66,24 +66,28 @@ def _vocabulary() -> Vocabulary:
     return convert(read_toml(path), Vocabulary, path, "")
 
 
-def families(apis: Mapping[str, Api]) -> Iterator[Family]:
+def templates() -> Iterator[Template]:
     for path in (DATA / "audit" / "expressions.toml", DATA / "audit" / "statements.toml"):
-        for template in convert(read_toml(path), _TemplateFile, path, "").templates:
-            for api in _subjects(template, apis):
-                for name, form in template.forms.items():
-                    yield Family(api, name, Form(code=form) if isinstance(form, str) else form, template)
+        yield from convert(read_toml(path), _TemplateFile, path, "").templates
+
+
+def families(apis: Mapping[str, Api]) -> Iterator[Family]:
+    for template in templates():
+        for api, (name, form) in itertools.product(_subjects(template, apis), template.forms.items()):
+            yield Family(api, name, Form(code=form) if isinstance(form, str) else form, template)
 
 
 def _subjects(template: Template, apis: Mapping[str, Api]) -> list[str]:
-    if not template.api.endswith(".*"):
+    if "*" not in template.api:
         return [template.api] if template.api in apis else []
+    namespace, _, pattern = template.api.rpartition(".")
+    members = {name.rpartition(".")[2]: name for name, api in apis.items() if api.namespace == namespace}
     return [
         name
-        for name, api in apis.items()
-        if api.namespace == template.api.removesuffix(".*")
-        and re.fullmatch(r"[a-z]\w*", attribute := name.rpartition(".")[2])
+        for attribute, name in members.items()
+        if fnmatchcase(attribute, pattern)
         and attribute not in template.excepted
-        and api.kind != "property"
+        and apis[name].kind != "property"
     ]
 
 

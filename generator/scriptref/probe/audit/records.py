@@ -62,7 +62,7 @@ class Audit(Struct, frozen=True):
 def difference_toml(row: FoundRow, found: Difference | Condition) -> str:
     """A row to paste into a table, under a comment that says what it showed. For a workaround, a comment."""
     if isinstance(found, Condition):
-        comment = f"rejected: {found.message}"
+        comment = f"rejected: {found.message}" if found.message else found.text
     else:
         comment = f"{found.label}: Python gives {found.eager}; TorchScript: {found.script}"
     if isinstance(row, WorkaroundRow):
@@ -72,8 +72,9 @@ def difference_toml(row: FoundRow, found: Difference | Condition) -> str:
         {"calls": row.calls} if row.calls > 1 else {}
     )
     for key in keys.keys() & {"inputs", "defaults"}:
-        keys[key] = tomlkit.inline_table()
-        keys[key].update(given[key])
+        inline = tomlkit.inline_table()
+        inline.update(given[key])
+        keys[key] = inline
     table = tomlkit.dumps({"forms" if isinstance(row, FormRow) else "differences": [keys]})
     return f"# {textwrap.shorten(comment, 300)}\n{table}"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from msgspec import structs
 
-from scriptref.catalog.records import Difference
+from scriptref.catalog.records import Condition, Difference
 from scriptref.config.rows import WorkaroundRow
 from scriptref.probe import claims, results
 from scriptref.probe.compiler import Compiled
@@ -33,7 +33,16 @@ _OTHERS = {
 }
 
 
-def counterexample(row: WorkaroundRow, work: Session) -> tuple[WorkaroundRow, Difference] | None:
+def objection(row: WorkaroundRow, work: Session) -> tuple[WorkaroundRow, Difference | Condition] | None:
+    """Why the workaround shouldn't be offered as it stands."""
+    original = claims.sides(row, work.compiler)[0]
+    compiled = original.load_again(original.compile())
+    if isinstance(compiled, Compiled) and not original.compare(compiled):
+        return row, Condition("It is offered for code that works.", original.source)
+    return _counterexample(row, work)
+
+
+def _counterexample(row: WorkaroundRow, work: Session) -> tuple[WorkaroundRow, Difference] | None:
     """The row with inputs on which Python runs `instead_of`, and the workaround gives something else."""
     declared = claims.sides(row, work.compiler)[1].variables
     typed = {

@@ -33,12 +33,12 @@ def search(request: AuditRequest, progress: Progress) -> Audit:
         gc.freeze()
         results = workers.map(running.run, cases, 4000, tries=1).results()
         offered = [row for row in tables.workarounds if row.api in request.apis]
-        refuted = workers.map(rewrites.counterexample, offered, 200)
+        refuted = workers.map(rewrites.objection, offered, 200)
         new, recorded, bitten = _sorted_out(cases, results, Recorded(request.apis, workers.context))
         found = findings.confirmed(new, workers)
         for row, refutation in zip(offered, refuted.results(), strict=True):
             if isinstance(refutation, Lost):
-                found.append((row, Condition("", message=f"on other inputs, {refutation.message}")))
+                found.append((row, Condition(f"It can't be checked: {refutation.message}")))
             elif refutation:
                 found.append(refutation)
     ran = {

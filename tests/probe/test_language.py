@@ -1,0 +1,101 @@
+"""Code as people write it: what the catalog says of it, and that the audit finds it unaided."""
+
+import re
+
+import pytest
+from msgspec import structs
+
+from scriptref.catalog.records import Condition
+from scriptref.config.settings import load_config
+from scriptref.isolation import host
+from scriptref.probe import requests
+from scriptref.probe.audit import grammar
+from scriptref.probe.audit.records import AuditRequest
+
+pytestmark = pytest.mark.pinned
+
+# The API, the code, what each side gives, and the label under which the audit finds it.
+TRAPS = [
+    ("syntax.boolean", "scale or 0.125", "0.5000", "[0., 1., 2.]", "scaled-or float"),
+    ("syntax.boolean", "scale and 0.125", "0.1250", "[0., 1., 2.]", "scaled-and float"),
+    ("builtins.isinstance", "torch.LongTensor", "False", "True", "isinstance tensor-float LongTensor"),
+    ("builtins.isinstance", "nn.Parameter", "False", "True", "isinstance tensor-float Parameter"),
+    ("builtins.isinstance", "x.shape, tuple", "True", "False", "isinstance shape tuple"),
+    ("builtins.isinstance", "flag, int", "True", "False", "isinstance bool int"),
+    ("torch.no_grad", "@torch.no_grad()\n    def forward", "2.])", "requires_grad", "forward decorator"),
+    ("torch.no_grad", "@torch.no_grad()\ndef twice", "2.])", "requires_grad", "helper decorator"),
+    ("syntax.index_advanced", "[[True, False, True]]", "[10, 30]", "[20, 10, 20]", "index literal-bools"),
+    ("syntax.indexed_assignment", "True]] = 0", "[0, 20, 0]", "[0, 0, 30]", "assign literal-bools int"),
+    ("torch.tensor", "dtype=torch.float64", "1700000000.5", "1700000000.0", "make-listed wide-float double"),
+    ("syntax.indexed_assignment", "x[0] = p", "00.5", "00.0", "store tensor-double wide-float element"),
+    ("syntax.default_argument", "mask=None", "[1., 1.]", "[0., 0.]", "left-out none"),
+]
+LIMITS = [
+    ("syntax.module_attribute", "self.z is not None", "refine"),
+    ("syntax.module_attribute", "    scale = 2", "class-attribute int"),
+    ("builtins.isinstance", "isinstance(d, dict)", "isinstance dict dict"),
+    ("builtins.slice", "else:\n        part = slice(", "slice-in-branch"),
+    ("syntax.default_argument", "mask=None", "in-forward none"),
+]
+
+
+@pytest.mark.parametrize(("name", "code", "eager", "script", "label"), TRAPS)
+def test_a_silent_difference_is_a_trap(catalog, name, code, eager, script, label):
+    api = catalog.apis[name]
+    [found] = [each for each in api.differences if code in each.code]
+    assert (api.status, api.weight, found.weight) == ("partial", "trap", "trap")
+    assert eager in found.eager and script in found.script
+
+
+@pytest.mark.parametrize(("name", "code", "label"), LIMITS)
+def test_an_ordinary_use_that_is_rejected_is_a_limit_with_a_cure(catalog, name, code, label):
+    [found] = [each for each in catalog.apis[name].conditions if code in each.probe]
+    assert found.weight == "limit" and found.message and found.rewrite
+
+
+def test_the_audit_finds_them_again_without_their_rows(catalog, tmp_path):
+    wanted = {(case[0], f"wrong_value {case[-1]}") for case in TRAPS}
+    wanted |= {(case[0], f"rejected {case[-1]}") for case in LIMITS}
+    wanted |= {("torch.nn.functional.hardtanh", "wrong_value gradient")}
+    wanted |= {("torch.full", "different_type argument Number bool fill_value")}
+    # A row counts only while its API's entry shows it.
+    bare = {name: structs.replace(catalog.apis[name], differences=(), conditions=()) for name, _ in wanted}
+    audit = host.call(requests.audit, AuditRequest(load_config(folder=tmp_path), bare))
+    assert wanted - {(row.api, label) for row, _ in audit.findings for label in row.covers} == set()
+    assert all(isinstance(found, Condition) or found.eager != found.script for _, found in audit.findings)
+    assert "torch.nn.functional.hardtanh" in audit.bitten["bool-is-not-a-number"]
+
+
+def test_every_template_is_about_a_usable_api(catalog):
+    named = {each.api for each in grammar.templates() if "*" not in each.api}
+    assert {name for name in named if not (name in catalog.apis and catalog.apis[name].usable)} == set()
+
+
+def test_a_property_works_and_is_compiled_even_if_unused(catalog):
+    api = catalog.apis["builtins.property"]
+    assert (api.status, api.signatures[0].text) == ("partial", "@property")
+    assert "even if nothing uses it" in api.conditions[0].text
+
+
+def test_an_autograd_function_fails_when_it_is_saved(catalog):
+    api = catalog.apis["torch.autograd.Function"]
+    assert api.status == "unsupported" and ".apply(x)" in api.probe
+    assert "be saved" in api.explanation and "Could not export" in api.message
+
+
+def test_zip_is_not_blamed_for_an_overflow(catalog):
+    assert "wrong_value" not in {each.kind for each in catalog.apis["builtins.zip"].differences}
+
+
+def test_an_empty_input_shows_its_type(catalog):
+    values = [value for api in catalog.apis.values() for each in api.differences for _, value in each.inputs]
+    assert "[]" not in values
+    assert any(
+        re.search(r"List\[float\], \[\]", str(each.inputs))
+        for each in catalog.apis["builtins.sum"].differences
+    )
+
+
+def test_what_print_prints_is_compared(catalog):
+    [found] = catalog.apis["builtins.print"].differences
+    assert found.eager.startswith("prints 'tensor(") and "CPUFloatType" in found.script
