@@ -22,7 +22,7 @@ class Model(torch.nn.Module):
 USES = {
     "syntax.matrix_multiply": "return x @ y",
     "builtins.range": "for _ in range(n):\n            x, y = y, x\n        return x",
-    "builtins.enumerate": "for k, _ in enumerate(items):\n            n = k\n        return n",
+    "builtins.enumerate": "for k, v in enumerate(items):\n            n = v\n        return n",
     "builtins.zip": "for k, _ in zip(items, items):\n            n = k\n        return n",
     "builtins.getattr": "return getattr(self, 'scale')",
     "builtins.hasattr": "return hasattr(self, 'scale')",
@@ -50,7 +50,7 @@ def verdicts(catalog, tmp_path_factory):
     folder = tmp_path_factory.mktemp("uses")
     host.call(save_models, {folder / f"{name}.pt": MODEL.format(body) for name, body in USES.items()})
     report = validate.check([folder / f"{name}.pt" for name in USES], target="elasticsearch", catalog=catalog)
-    return dict(zip(USES, report.verdicts, strict=True))
+    return dict(zip(USES, report.models, strict=True))
 
 
 @pytest.mark.parametrize("name", USES)

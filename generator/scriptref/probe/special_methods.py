@@ -20,6 +20,7 @@ _OPERANDS = {
     "List[int]": (("List[int]", "int"), "int"),
     "Dict[str, int]": (("Dict[str, int]", "str"), "int"),
 }
+_ITEMS = {"Tensor": "Tensor", "str": "str", "Dict[str, int]": "str"}
 _TENSORS = (
     "torch.ones(2, 2)",
     "torch.ones(2, dtype=torch.long)",
@@ -42,7 +43,9 @@ def observe(subject: Subject, row: OperatorFormRow, compiler: Compiler) -> Obser
         if isinstance(result, Rejected):
             parts.append(forms.refusal(gaps.CodeRejected(text), result))
             continue
-        parameters = tuple(Parameter(name, shown, kind="positional_only") for name, shown in variables[1:])
+        parameters = tuple(
+            Parameter(name, shown, kind="positional_only") for name, shown in variables[1:] if name != "last"
+        )
         text += "" if "\n" in row.code else f" -> {result.returns}"
         parts.append(Observation((Signature(text, parameters, result.returns, result.ops, source),)))
     # Python compares any two things. That TorchScript won't compare a str with an int is no news.
@@ -54,7 +57,8 @@ def _operands(subject: Subject, row: OperatorFormRow) -> Iterator[list[tuple[str
     receiver = str(subject.receiver)
     others, value = _OPERANDS.get(receiver, ((receiver,), receiver))
     if "other" not in row.code:
-        yield [("input", receiver)]
+        # A loop must keep an item in `last`, or the compiler drops the loop.
+        yield [("input", receiver), *([("last", _ITEMS.get(receiver, "int"))] if "last" in row.code else [])]
         return
     # With two operands of one type, Python never calls the reflected method.
     reflected = row.code.startswith("other") and row.method.startswith("__r")

@@ -59,8 +59,13 @@ def run(case: Case, work: Session) -> Ran | None:
     if isinstance(compiled, Rejected):
         # A gradient's arithmetic is no part of the call, and may be what was rejected.
         return Ran(False, ("rejected",)) if case.label and not case.row.gradients else None
-    kind = results.difference(eager, snippet.run(compiled))
-    if kind and results.difference(eager, snippet.run()):
+    script = snippet.run(compiled)
+    try:
+        kind = results.difference(eager, script)
+        if kind and results.difference(eager, snippet.run()):
+            return None
+    except (IndexError, RuntimeError):
+        # torch doesn't check a sparse tensor made of made-up values, and then can't read it.
         return None
     outcomes: list[Outcome] = [kind] if kind and not _is_overflow(case, eager.value) else []
     if case.label and not case.is_call and is_new and not _is_overflow(case, eager.value):
