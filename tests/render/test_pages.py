@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from msgspec import structs
 
+from scriptref.catalog.fit import Fit, TargetFit
 from scriptref.catalog.records import Api
-from scriptref.render.filters import breakable, myst, myst_prose
+from scriptref.catalog.wording import target_phrases
+from scriptref.render.filters import breakable, myst, myst_prose, unlike
 
 
 @pytest.mark.parametrize(
@@ -90,6 +92,20 @@ def test_a_trap_that_stands_under_two_apis_is_listed_once(small_catalog, book_of
 def test_a_long_name_may_break_only_at_its_joints():
     assert breakable("torch.nn.functional.__adaptive_max_pool2d<") == (
         "torch.<wbr>nn.<wbr>functional.<wbr>__adaptive_<wbr>max_<wbr>pool2d&lt;"
+    )
+
+
+def test_a_long_rewrite_sets_off_the_line_that_it_changes():
+    assert (
+        unlike("import m\n\na\nb\nc\nx < 1.0", "a\nb\nc\nx < 1") == "import m\n\na\nb\nc\n<b>x &lt; 1.0</b>"
+    )
+    assert unlike("x < 1.0", "x < 1") == "x &lt; 1.0"
+
+
+def test_tracing_is_mentioned_where_it_lets_some_form_fit():
+    fit = TargetFit("t", Fit("blocked", ("a::b",)), Fit("some", ("a::b",)))
+    assert (
+        "".join(map(str, target_phrases(fit))) == "blocked by a::b (traced: some forms fit; others need a::b)"
     )
 
 

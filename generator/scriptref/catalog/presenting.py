@@ -103,7 +103,7 @@ def probes(api: Api) -> list[ShownProbe]:
         if each.probe
     ]
     rewrites = dict.fromkeys(
-        [api.rewrite, *(caveat.rewrite for caveat in (*api.differences, *api.conditions))]
+        [api.rewrite, *(caveat.rewrite for caveat in caveats(api))]
     )
     return found + [
         ShownProbe(each.probe.strip(), "A workaround:") for each in rewrites if each and each.probe

@@ -64,9 +64,13 @@ def fit_phrase(fit: Fit | None, absent: str, most: int) -> FitPhrase:
 def target_phrases(fit: TargetFit) -> tuple[str | FitPhrase, ...]:
     """Such as "blocked by aten::conv2d (traced: fits)". Tracing is left out where it changes nothing."""
     scripted = fit_phrase(fit.scripted, "doesn't script", MAX_BLOCKERS)
-    if fit.traced and (not fit.scripted or fit.traced.blockers != fit.scripted.blockers):
+    if fit.traced and (not fit.scripted or _outcome(fit.traced) != _outcome(fit.scripted)):
         return scripted, " (traced: ", fit_phrase(fit.traced, "", MAX_BLOCKERS), ")"
     return (scripted,)
+
+
+def _outcome(fit: Fit) -> tuple[bool, tuple[str, ...]]:
+    return fit.in_some_form, fit.blockers
 
 
 def describe_evidence(api: Api) -> str:

@@ -91,7 +91,7 @@ def _caveat(caveat: presenting.Caveat, rewrite: Rewrite | None) -> str:
         lines = [caveat.code.strip(), inputs and f"with {inputs}", *_results(caveat.eager, caveat.script)]
     else:
         head, lines = caveat.text, []
-    details = "\n".join(filter(None, [*lines, rewrite and _rewrite(rewrite)]))
+    details = "\n".join(filter(None, [*lines, _rewrite(rewrite) if rewrite else ""]))
     return "\n".join(filter(None, [_wrapped(weight + head), _indented(details)]))
 
 

@@ -79,6 +79,18 @@ def python(code: str) -> Markup:
     return Markup(f'<div class="highlight"><pre>{highlight(compact, _PYTHON, _SPANS).rstrip()}</pre></div>')
 
 
+def unlike(code: str, other: str) -> Markup:
+    """Code with the lines set off that `other` lacks, if the two are mostly the same."""
+    lines, theirs = clip(code.strip()).split("\n"), other.split("\n")
+    same = [line in theirs or line.startswith(("import ", "from ")) or not line for line in lines]
+    alike = sum(line in theirs for line in lines if line) > 2
+    marked = (
+        _escape(line) if kept or not alike else f"<b>{_escape(line)}</b>"
+        for line, kept in zip(lines, same, strict=True)
+    )
+    return Markup("\n".join(marked))
+
+
 def breakable(name: str, longest: int = _LONG_NAME) -> Markup:
     """A name that a narrow screen may break after a dot or an underscore, if it is long."""
     return Markup(_breakable(name, longest))
@@ -197,4 +209,5 @@ FILTERS = {
     "shell": shlex.quote,
     "signature": signature,
     "target_fit": target_fit,
+    "unlike": unlike,
 }

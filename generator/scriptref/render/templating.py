@@ -22,7 +22,7 @@ _NOT_JINJA = ("static/", "theme/")
 class _MystContext(Context):
     """What `super()` or a macro gives is MyST already, as it would be HTML already in the other templates."""
 
-    def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         result = super().call(function, *args, **kwargs)
         return Myst(result) if isinstance(function, BlockReference | Macro) else result
 

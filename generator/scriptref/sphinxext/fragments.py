@@ -39,10 +39,10 @@ def arrange_page(app: Sphinx, document: nodes.document) -> None:
     for node in document.findall(fragment):
         node.parent["ids"][:0] = node.get("section_ids", ())
     # A toctree belongs to the section that it ends, and a sidebar would show the children under that.
-    page = document.next_node(nodes.section)
-    for wrapper in [tree.parent for tree in document.findall(addnodes.toctree) if tree["hidden"] and page]:
-        wrapper.parent.remove(wrapper)
-        page.append(wrapper)
+    if page := document.next_node(nodes.section):
+        for wrapper in [tree.parent for tree in document.findall(addnodes.toctree) if tree["hidden"]]:
+            wrapper.parent.remove(wrapper)
+            page.append(wrapper)
 
 
 def is_for_web(builder: Builder) -> bool:
