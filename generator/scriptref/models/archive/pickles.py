@@ -80,7 +80,7 @@ class _Reader:
         """The commonest opcodes are read in line, since a debug record has tens of thousands."""
         data, stack = self.data, self.stack
         while (code := data[self.at : self.at + 1]) != pickle.STOP:
-            self.at += 1
+            self.at += len(code)
             if layout := _LAYOUTS.get(code):
                 (number,) = layout.unpack_from(data, self.at)
                 self.at += layout.size
