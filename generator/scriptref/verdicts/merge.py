@@ -77,9 +77,9 @@ def _apis(observed: Observed) -> dict[str, Api]:
     for name, module in {row.name: row for row in observed.tables.unsupported_modules}.items():
         if name in apis and apis[name].status == "unsupported":
             apis[name] = statuses.explained(apis[name], module)
-    offered: dict[str, list[workarounds.Offer]] = defaultdict(list)
+    offered: dict[str, list[workarounds.Cure]] = defaultdict(list)
     for advice, rewrite in observed.workarounds:
-        offered[advice.api].append(workarounds.Offer(rewrite, advice.cures, _is_users(advice)))
+        offered[advice.api].append(workarounds.Cure(rewrite, advice.cures, _is_users(advice)))
     for row, _ in observed.differences:
         for name in row.also:
             offered[name] += [each for each in offered[row.api] if each not in offered[name]]

@@ -11,7 +11,7 @@ from scriptref.verdicts.statuses import gravity
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class Cure:
     """A checked rewrite, and what else its row says that it cures."""
 
     rewrite: Rewrite
@@ -23,7 +23,7 @@ class Offer:
         return code in named or argument in self.cures or text.startswith(self.cures)
 
 
-def attached(api: Api, shortfalls: Sequence[Shortfall], offers: Sequence[Offer]) -> Api:
+def attached(api: Api, shortfalls: Sequence[Shortfall], offers: Sequence[Cure]) -> Api:
     """The API's own workaround is the user's, or else that of its gravest caveat that has one."""
     if api.status == "supported" or not offers:
         return api

@@ -27,13 +27,13 @@ class Operand(Struct, frozen=True, forbid_unknown_fields=True):
     values: tuple[str, ...] = ()
 
 
-class Vocabulary(Struct, frozen=True, forbid_unknown_fields=True):
+class OperandTable(Struct, frozen=True, forbid_unknown_fields=True):
     inputs: dict[str, str]
     operands: dict[str, Operand]
     groups: dict[str, tuple[str, ...]]
 
 
-class Form(Definitions, frozen=True):
+class FormCode(Definitions, frozen=True):
     code: str = ""
 
 
@@ -41,7 +41,7 @@ class Template(Struct, frozen=True, forbid_unknown_fields=True):
     """A hole takes the operands of a group, those that match some patterns, or named pieces of code."""
 
     api: str
-    forms: dict[str, str | Form]
+    forms: dict[str, str | FormCode]
     holes: dict[str, str | tuple[str, ...] | dict[str, str]] = field(default_factory=dict)
     excepted: tuple[str, ...] = field(default=(), name="except")
 
@@ -56,14 +56,14 @@ class Family:
 
     api: str
     name: str
-    form: Form
+    form: FormCode
     template: Template
 
 
 @cache
-def _vocabulary() -> Vocabulary:
+def _vocabulary() -> OperandTable:
     path = DATA / "audit" / "operands.toml"
-    return convert(read_toml(path), Vocabulary, path, "")
+    return convert(read_toml(path), OperandTable, path, "")
 
 
 def templates() -> Iterator[Template]:
@@ -74,7 +74,7 @@ def templates() -> Iterator[Template]:
 def families(apis: Mapping[str, Api]) -> Iterator[Family]:
     for template in templates():
         for api, (name, form) in itertools.product(_subjects(template, apis), template.forms.items()):
-            yield Family(api, name, Form(code=form) if isinstance(form, str) else form, template)
+            yield Family(api, name, FormCode(code=form) if isinstance(form, str) else form, template)
 
 
 def _subjects(template: Template, apis: Mapping[str, Api]) -> list[str]:
