@@ -139,7 +139,7 @@ def _import(where: str) -> ModuleType:
         root, parts = root.parent, [root.name, *parts]
     sys.path[:0] = [str(root)]
     sys.path.append(str(path.parent))
-    if path.suffix == ".py" and "." not in "".join(parts) and parts[0] not in sys.modules:
+    if path.suffix == ".py" and all(map(str.isidentifier, parts)) and parts[0] not in sys.modules:
         if root == path.parent and _has_relative_imports(path) and path.is_relative_to(Path.cwd().parent):
             top = Path.cwd().parent if root == Path.cwd() else Path.cwd()
             sys.path.append(str(top))

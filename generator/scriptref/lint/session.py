@@ -38,7 +38,7 @@ def _unchanged(before: Examination, diagnosis: Diagnosis, request: LintRequest) 
         shown_path(each.source.file) for each in diagnosis.errors if not is_writable_file(each.source.file)
     }
     if request.rewrite and outside:
-        note = f"Only your own files under the current folder are rewritten, and not {', '.join(sorted(outside))}."
+        note = f"Only your files under the current folder are rewritten, not {', '.join(sorted(outside))}."
         before = replace(before, notes=(*before.notes, note))
     return LintAnswer(before, before)
 

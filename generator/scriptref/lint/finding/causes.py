@@ -13,6 +13,7 @@ from torch import nn
 
 from scriptref.lint.evidence import UNKNOWN, Scope
 from scriptref.lint.faults import Fault
+from scriptref.lint.finding.drafts import is_in_draft
 from scriptref.lint.sources import own_expressions
 from scriptref.lint.subjects import Subject
 
@@ -34,11 +35,7 @@ def with_cause(fault: Fault, subject: Subject) -> Fault:
     if fault.topic:
         return fault
     called = fault.scope and _called_module(fault, fault.scope)
-    if (
-        "forward" in fault.said
-        and called is not None
-        and (moved := dunder_call(called, fault.stage, subject))
-    ):
+    if called is not None and (moved := dunder_call(called, fault.stage, subject)):
         return moved
     causes = _in_function(fault, fault.scope) if fault.scope else _in_constructor(fault)
     topic, message = next(causes, (None, fault.message))
@@ -53,13 +50,18 @@ def dunder_call(module: nn.Module, stage: Any, subject: Subject) -> Fault | None
     return Fault(stage, found.source, found.node, message, module=module, topic="modules.dunder-call")
 
 
-def _called_module(fault: Fault, scope: Scope) -> nn.Module | None:
+def _calls(fault: Fault) -> list[ast.Call]:
+    """The call whose callee is at fault. For an error that gave no column, each call of its statement."""
+    if isinstance(fault.node, ast.stmt):
+        calls = [each for each in own_expressions(fault.node) if isinstance(each, ast.Call)]
+        return calls if fault.error and not any(map(is_in_draft, fault.error.places)) else []
     call = fault.source.around(fault.node, ast.Call)
-    return (
-        next((each for each in scope.values(call.func) if isinstance(each, nn.Module)), None)
-        if call
-        else None
-    )
+    return [call] if call and fault.node in (call, *ast.walk(call.func)) else []
+
+
+def _called_module(fault: Fault, scope: Scope) -> nn.Module | None:
+    callees = (each for call in _calls(fault) for each in scope.values(call.func))
+    return next((each for each in callees if getattr(type(each), "forward", None) is nn.Module.forward), None)
 
 
 def missing_attribute(fault: Fault) -> ast.Attribute | None:
@@ -107,9 +109,11 @@ def _in_function(fault: Fault, scope: Scope) -> Iterator[Cause]:
             "functions.global-value",
             f"`{ast.unparse(fault.node)}` is a {kind[1]} from outside the function",
         )
-    call = fault.source.around(fault.node, ast.Call)
-    if not call or fault.node not in (call, *ast.walk(call.func)):
-        return
+    for call in _calls(fault):
+        yield from _of_call(call, scope)
+
+
+def _of_call(call: ast.Call, scope: Scope) -> Iterator[Cause]:
     written = ast.unparse(call.func)
     if written.startswith("super("):
         yield "modules.super", "`super()` can't be compiled"

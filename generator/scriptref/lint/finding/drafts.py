@@ -29,6 +29,10 @@ def some(found: Type) -> ast.expr:
     return expression("None" if spelled == "None" else f"{ANNOTATE}(List[{spelled}], [])[0]")
 
 
+def is_in_draft(place: Location) -> bool:
+    return (place.file or "").startswith("<draft ")
+
+
 class Draft:
     """`guessed` are the variables whose type, as the compiler has it, may be wrong for a stand-in's sake."""
 

@@ -42,7 +42,12 @@ class Diagnosis:
 def diagnose(subject: Subject) -> Diagnosis:
     """The verdict is that of the compiler as it stands, so the caller sees to it that it is unspoiled."""
     called: list[Definition] = []
-    with users_code("it fails in Python", subject.sources), subject.scratch(), noting_calls(subject, called):
+    mode = ", in training mode" * bool(getattr(subject.model, "training", False))
+    with (
+        users_code(f"it fails in Python{mode}", subject.sources),
+        subject.scratch(),
+        noting_calls(subject, called),
+    ):
         expected = subject.results(subject.model, "running the model in Python")
     trial = try_scripting(subject, expected)
     evidence = Evidence(subject, called)
@@ -77,7 +82,7 @@ def _errors(trial: Trial, ledger: Ledger, evidence: Evidence) -> list[Fault]:
         unplaced = [(stage, error)] if error else []
         if not error:
             faults = [Fault(stage, *home(subject), f"scripted, the result {trial.difference}")]
-    faults += [_placed(*each, subject) for each in unplaced]
+    faults += [_placed(*each, evidence) for each in unplaced]
     return [with_cause(fault, subject) for fault in faults]
 
 
@@ -91,13 +96,18 @@ def _at_run_time(trial: Trial, evidence: Evidence) -> list[Fault]:
     return list(filter(None, [first_divergence(evidence)]))
 
 
-def _placed(stage: Stage, error: CompilerError, subject: Subject) -> Fault:
+def _placed(stage: Stage, error: CompilerError, evidence: Evidence) -> Fault:
     """At the user's nearest line in an error about the untouched code, or else at the subject's own."""
+    subject = evidence.subject
     for place in filter(None, (error.location, *error.callers)):
         if source := subject.sources.get(place.file or ""):
             nodes = [each for each in source.parents if getattr(each, "lineno", None) == place.line]
             if nodes:
-                return Fault(stage, source, nodes[0], error.message, error=error)
+                function = source.around(nodes[0], ast.FunctionDef)
+                scope = next(
+                    (Scope(evidence, each) for each in evidence.called if each.node is function), None
+                )
+                return Fault(stage, source, nodes[0], error.message, scope, error=error)
     source, node = home(subject)
     if isinstance(node, ast.FunctionDef) and (named := re.search(r"for argument '(\w+)'", error.message)):
         node = next((each for each in node.args.args if each.arg == named[1]), node)

@@ -27,7 +27,6 @@ class Ledger:
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, self.sources = evidence, evidence.subject.sources
-        self.module: nn.Module | None = None
         self.drafts: dict[ast.FunctionDef, Draft] = {}
         self.faults: list[Fault] = []
         self.unplaced: list[tuple[Stage, CompilerError]] = []

@@ -9,7 +9,7 @@ import builtins
 import io
 import re
 from bisect import bisect_left
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -26,7 +26,7 @@ from scriptref.script.errors import CompilerError, parse_error
 
 
 class RefusedModule(nn.Module):
-    """Stands in for a module that can't be compiled. It takes no argument, so each call gets a stand-in too."""
+    """Stands in for a module that can't be compiled. Any call with arguments fails, and gets a stand-in."""
 
     def forward(self) -> None:
         pass
@@ -67,21 +67,14 @@ class Search:
     def _attempt(self, model: Any) -> Any:
         """The scripted model, or the error."""
         is_module = _is_python_module(model)
-        children = model._modules if is_module else {}
-        ready = {name: self._as_child(child) for name, child in children.items()}
-        self.ledger.module = model if is_module else None
+        ready = {name: self._as_child(child) for name, child in model._modules.items()} if is_module else {}
+        children = internals.replaced(model, "_modules", ready) if is_module else nullcontext()
         try:
-            with self.subject.step("scripting the model"):
-                if not is_module:
-                    return compat.script(model)
-                vars(model)["_modules"] = type(children)(ready)
+            with self.subject.step("scripting the model"), children:
                 return compat.script(model)
         except Exception as error:
             self._forget(model, error)
             return error
-        finally:
-            if is_module:
-                vars(model)["_modules"] = children
 
     def _as_child(self, child: Any) -> Any:
         if not _is_python_module(child):
@@ -104,7 +97,7 @@ class Search:
         parsed = _parsed(error)
         follows = RefusedModule.__name__ in str(error)
         if parsed.message.startswith("Could not cast attribute") and model not in self._retried:
-            # It was given the type of its twin, whose children were compiled before their class was forgotten.
+            # It got the type of its twin, whose children were compiled before their class was forgotten.
             self._retried.add(model)
             return True
         module = model if isinstance(model, nn.Module) else None

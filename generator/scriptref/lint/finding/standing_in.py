@@ -18,6 +18,7 @@ _ABOUT_A_VARIABLE = re.compile(
 _ABOUT_A_TENSOR = re.compile(
     r"(?:found type|of type|has type|got|found) '?(?:Optional\[|List\[)?Tensor(?!\]?' for argument)"
     r"|'Tensor( \(inferred\))?' object|Tensor( \(inferred\))? cannot be|Unknown builtin op: aten::Tensor"
+    r"|not defined on builtin|builtin cannot be used"
 )
 _SCOPES = (ast.Lambda, ast.ListComp, ast.DictComp, ast.SetComp, ast.GeneratorExp)
 
@@ -208,7 +209,7 @@ def retype(draft: Draft, scope: Scope, parts: list[ast.AST]) -> bool:
 
 
 def is_in_undecided_branch(draft: Draft, node: ast.AST, message: str) -> bool:
-    """Whether a call fails under a test of a module's class, which a stand-in keeps the compiler from deciding."""
+    """Whether a call fails under a test of a module's class, which a stand-in has left undecided."""
     tests = (each.test for each in draft.definition.source.outwards(node) if isinstance(each, ast.If))
     undecided = any(each in draft.stand_ins and "isinstance(" in ast.unparse(each) for each in tests)
     return undecided and bool(re.search("Expected at most|not provided|has no attribute", message))

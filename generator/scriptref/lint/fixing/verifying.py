@@ -82,7 +82,7 @@ def _call(model: Any, arguments: Arguments, with_gradients: bool) -> _Call | Non
 
 
 def _outline(result: object) -> list[object]:
-    """The classes of a result's containers, since a tuple and a list compare as equal once they are frozen."""
+    """The classes of a result's containers, since a frozen tuple equals a frozen list."""
     return [type(result).__name__, *map(_outline, result)] if isinstance(result, list | tuple) else []
 
 

@@ -17,7 +17,8 @@ from scriptref.script.types import Type, parse_type
 @rewrite
 def annotate_parameter(fault: Fault, scope: Scope) -> Edits:
     """`def f(x, dim=-1)` becomes `def f(x, dim: int = -1)`. An annotation that can't be read is replaced."""
-    if not (parameter := parameter_at(scope, fault.node)):
+    parameter = parameter_at(scope, fault.node)
+    if not parameter or parameter not in scope.definition.parameters:
         return
     seen = next((each.type for each in mistyped(scope) if each.parameter is parameter), None)
     default = scope.definition.default(parameter)
@@ -70,10 +71,11 @@ def annotate_variable(fault: Fault, scope: Scope) -> Edits:
 
 @rewrite
 def annotate_result(fault: Fault, scope: Scope) -> Edits:
-    """Returns of two types get a Union, or an Optional. A return type that is wrong gets the one that was seen."""
+    """Returns of two types get a Union or an Optional, and a wrong return type is corrected."""
     function = scope.definition.node
     two = re.search(
-        r"(?:returned a value of|annotated as having) type (.+) but (?:this .* value of|is actually of) type (.+)",
+        r"(?:returned a value of|annotated as having) type (.+) "
+        r"but (?:this .* value of|is actually of) type (.+)",
         fault.said,
     )
     if two and fault.error and "__torch__" not in fault.error.message:

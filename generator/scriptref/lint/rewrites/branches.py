@@ -2,6 +2,7 @@
 
 import ast
 import re
+from itertools import pairwise
 
 from scriptref.lint.evidence import Scope
 from scriptref.lint.faults import Fault
@@ -29,7 +30,7 @@ def _choices(source: Source, node: ast.AST) -> list[tuple[ast.expr, bool]]:
     chain = list(source.outwards(node))
     return [
         (outer.test, inner is outer.body or (isinstance(outer, ast.If) and inner in outer.body))
-        for inner, outer in zip(chain, chain[1:], strict=False)
+        for inner, outer in pairwise(chain)
         if isinstance(outer, ast.If | ast.IfExp) and inner is not outer.test
     ]
 
@@ -54,7 +55,7 @@ def _final_flags(tests: list[ast.expr], scope: Scope) -> list[Edit]:
 
 @rewrite
 def skip_other_configuration(fault: Fault, scope: Scope) -> Edits:
-    """A branch that uses what this configuration lacks is decided while compiling: by a Final flag, or a guard."""
+    """A Final flag, or else a guard, hides a branch that uses what this configuration lacks."""
     source, absent = fault.source, missing_attribute(fault)
     if fault.node in scope.evidence.seen and not variable_in(fault.said):
         return
@@ -90,7 +91,7 @@ def skip_other_configuration(fault: Fault, scope: Scope) -> Edits:
 
 @rewrite
 def decide_branches(fault: Fault, scope: Scope) -> Edits:
-    """Where branches on a module's flags disagree, or one of them can't be compiled, the flags become Final."""
+    """Where branches on a module's flags disagree, or one can't be compiled, the flags become Final."""
     function, source = scope.definition.node, fault.source
     name = variable_in(fault.said)
     about = [fault.node]
@@ -98,9 +99,8 @@ def decide_branches(fault: Fault, scope: Scope) -> Edits:
         about += [each for each in ast.walk(function) if isinstance(each, ast.Name) and each.id == name]
     elif "return statement" in fault.said:
         about += [each for each in ast.walk(function) if isinstance(each, ast.Return)]
-    elif (
-        isinstance(fault.node, ast.arg)
-        or any(each in scope.evidence.seen for each in ast.walk(fault.statement))
+    elif isinstance(fault.node, ast.arg) or (
+        any(each in scope.evidence.seen for each in ast.walk(fault.statement))
         and not isinstance(fault.node, ast.IfExp)
     ):
         return

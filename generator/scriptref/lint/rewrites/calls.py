@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 import textwrap
 from typing import Any
 
@@ -36,11 +37,11 @@ def forward_for_call(fault: Fault) -> Edits:
 
 @rewrite
 def block_for_decorator(fault: Fault, scope: Scope) -> Edits:
-    """`@torch.no_grad()` becomes a `with` block. The compiler ignores it, and looks names up in its wrapper."""
+    """`@torch.no_grad()` becomes a `with` block. The compiler looks names up in the decorator's module."""
     function = scope.definition.node
     for decorator in function.decorator_list:
         if (
-            "undefined value" in fault.said
+            re.search("undefined value|python value of type", fault.said)
             and scope.value(getattr(decorator, "func", decorator)) is torch.no_grad
         ):
             body = Enclose(
@@ -92,7 +93,7 @@ def _inlined(function: Any, call: ast.Call, scope: Scope, bound: bool) -> str | 
 
 @rewrite
 def inline_parent(fault: Fault, scope: Scope) -> Edits:
-    """`super().forward(x)` becomes the parent's own line, if it has but one: `F.linear(x, self.weight, ...)`."""
+    """`super().forward(x)` becomes the parent's own line, if it has only one."""
     defined = fault.source.around(fault.node, ast.ClassDef)
     classes = type(scope.module).__mro__
     here = next((each for each in classes if defined and each.__name__ == defined.name), None)

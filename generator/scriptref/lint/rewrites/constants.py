@@ -58,7 +58,9 @@ def global_constant(fault: Fault, scope: Scope) -> Edits:
         uses = [
             each for each in reads(function) if each.id == name and source.statement(each) is not function
         ]
-        if cls and not source.attributes[name] or cls and _is_declared(cls, name):
+        if cls and all(
+            self_attribute(each) and isinstance(each.ctx, ast.Load) for each in source.attributes[name]
+        ):
             edits: list[Edit] = [Replace(source, each, f"self.{name}") for each in uses]
             if _is_declared(cls, name):
                 yield edits

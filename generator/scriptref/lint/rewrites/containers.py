@@ -176,7 +176,7 @@ def pick_in_loop(fault: Fault, scope: Scope) -> Edits:
 
 
 def _choice(node: ast.expr, scope: Scope, name: str) -> tuple[ast.expr, str, str] | None:
-    """The container that `node` picks a module from, code for its keys with their modules, and a test of a key."""
+    """The container that `node` picks from, code for its keys with their modules, and a test of a key."""
     source = scope.definition.source
     match node:
         case ast.Subscript(container, key) if _is_indexed(node, scope):

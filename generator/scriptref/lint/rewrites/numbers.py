@@ -58,7 +58,7 @@ def argument(call: ast.Call, callee: Any, name: str) -> ast.expr | None:
 
 
 def _mismatches(fault: Fault, scope: Scope) -> Iterator[tuple[str, str, list[ast.expr]]]:
-    """The wanted and the found type of each complaint about a call, and the arguments that it may be about."""
+    """Each complaint about a call: the wanted type, the found one, and the arguments that it may mean."""
     if isinstance(call := fault.node, ast.Call):
         for wanted, name, found in _MISMATCH.findall(fault.said):
             exact = argument(call, next(iter(scope.values(call.func)), None), name)
@@ -67,7 +67,7 @@ def _mismatches(fault: Fault, scope: Scope) -> Iterator[tuple[str, str, list[ast
 
 @rewrite
 def convert_argument(fault: Fault, scope: Scope) -> Edits:
-    """`scale_factor=2` becomes `scale_factor=2.0`. Python converts a flag, or a tensor of one number, likewise."""
+    """`scale_factor=2` becomes `scale_factor=2.0`. So too for a flag, or a tensor used as an int."""
     source = fault.source
     for wanted, found, arguments in _mismatches(fault, scope):
         if "float" in wanted and re.fullmatch(r"int|Tuple\[int(, int)*\]", found):
@@ -128,9 +128,9 @@ def convert_for_constructor(fault: Fault) -> Edits:
         for name in ints_for_floats(fault)
         if (given := argument(call, cls, name))
     ]
-    if numpy := re.search(r"'numpy\.u?int\d+' object in attribute '\w+\.(\w+)'", fault.said):
-        if (size := argument(call, cls, numpy[1])) and type_of(getattr(fault.module, numpy[1])) == INT:
-            yield [Replace(source, size, f"int({code(source, size)})")]
+    numpy = re.search(r"'numpy\.u?int\d+' object in attribute '\w+\.(\w+)'", fault.said)
+    if numpy and (size := argument(call, cls, numpy[1])) and type_of(getattr(fault.module, numpy[1])) == INT:
+        yield [Replace(source, size, f"int({code(source, size)})")]
 
 
 @rewrite
@@ -168,7 +168,7 @@ def _loose_type(node: ast.expr, scope: Scope) -> str | None:
 
 @rewrite
 def start_with_final_type(fault: Fault, scope: Scope) -> Edits:
-    """A sum that starts as `0` starts as `0.0`, or as a tensor of no dimensions, which promotes as a number does."""
+    """A sum's `0` becomes `0.0`, or a tensor of no dimensions, which promotes as a number does."""
     source, function = fault.source, scope.definition.node
     target = getattr(fault.statement, "target", None)
     name = variable_in(fault.said) or (target.id if isinstance(target, ast.Name) else "")

@@ -58,7 +58,7 @@ def compare_with_none(fault: Fault, scope: Scope) -> Edits:
 
 
 def _is_module_or_none(node: ast.expr, scope: Scope) -> bool:
-    """In every configuration, as far as the class shows: it is called, and never set to another false value."""
+    """In every configuration, as the class shows: it is called, and never set to another false value."""
     cls, text, value = owner(scope), ast.unparse(node), scope.value(node)
     called = any(
         isinstance(each, ast.Call) and ast.unparse(each.func) == text
@@ -142,7 +142,7 @@ def _follows(node: ast.expr, store: ast.stmt, scope: Scope) -> bool:
 
 @rewrite
 def assert_not_none(fault: Fault, scope: Scope) -> Edits:
-    """An assertion tells the compiler of a value that is used in a way which None would fail in Python too."""
+    """An assertion goes before a use at which None would fail in Python too."""
     source, statement = fault.source, fault.statement
     if "Optional[" not in fault.said:
         return

@@ -84,7 +84,7 @@ def starred_target(fault: Fault, scope: Scope) -> Edits:
 
 @rewrite
 def list_for_tuple(fault: Fault, scope: Scope) -> Edits:
-    """`x.shape[:-1] + (2,)`, `(1,) * n` and `tuple(sizes)` become lists. So does a generator that is used up."""
+    """`x.shape[:-1] + (2,)`, `(1,) * n` and `tuple(sizes)` become lists, and so does a generator."""
     source = fault.source
     # What is done with the value decides whether a list will do, and only running it shows that.
     for node in filter(scope.evidence.seen.__contains__, near(fault)):

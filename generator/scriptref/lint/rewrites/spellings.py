@@ -67,7 +67,7 @@ def _matches(pattern: ast.expr, node: ast.expr, row: Spelling, holes: _Holes, sc
             )
         case (ast.Name(), _) | (ast.Constant(), _):
             return ast.dump(pattern) == ast.dump(node)
-    mine, theirs = ([each for each in ast.iter_child_nodes(tree)] for tree in (pattern, node))
+    mine, theirs = (list(ast.iter_child_nodes(tree)) for tree in (pattern, node))
     return (
         type(pattern) is type(node)
         and len(mine) == len(theirs)
@@ -101,7 +101,7 @@ def _arguments_match(pattern: ast.Call, node: ast.Call, row: Spelling, holes: _H
 
 
 def _fits(node: ast.expr, wanted: str, scope: Scope) -> bool:
-    """A kind is a type, its outer name, or the name of a Python class. A size is no list, to a constructor."""
+    """A kind is a type, its outer name, or the name of a Python class. A size doesn't count as a list."""
     seen, kinds = scope.seen(node), set(wanted.split())
     if isinstance(node, ast.Starred) or not seen.types:
         return not isinstance(node, ast.Starred) and wanted in ("any", "Tensor")

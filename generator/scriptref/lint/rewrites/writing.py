@@ -134,7 +134,7 @@ def assignments(inside: ast.AST, target: str) -> list[ast.Assign]:
 
 
 def origins(cls: ast.ClassDef, attribute: str) -> list[ast.expr]:
-    """What a class may put in an attribute: each side of each assignment, and the defaults that lead there."""
+    """What a class may put in an attribute: each side of each assignment, and the defaults behind it."""
     values = [each.value for each in assignments(cls, attribute)]
     found = [
         part
@@ -148,7 +148,7 @@ def origins(cls: ast.ClassDef, attribute: str) -> list[ast.expr]:
 
 
 def is_set_only_at_first(source: Source, name: str) -> bool:
-    """Whether nothing in the file assigns an attribute of this name, other than a constructor on its `self`."""
+    """Whether an attribute of this name is assigned in the file only by constructors, on `self`."""
     for node in source.attributes[name]:
         function = source.around(node, ast.FunctionDef)
         if not isinstance(node.ctx, ast.Load) and not (
@@ -185,7 +185,7 @@ def siblings(source: Source, statement: ast.stmt) -> list[ast.stmt]:
 
 
 def can_precede(source: Source, node: ast.AST) -> bool:
-    """Whether `node` is evaluated once whenever its statement is, so that a line before that can prepare it."""
+    """Whether `node` is evaluated once whenever its statement is, so that a line before can prepare it."""
     statement = source.statement(node)
     is_elif = source.text(statement).startswith("elif")
     lazy = (ast.IfExp, ast.BoolOp, ast.Lambda, ast.ListComp, ast.DictComp, ast.GeneratorExp)

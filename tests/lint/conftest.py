@@ -1,0 +1,38 @@
+import textwrap
+
+import pytest
+
+from scriptref.lint import internals, session
+from scriptref.lint.reporting import Deployment, report_of
+from scriptref.lint.requests import LintRequest
+
+HEADER = """\
+import math
+from typing import Optional
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import nn
+"""
+
+
+@pytest.fixture
+def examine(tmp_path, monkeypatch):
+    """The host's answer for net.py, worked out in this process, which saves importing torch for each case."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(code, build="Net()", inputs="(torch.randn(2, 4),)", rewrite=False):
+        data = code if isinstance(code, bytes) else (HEADER + textwrap.dedent(code)).encode()
+        (tmp_path / "net.py").write_bytes(data)
+        with internals.fresh_compiler():
+            return session.answer(LintRequest("net.py", build, (inputs,) if inputs else (), rewrite=rewrite))
+
+    return run
+
+
+@pytest.fixture
+def report(examine, catalog):
+    return lambda *arguments, **options: report_of(
+        examine(*arguments, **options).before, catalog, Deployment()
+    )

@@ -1,0 +1,216 @@
+from pathlib import Path
+
+import pytest
+
+from scriptref.errors import InputError
+from scriptref.probe import compat
+
+MODELS = sorted(Path(__file__).with_name("faulty_models").glob("*.py"))
+
+
+def errors(report):
+    return [
+        (each.code.partition("  #")[0], each.entry) for each in report.findings if each.severity == "error"
+    ]
+
+
+@pytest.mark.pinned
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
+def test_every_marked_line_is_found_and_no_other(path, report, catalog):
+    marked = {number for number, line in enumerate(path.read_text().splitlines(), 1) if "# fault" in line}
+    found = report(path.read_bytes(), "build()", "inputs()")
+    assert not found.ok
+    assert {each.line for each in found.findings} == marked
+    assert all(each.entry in catalog.topics or each.entry in catalog.apis for each in found.findings)
+
+
+def test_faults_are_found_without_inputs(report):
+    found = report(MODELS[0].with_name("several_at_once.py").read_bytes(), "build()", None)
+    assert {each.line for each in found.findings} == {8, 15, 24, 25, 27, 28}
+
+
+def test_code_that_only_looks_wrong_gets_no_error(report):
+    found = report("""
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.skip = None
+
+            def forward(self, x):
+                if not torch.jit.is_scripting():
+                    x = x * np.sqrt(1.0)
+                if self.skip is not None:
+                    x = self.skip(x)
+                return x.view(*(4, 2))
+        """)
+    assert (found.ok, found.findings, found.tracing) == (True, (), None)
+
+
+def test_what_only_follows_from_a_fault_is_not_reported(report):
+    found = report("""
+        def pair(*parts):
+            return parts[0], parts[1]
+
+        class Net(nn.Module):
+            def forward(self, x):
+                width = int(np.prod(x.shape[1:]))
+                sizes = []
+                sizes.append(width)
+                normal = torch.distributions.Normal(x, 1.0)
+                a, b = pair(normal.mean.view(-1, width), x.view([-1] + sizes))
+                return a + b
+        """)
+    assert [code for code, _ in errors(found)] == [
+        "def pair(*parts):",
+        "width = int(np.prod(x.shape[1:]))",
+        "sizes.append(width)",
+        "normal = torch.distributions.Normal(x, 1.0)",
+    ]
+
+
+def test_a_fault_inside_torch_is_put_at_the_constructor_call(report):
+    found = report("""
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.body = nn.Sequential(
+                    nn.Dropout(0.0),
+                    nn.Dropout(0),
+                )
+
+            def forward(self, x):
+                return self.body(x).bool()
+        """)
+    assert [code for code, _ in errors(found)] == ["nn.Dropout(0),", "return self.body(x).bool()"]
+    assert found.findings[0].entry == "modules.int-for-float"
+
+
+def test_a_fault_inside_a_library_is_put_at_the_call(report):
+    found = report(
+        """
+        from einops import rearrange
+
+        def f(x):
+            return rearrange(x, "a b -> b a")
+        """,
+        "f",
+    )
+    assert errors(found) == [('return rearrange(x, "a b -> b a")', "libraries.einops")]
+
+
+def test_code_that_was_not_reached_is_named(report):
+    found = report("""
+        class Base(nn.Module):
+            def forward(self, x):
+                return x.bool()
+
+        class Net(Base):
+            def forward(self, x):
+                return super().forward(x)
+        """)
+    assert "Base.forward (net.py:" in found.notes[0]
+
+
+def test_a_fault_in_a_submodules_other_method_is_found_once(report):
+    found = report("""
+        class Part(nn.Module):
+            def forward(self, x):
+                return x
+
+            def mask(self, x):
+                return x.bool()
+
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.a, self.b = Part(), Part()
+
+            def forward(self, x):
+                y = self.a.mask(x) & self.b.mask(x)
+                return y.nelement()
+        """)
+    assert [code for code, _ in errors(found)] == ["return x.bool()", "return y.nelement()"]
+
+
+TRAP = """
+    def f(x, scale: float):
+        y = x + 1
+        y = y * (scale or 0.125)
+        return y - 1
+    """
+
+
+def test_a_wrong_result_is_traced_to_its_line(report):
+    found = report(TRAP, "f", "(torch.ones(2), 0.5)")
+    assert errors(found) == [("y = y * (scale or 0.125)", "control.and-or")]
+    assert (found.ok, found.findings[0].stage) == (False, "result")
+
+
+def test_a_trap_that_the_inputs_do_not_spring_is_a_warning(report):
+    found = report(TRAP, "f", "(torch.ones(2), 1.0)")
+    assert found.ok
+    assert [(each.severity, each.entry) for each in found.findings] == [("warning", "control.and-or")]
+
+
+def test_or_between_bools_is_no_trap(report):
+    assert not report(
+        "def f(x, a: bool):\n    return x * (a or x.dim() > 1)", "f", "(torch.ones(2), False)"
+    ).findings
+
+
+def test_an_error_at_run_time_has_its_line(report):
+    found = report("def f(x):\n    y = x + 1\n    return y.view(torch.int32)", "f")
+    assert [(each.stage, each.code) for each in found.findings] == [("run", "return y.view(torch.int32)")]
+
+
+@pytest.mark.parametrize(
+    ("line", "hazard"),
+    [
+        ("return x * np.sqrt(2.0)", None),
+        ("return x * np.sqrt(2.0) if x.sum() > 0 else x", "tracing.control-flow"),
+        ("return torch.stack([x[i] * np.sqrt(2.0) for i in range(x.size(0))])", "tracing.python-values"),
+    ],
+)
+def test_tracing_is_advised_only_where_it_fixes_nothing_in_place(report, line, hazard):
+    tracing = report(f"def f(x):\n    {line}", "f", "(torch.ones(2, 4),)").tracing
+    assert (tracing.serves, [each.entry for each in tracing.hazards][:1]) == (
+        not hazard,
+        [hazard] if hazard else [],
+    )
+
+
+def test_each_fault_costs_one_more_compilation_of_its_own_module(examine, monkeypatch):
+    def compilations(count):
+        parts = "".join(
+            f"class P{n}(nn.Module):\n    def forward(self, x):\n        return x.bool()\n"
+            for n in range(count)
+        )
+        calls, script = [], compat.script
+        with monkeypatch.context() as patch:
+            patch.setattr(compat, "script", lambda model: calls.append(model) or script(model))
+            answer = examine(parts, f"nn.Sequential({', '.join(f'P{n}()' for n in range(count))})", None)
+        assert len(answer.before.found) == count
+        return sum(not list(model.children()) for model in calls), sum(
+            bool(list(model.children())) for model in calls
+        )
+
+    assert compilations(10) == (20, 2)
+
+
+@pytest.mark.parametrize(
+    ("code", "build", "inputs", "message"),
+    [
+        ("import nowhere", "Net()", None, "net.py:8: net.py can't be imported: ModuleNotFoundError"),
+        ("def (", "Net()", None, "net.py:8: net.py can't be imported: SyntaxError"),
+        ("raise SystemExit(0)", "Net()", None, "can't be imported: SystemExit"),
+        ("", "Net()", None, "Net() can't be built: NameError"),
+        ("", "nn.ReLU", None, "is a class; give a call that builds it"),
+        ("", "3", None, "neither a module nor a function"),
+        ("", "nn.ReLU()", "torch.ones(1)", "not a tuple of arguments"),
+        ("def f(x):\n    return x[9]", "f", "(torch.ones(1),)", "net.py:9: it fails in Python: IndexError"),
+    ],
+)
+def test_code_that_python_cannot_use_is_bad_input(examine, code, build, inputs, message):
+    with pytest.raises(InputError) as raised:
+        examine(code, build, inputs)
+    assert message in str(raised.value)

@@ -1,0 +1,166 @@
+import ast
+import io
+import math
+import re
+import runpy
+import tomllib
+from pathlib import Path
+from textwrap import indent
+
+import numpy
+import pytest
+import torch
+
+from scriptref.lint import internals
+from scriptref.lint.finding import tracing
+from scriptref.lint.rewrites import spellings
+from scriptref.lint.rewrites.writing import REWRITES
+from scriptref.probe import compat
+from scriptref.probe.compiler import Compiler
+
+CASES = tomllib.loads(Path(__file__).with_name("rewrites.toml").read_text())
+
+
+@pytest.fixture(autouse=True)
+def no_tracing(monkeypatch):
+    """It is tested elsewhere, and would double the time of each case here."""
+    monkeypatch.setattr(tracing, "advise", lambda subject: None)
+
+
+def module_code(case):
+    blocks = [
+        case.get("above", ""),
+        "class Net(nn.Module):",
+        indent(case.get("class", ""), " " * 4),
+        "    def __init__(self):\n        super().__init__()",
+        indent(case.get("init", ""), " " * 8),
+        "    def forward(self, x):",
+        indent(case["forward"], " " * 8),
+    ]
+    return "\n".join(filter(None, blocks)) + "\n"
+
+
+def built(path):
+    torch.manual_seed(1)
+    return runpy.run_path(str(path), run_name=path.stem)["Net"]()
+
+
+def test_every_rewrite_has_a_case():
+    assert {each.__name__ for functions in REWRITES.values() for each in functions} == set(CASES)
+
+
+@pytest.mark.pinned
+@pytest.mark.parametrize("name", CASES)
+def test_a_rewrite_scripts_and_keeps_the_results_on_new_inputs(name, examine, tmp_path):
+    answer = examine(module_code(CASES[name]), rewrite=True)
+    assert not answer.before.ok
+    assert answer.after.ok, [each.finding.message for each in answer.after.found]
+    (change,) = answer.changes
+    assert CASES[name]["writes"] in change.new.decode()
+    (tmp_path / "new.py").write_bytes(change.new)
+    with internals.fresh_compiler():
+        compat.save(compat.script(built(tmp_path / "new.py")), saved := io.BytesIO())
+    x = torch.randn(6, 4) * 5
+    torch.testing.assert_close(compat.load(io.BytesIO(saved.getvalue()))(x), built(change.path)(x))
+
+
+SAMPLES = {
+    "Tensor": "torch.tensor([[[0.25, 0.0], [1.0, 0.5]]] * 2)",
+    "any": "torch.ones(1)",
+    "int": "3",
+    "float": "2.5",
+    "bool": "True",
+    "List": "[1, 0]",
+    "List[int]": "[-1, 0]",
+    "Size": "torch.ones(2, 3).shape",
+    "torch.dtype": "torch.int32",
+}
+REST = {"Pool2d": "2", "Softmax": "dim=1", "Upsample": "scale_factor=2.0", "Variable": "2, 3"}
+ROWS = [row for _, row in spellings.table() if "_modules" not in row.instead_of]
+
+
+@pytest.mark.pinned
+def test_each_spelling_scripted_gives_what_python_gives_for_the_old_one():
+    compiler = Compiler()
+    for row in ROWS:
+        samples = {name: SAMPLES[kinds.split()[0]] for name, kinds in row.where.items()}
+        if "spmm" in row.instead_of:
+            samples = dict.fromkeys(samples, "torch.eye(2)")
+        rest = next((value for word, value in REST.items() if word in row.instead_of), "")
+        setup = "".join(f"    {name} = {value}\n" for name, value in samples.items())
+        old, new = (
+            f"def f():\n{setup}    return {re.sub(r'[*]sizes', 'sizes, 2', text.replace('*rest', rest))}\n"
+            for text in (row.instead_of, row.write)
+        )
+        exec(old, scope := {"torch": torch, "numpy": numpy, "math": math})
+        results = []
+        for function in (scope["f"], compat.script(compiler.load(ast.unparse(ast.parse(new)) + "\n").f)):
+            torch.manual_seed(0)
+            result = function()
+            results.append(result.zero_() if "empty" in row.write else result)
+        torch.testing.assert_close(
+            results[1], results[0], check_dtype=torch.is_tensor(results[0]), msg=row.instead_of
+        )
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(
+            {"init": "self.parts = [nn.Linear(4, 4)]", "forward": "return self.parts[0](x)"}, id="new keys"
+        ),
+        pytest.param({"forward": "return nn.Dropout(0.5)(x)"}, id="differs in eval mode"),
+        pytest.param({"forward": "return tuple([x for _ in range(x.dim())])"}, id="another type of result"),
+    ],
+)
+def test_a_rewrite_that_changes_behaviour_is_left_out(case, examine):
+    answer = examine(module_code(case), rewrite=True)
+    assert answer.changes == ()
+    assert any("left out" in note for note in answer.after.notes)
+
+
+def test_rewrites_that_lead_to_a_wrong_scripted_result_are_withdrawn(examine):
+    answer = examine(module_code({"forward": "return x.bool()[[True, False]]"}), rewrite=True)
+    assert answer.changes == ()
+    assert "doesn't give the old results" in answer.after.notes[-1]
+
+
+def test_a_loop_keeps_its_bound_unless_the_code_shows_that_the_list_has_that_length(examine):
+    case = {
+        "init": "self.n = 2\nself.stages = nn.ModuleList([nn.Tanh(), nn.ReLU()])",
+        "forward": "for k in range(self.n):\n    x = self.stages[k](x)\nreturn x",
+    }
+    assert b"if k < self.n:" in examine(module_code(case), rewrite=True).changes[0].new
+
+
+LAYOUT = """\
+# -*- coding: {} -*-
+import torch  # caf\xe9
+
+
+class Net(torch.nn.Module):
+\tdef forward(self, x, dim = -1):   # stays
+\t\t# above
+\t\t*batch, n = x.shape  # beside
+\t\t\xe9 = '\xe9'; y = x.bool( )
+\t\treturn y.sum(
+\t\t\tdim,  # inside
+\t\t).view(batch)"""
+
+
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("latin-1", "\r\n")]
+)
+def test_comments_tabs_line_endings_and_the_encoding_stay(examine, encoding, newline):
+    def saved(text):
+        return text.format(encoding.removesuffix("-sig")).replace("\n", newline).encode(encoding)
+
+    wanted = (
+        LAYOUT.replace("dim = -1", "dim: int = -1")
+        .replace("x.bool( )", "x.to(torch.bool)")
+        .replace(
+            "*batch, n = x.shape  # beside",
+            "sizes = list(x.shape)  # beside\n\t\tbatch, n = sizes[:-1], sizes[-1]",
+        )
+    )
+    assert examine(saved(LAYOUT), rewrite=True).changes[0].new == saved(wanted)
