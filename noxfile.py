@@ -43,7 +43,7 @@ def hub(session: nox.Session) -> None:
 @nox.session
 def targets(session: nox.Session) -> None:
     """Compare `check` with the real coremltools, and with a replay of TVM's passes."""
-    install(session, "hf", "coremltools==9.0")
+    install(session, "hf", "coremltools==9.0", "numpy<2.3")
     session.run("python", "tools/coreml_operators.py", "--check")
     session.run("python", "tools/prove_targets.py")
 
