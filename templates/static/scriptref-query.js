@@ -112,7 +112,7 @@ window.scriptrefReader = (entries, { abbreviations, prefixes, namespaces, vocabu
     }
   }
 
-  /** `entries` are names. The other fields are those of `Answer` in queries.py. */
+  /** `entries` are names. The other fields are those of `QueryAnswer` in queries.py. */
   return (text) => {
     const query = text.slice(0, MAX_QUERY).trim().replace(/\s+/g, " ");
     const answer = { entries: [], library: null, unsure: null, guess: null };

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from queries import FIRST, FOREIGN, WORDS
 
 from scriptref.catalog import resolve
-from scriptref.catalog.queries import Answer, answer
+from scriptref.catalog.queries import QueryAnswer, answer
 
 
 @pytest.mark.pinned
@@ -32,11 +32,11 @@ def test_a_chain_answers_for_each_of_its_calls(catalog):
 
 
 def test_a_library_leads_to_its_topics(small_catalog):
-    assert answer(small_catalog, "np.view") == Answer(("invented.no-limits",), library="np")
+    assert answer(small_catalog, "np.view") == QueryAnswer(("invented.no-limits",), library="np")
 
 
 def test_of_an_unknown_owner_there_is_only_a_guess(small_catalog):
-    assert answer(small_catalog, "widget.view") == Answer((), unsure="widget", guess="torch.Tensor.view")
+    assert answer(small_catalog, "widget.view") == QueryAnswer((), unsure="widget", guess="torch.Tensor.view")
 
 
 @given(st.lists(st.sampled_from([*"()[].,'\"x1 \x01é@", "view", "self", "np", "torch", "::"])).map("".join))

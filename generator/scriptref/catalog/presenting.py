@@ -102,9 +102,7 @@ def probes(api: Api) -> list[ShownProbe]:
         for each in api.conditions
         if each.probe
     ]
-    rewrites = dict.fromkeys(
-        [api.rewrite, *(caveat.rewrite for caveat in caveats(api))]
-    )
+    rewrites = dict.fromkeys([api.rewrite, *(caveat.rewrite for caveat in caveats(api))])
     return found + [
         ShownProbe(each.probe.strip(), "A workaround:") for each in rewrites if each and each.probe
     ]

@@ -25,7 +25,7 @@ _PART = re.compile(r'(\w*|"")([\x01\x02]*)')
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class QueryAnswer:
     """`entries` are keys of `apis`, `operators` and `topics`, the likeliest first.
 
     `library` is a name in the query that belongs to another library. If `unsure` is set, nothing is known
@@ -38,7 +38,7 @@ class Answer:
     guess: str | None = None
 
 
-def answer(catalog: Catalog, query: str) -> Answer:
+def answer(catalog: Catalog, query: str) -> QueryAnswer:
     return _Reader(catalog).answer(" ".join(query[:MAX_QUERY].split()))
 
 
@@ -49,11 +49,11 @@ class _Reader:
         self._library: str | None = None
         self._unsure: tuple[str | None, str | None] = (None, None)
 
-    def answer(self, query: str) -> Answer:
+    def answer(self, query: str) -> QueryAnswer:
         if query in self._catalog.topics:
-            return Answer((query,))
+            return QueryAnswer((query,))
         if name := self._whole(query):
-            return Answer((name, *self._topics(query.removeprefix("@"))))
+            return QueryAnswer((name, *self._topics(query.removeprefix("@"))))
         code = _STRING.sub('""', query)
         found = [name for chain in _chains(code) for name in self._chain(chain)]
         found += self._syntax(code)
@@ -62,7 +62,7 @@ class _Reader:
         found.sort(key=lambda name: name not in apis or apis[name].usable)
         topics = self._topics(query)
         entries = dict.fromkeys(found + topics if apis.keys() & found else topics + found)
-        return Answer(tuple(entries), self._library, *self._unsure)
+        return QueryAnswer(tuple(entries), self._library, *self._unsure)
 
     def _whole(self, query: str) -> str | None:
         return spelled_out(self._catalog, f"{TENSOR}{query}" if query[:1] == "." else query.removeprefix("@"))

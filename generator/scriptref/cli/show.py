@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from scriptref import pipeline
 from scriptref.catalog.lookup import suggest
-from scriptref.catalog.queries import Answer, answer
+from scriptref.catalog.queries import QueryAnswer, answer
 from scriptref.catalog.records import Catalog
 from scriptref.cli import options, show_text
 from scriptref.cli.terminal import progress_bar, say
@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _notes(found: Answer) -> Iterator[str]:
+def _notes(found: QueryAnswer) -> Iterator[str]:
     if found.library:
         yield f"`{found.library}` is another library, and its names have no entries here."
     if found.guess:
@@ -41,7 +41,7 @@ def _notes(found: Answer) -> Iterator[str]:
         yield f"Nothing is known of `{found.unsure}`. If it is a tensor, try {method}."
 
 
-def _entries(found: Answer, catalog: Catalog, probes: bool) -> Iterator[str]:
+def _entries(found: QueryAnswer, catalog: Catalog, probes: bool) -> Iterator[str]:
     """The likeliest in full, and a line for each of the others."""
     first, *others = found.entries
     yield from show_text.entry(first, catalog, probes)

@@ -60,6 +60,7 @@ class _Listing:
     rows: list[ListRow]
     foot: str
     defines: bool
+    searchable: bool
 
     @property
     def size(self) -> int:
@@ -115,11 +116,13 @@ class _PageWriter:
         key: str,
         title: str,
         defines: bool = False,
+        searchable: bool = True,
         **context: object,
     ) -> Myst:
         """A directive that embeds a list. If it `defines` its entries, links to their names lead to it.
 
-        `key` and `title` name the list's own pages, should it need any.
+        `key` and `title` name the list's own pages, should it need any. A list that only repeats what
+        entries say need not be `searchable`.
         """
         pieces = self._render(template, **{**self._page.context, **context}, entries=entries).split(_ROW_MARK)
         if len(pieces) != len(entries) + 2:
@@ -128,7 +131,9 @@ class _PageWriter:
             ListRow(entry.name, getattr(entry, "label", entry.name), html, paging.weigh(html))
             for entry, html in zip(entries, pieces[1:-1], strict=True)
         ]
-        self._listings.append(_Listing(self._new_key(key), title, pieces[0], rows, pieces[-1], defines))
+        self._listings.append(
+            _Listing(self._new_key(key), title, pieces[0], rows, pieces[-1], defines, searchable)
+        )
         return self._embed(self._listings[-1].key, "")
 
     def _new_key(self, name: str) -> str:
@@ -137,9 +142,10 @@ class _PageWriter:
         self._uses[key.lower()] += 1
         return key if self._uses[key.lower()] == 1 else f"{key}+{self._uses[key.lower()]}"
 
-    def _embed(self, key: str, html: str, section: str = "") -> Myst:
+    def _embed(self, key: str, html: str, section: str = "", searchable: bool = True) -> Myst:
         """`section` is an anchor for the section that holds the fragment."""
-        self._book.fragments[key], self._book.words[key] = html, searchable_words(html)
+        self._book.fragments[key] = html
+        self._book.words[key] = searchable_words(html) if searchable else ""
         return Myst(f"```{{scriptref:fragment}} {key} {section}".rstrip() + "\n```")
 
     def _place_listings(self) -> list[Part]:
@@ -150,7 +156,7 @@ class _PageWriter:
             if room < 0:
                 moved.add(listing.key)
             else:
-                self._embed(listing.key, self._join(self._page.name, listing, listing.rows))
+                self._embed_rows(listing.key, self._page.name, listing, listing.rows)
         return [part for listing in self._listings if listing.key in moved for part in self._move(listing)]
 
     def _move(self, listing: _Listing) -> list[Part]:
@@ -166,11 +172,12 @@ class _PageWriter:
                 "pages/part.md",
                 part=part,
                 pager=self._embed(f"{part.page}/pager", pager),
-                rows=self._embed(f"{part.page}/rows", self._join(part.page, listing, rows)),
+                rows=self._embed_rows(f"{part.page}/rows", part.page, listing, rows),
             )
         return list(runs)
 
-    def _join(self, page: str, listing: _Listing, rows: list[ListRow]) -> str:
+    def _embed_rows(self, key: str, page: str, listing: _Listing, rows: list[ListRow]) -> Myst:
         if listing.defines:
             self._book.homes.update({row.name: page for row in rows})
-        return "".join([listing.head, *(row.html for row in rows), listing.foot])
+        html = "".join([listing.head, *(row.html for row in rows), listing.foot])
+        return self._embed(key, html, searchable=listing.searchable)

@@ -115,8 +115,13 @@ def badge(verdict: str) -> Markup:
 def signature(text: str) -> Markup:
     """A signature with its parameters' names set off. Pygments would take seconds over all of them."""
     name, bracket, rest = clip(text).partition("(")
-    html = _breakable(name) + _PARAMETER.sub(lambda match: f"<b>{match[0]}</b>", _escape(bracket + rest))
-    return Markup(html.replace(" -&gt; ", " <i>-&gt;</i> "))
+    return Markup(_breakable(name) + _parameters(bracket + rest))
+
+
+@cache
+def _parameters(text: str) -> str:
+    html = _PARAMETER.sub(lambda match: f"<b>{match[0]}</b>", _escape(text))
+    return html.replace(" -&gt; ", " <i>-&gt;</i> ")
 
 
 def entry_url(name: str) -> str:

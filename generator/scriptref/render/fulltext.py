@@ -3,17 +3,18 @@
 import re
 from html import unescape
 
-# Names are found as objects, and a probe says nothing that its entry doesn't.
-_NOT_TEXT = re.compile(
-    r'<(?:a href="@entry/[^>]*>(?:<code>)?[^<]*'
-    r'|pre class="sr-signature">[^<(]*'
-    r'|details class="sr-probes">.*?</details>|form .*?</form>|(?:no)?script.*?</(?:no)?script>|[^>]*>)',
-    re.DOTALL,
-)
+_PROBES = '<details class="sr-probes">'
+_CONTROLS = re.compile(r"<(form|script|noscript)\b.*?</\1>", re.DOTALL)
+# Names are found as objects.
+_NOT_TEXT = re.compile(r'<(?:a href="@entry/[^>]*>(?:<code>)?[^<]*|pre class="sr-signature">[^<(]*|[^>]*>)')
 _WORD = re.compile(r"[^\W\d]\w+")
 
 
 def searchable_words(html: str) -> str:
-    """Each word once: Sphinx stems every word that it is given, in Python."""
-    chunks = set(_NOT_TEXT.sub(" ", html.replace("<wbr>", "")).split())
+    """Each word once, less those of probes, which say nothing that their entries don't."""
+    start, *rest = html.split(_PROBES)
+    shown = "".join([start, *(piece.partition("</details>")[2] for piece in rest)])
+    # Most lines recur, and dropping those first saves most of the work.
+    lines = "\n".join(dict.fromkeys(_CONTROLS.sub("", shown).split("\n"))).replace("<wbr>", "")
+    chunks = set(_NOT_TEXT.sub(" ", lines).split())
     return " ".join(sorted(set(_WORD.findall(unescape(" ".join(chunks))))))

@@ -53,6 +53,9 @@ class Templates:
         for name in stock.list_templates():
             if not name.startswith(_NOT_JINJA):
                 self._check(name)
+        # Importing the macros in each of thousands of entries would be slow.
+        with self._reporting("macros.html"):
+            self._html.globals["show"] = self._html.get_template("macros.html").module
 
     def render(self, name: str, context: Mapping[str, object]) -> str:
         with self._reporting(name):

@@ -12,12 +12,11 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
-from typing import ClassVar, cast
+from typing import cast
 
 from sphinx.application import Sphinx
 from sphinx.errors import SphinxError
 from sphinx.jinja2glue import BuiltinTemplateLoader
-from sphinx.search.en import SearchEnglish
 from sphinx.util.docutils import docutils_namespace, patch_docutils
 from sphinx.util.parallel import parallel_available
 
@@ -43,17 +42,6 @@ _SETTINGS = {
 }
 
 
-class _English(SearchEnglish):
-    """Sphinx stems each word again for every page, which for this site takes seconds."""
-
-    _stems: ClassVar[dict[str, str]] = {}
-
-    def stem(self, word: str) -> str:
-        if (lower := word.lower()) not in self._stems:
-            self._stems[lower] = super().stem(lower)
-        return self._stems[lower]
-
-
 class SiteBuilder:
     """Everything that can be made ready without a catalog is, so that it can happen while torch is probed."""
 
@@ -71,10 +59,10 @@ class SiteBuilder:
             buildername="html",
             confoverrides={**_SETTINGS, "project": title, "html_title": html.escape(title)},
             status=None,
-            parallel=self._processes,
+            # Sphinx counts its own process, which mostly waits while the others write.
+            parallel=self._processes + 1 if self._processes > 1 else 1,
             warning=self._warnings,
         )
-        self._app.add_search_language(_English)
         # Each process that writes pages would otherwise compile the theme for itself.
         theme = cast(BuiltinTemplateLoader, self._app.builder.templates).environment
         for name in ("page.html", "base.html", "search.html", *_SIDEBAR):
