@@ -108,7 +108,7 @@ window.scriptrefReader = (entries, { abbreviations, prefixes, namespaces, vocabu
     for (const row of syntax) {
       if (taken.has(row.group) || !row.pattern.test(code)) continue;
       taken.add(row.group || null);
-      yield* row.entries.filter((name) => named.has(name));
+      yield* row.entries.filter((name) => named.has(name) || topics.some((topic) => topic.name === name));
     }
   }
 

@@ -5,6 +5,7 @@ from queries import FIRST, FOREIGN, WORDS
 
 from scriptref.catalog import resolve
 from scriptref.catalog.queries import QueryAnswer, answer
+from scriptref.catalog.vocabulary import vocabulary
 
 
 @pytest.mark.pinned
@@ -24,6 +25,12 @@ def test_another_librarys_name_is_no_tensor_method(catalog, query):
     found = answer(catalog, query)
     assert set(found.entries) <= catalog.topics.keys() and (found.library or found.unsure)
     assert found.unsure or resolve(catalog, query) is None
+
+
+@pytest.mark.pinned
+def test_the_vocabulary_names_only_entries_that_exist(catalog):
+    names = {name for row in vocabulary().syntax for name in row.entries}
+    assert names - catalog.apis.keys() - catalog.topics.keys() == set()
 
 
 def test_a_chain_answers_for_each_of_its_calls(catalog):

@@ -28,6 +28,7 @@ FIRST = {
     "outputs.append(x)": "list.append",
     "d.items()": "dict.items",
     "x[mask]": "syntax.index_mask",
+    "self.layers[i](x)": "modules.index-by-variable",
     "x[idx]": "syntax.index_advanced",
     "x[:, 1:]": "syntax.index_slice",
     "x[..., 0]": "syntax.index_ellipsis",

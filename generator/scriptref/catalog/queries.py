@@ -77,7 +77,9 @@ class _Reader:
         for row in self._words.syntax:
             if row.group not in taken and re.search(row.pattern, code):
                 taken.add(row.group or None)
-                yield from (name for name in row.entries if name in self._catalog.apis)
+                yield from (
+                    name for name in row.entries if name in self._catalog.apis or name in self._catalog.topics
+                )
 
     def _chain(self, chain: str) -> Iterator[str]:
         """The entries in `np.sqrt(x)`, `F.relu(x).sum()` or `self.weight.view(2)`."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scriptref.catalog.records import DIFFERENCE_LABELS, Difference, DifferenceKind
 from scriptref.render.entries import ApiEntry, Namespace
@@ -14,12 +14,13 @@ SILENT: tuple[DifferenceKind, ...] = ("wrong_value", "different_type", "does_not
 
 @dataclass(frozen=True, slots=True)
 class Differing:
-    """An API and some of its differences. `anchor` is that of the row."""
+    """An API and some of its differences. `anchor` is that of the row. Other APIs may `also` have the trap."""
 
     name: str
     entry: ApiEntry
     differences: list[Difference]
     anchor: str
+    also: list[str] = field(default_factory=list)
 
 
 ByKind = dict[DifferenceKind, list[Differing]]
@@ -66,18 +67,21 @@ def _rows(namespaces: list[Namespace], wanted: str, group: Callable[[Difference]
 
 
 def _one_by_one(rows: list[Differing]) -> list[Differing]:
-    """A row for each sentence: differences of an API that share their note are examples of one trap."""
-    traps, seen = [], Counter[str]()
-    # The very same difference may stand under a piece of syntax and under its special method.
-    shown: set[object] = set()
+    """A row for each sentence: differences that share their note are examples of one trap."""
+    traps: dict[str, Differing] = {}
+    seen = Counter[str]()
     for row in rows:
-        by_note: dict[str, list[Difference]] = {}
         for difference in row.differences:
-            if (example := (difference.code, difference.inputs)) not in shown:
-                shown.add(example)
-                by_note.setdefault(difference.note or difference.code, []).append(difference)
-        for differences in by_note.values():
-            seen[row.name] += 1
-            suffix = f"-{seen[row.name]}" if seen[row.name] > 1 else ""
-            traps.append(Differing(row.name, row.entry, differences, row.anchor + suffix))
-    return traps
+            if (key := difference.note or difference.code) not in traps:
+                seen[row.name] += 1
+                suffix = f"-{seen[row.name]}" if seen[row.name] > 1 else ""
+                traps[key] = Differing(row.name, row.entry, [], row.anchor + suffix)
+            trap = traps[key]
+            # The very same example may stand under a piece of syntax and under its special method.
+            if all(
+                (each.code, each.inputs) != (difference.code, difference.inputs) for each in trap.differences
+            ):
+                trap.differences.append(difference)
+            if row.name not in (trap.name, *trap.also):
+                trap.also.append(row.name)
+    return list(traps.values())
