@@ -214,3 +214,8 @@ def test_code_that_python_cannot_use_is_bad_input(examine, code, build, inputs, 
     with pytest.raises(InputError) as raised:
         examine(code, build, inputs)
     assert message in str(raised.value)
+
+
+def test_without_inputs_a_parameter_is_blamed_where_it_is_declared(report):
+    found = report("def g(x, n):\n    return x + n\n\ndef f(x):\n    return g(x, 2)", "f", None)
+    assert errors(found) == [("def g(x, n):", "types.unannotated-parameter")]

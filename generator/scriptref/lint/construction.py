@@ -10,8 +10,8 @@ from typing import Any
 from torch import nn
 
 from scriptref.lint.internals import replaced
-from scriptref.lint.sources import Source, Sources
-from scriptref.lint.subjects import Subject
+from scriptref.lint.sources import Sources, UserFile
+from scriptref.lint.subjects import LintSubject
 
 _NOTE = "__scriptref_made_at__"
 """Kept on the module, so that its copies have it. The compiler skips a name with this prefix."""
@@ -35,7 +35,7 @@ def noting_constructors(sources: Sources) -> Iterator[None]:
         yield
 
 
-def constructor_call(module: nn.Module, subject: Subject) -> tuple[Source, ast.AST] | None:
+def constructor_call(module: nn.Module, subject: LintSubject) -> tuple[UserFile, ast.AST] | None:
     """As it was noted. For a module that was made before `lint` began, the likeliest call in its owners."""
     file, *end = vars(module).get(_NOTE, ("",))
     if source := subject.sources.get(file):
@@ -53,7 +53,7 @@ def constructor_call(module: nn.Module, subject: Subject) -> tuple[Source, ast.A
     return None
 
 
-def _owners(module: nn.Module, subject: Subject) -> Iterator[tuple[nn.Module, str]]:
+def _owners(module: nn.Module, subject: LintSubject) -> Iterator[tuple[nn.Module, str]]:
     return (
         (each, name) for each in subject.modules for name, part in each.named_children() if part is module
     )

@@ -16,8 +16,8 @@ import torch
 from torch import nn
 
 from scriptref.lint.internals import replaced
-from scriptref.lint.sources import Definition, reads
-from scriptref.lint.subjects import Subject, call
+from scriptref.lint.sources import UserFunction, reads
+from scriptref.lint.subjects import LintSubject, call
 from scriptref.lint.trees import call_of, rebuilt, running
 from scriptref.lint.values import join, type_of
 from scriptref.script.types import Type
@@ -55,7 +55,7 @@ class Seen:
 class Evidence:
     """What is known of the values in the user's code. `called` are the functions that Python ran."""
 
-    def __init__(self, subject: Subject, called: list[Definition]) -> None:
+    def __init__(self, subject: LintSubject, called: list[UserFunction]) -> None:
         self.subject, self.called = subject, called
         self.seen: defaultdict[ast.AST, Seen] = defaultdict(Seen)
 
@@ -82,7 +82,7 @@ class Scope:
     """The evidence on one function. `module` is its `self`, if that is known."""
 
     evidence: Evidence
-    definition: Definition
+    definition: UserFunction
     module: nn.Module | None = None
 
     def seen(self, node: ast.AST) -> Seen:
@@ -126,7 +126,7 @@ class Scope:
         """Its value, or else those that it was seen to have."""
         return self.seen(node).values if (value := self.value(node)) is UNKNOWN else [value]
 
-    def callees(self, node: ast.Call) -> list[Definition]:
+    def callees(self, node: ast.Call) -> list[UserFunction]:
         """The user's functions that a call leads straight to."""
         functions = [each.forward if isinstance(each, nn.Module) else each for each in self.values(node.func)]
         return list(filter(None, map(self.evidence.subject.sources.definition, functions)))
@@ -140,7 +140,7 @@ def global_value(function: FunctionType, name: str) -> Any:
 
 
 @contextmanager
-def noting_calls(subject: Subject, called: list[Definition]) -> Iterator[None]:
+def noting_calls(subject: LintSubject, called: list[UserFunction]) -> Iterator[None]:
     """Add the user's functions that the block calls to `called`."""
     codes: dict[int, CodeType] = {}
 
@@ -159,7 +159,7 @@ def noting_calls(subject: Subject, called: list[Definition]) -> Iterator[None]:
     called += sorted(definitions, key=lambda each: (each.source.file, each.node.lineno))
 
 
-def _watched(definition: Definition, nodes: list[ast.AST]) -> ast.FunctionDef:
+def _watched(definition: UserFunction, nodes: list[ast.AST]) -> ast.FunctionDef:
     """A copy that hands each value to the hook, with the place in `nodes` of the node that gave it."""
     patterns = [each for each in ast.walk(definition.node) if isinstance(each, ast.pattern | ast.JoinedStr)]
     left_alone = {part for each in patterns for part in ast.walk(each) if part is not each}

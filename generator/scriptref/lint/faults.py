@@ -7,7 +7,7 @@ from torch import nn
 
 from scriptref.lint.evidence import Scope
 from scriptref.lint.records import Severity, Stage
-from scriptref.lint.sources import Source
+from scriptref.lint.sources import UserFile
 from scriptref.lint.wording import plain
 from scriptref.script.errors import CompilerError
 
@@ -20,7 +20,7 @@ class Fault:
     """
 
     stage: Stage
-    source: Source
+    source: UserFile
     node: ast.AST
     message: str
     scope: Scope | None = None

@@ -22,7 +22,7 @@ from scriptref.lint.construction import noting_constructors
 from scriptref.lint.internals import replaced
 from scriptref.lint.requests import LintRequest
 from scriptref.lint.sources import Sources, is_installed
-from scriptref.lint.subjects import Subject, seed
+from scriptref.lint.subjects import LintSubject, seed
 from scriptref.lint.wording import shown_path
 
 
@@ -43,7 +43,7 @@ def users_code(what: str, sources: Sources) -> Iterator[None]:
 
 
 @contextmanager
-def loaded(request: LintRequest, edited: Mapping[str, bytes]) -> Iterator[Subject]:
+def loaded(request: LintRequest, edited: Mapping[str, bytes]) -> Iterator[LintSubject]:
     """The subject, with `edited` in place of those files. The user's modules are forgotten afterwards."""
     before, path = set(sys.modules), list(sys.path)
     sys.dont_write_bytecode = True
@@ -84,7 +84,7 @@ def _reading(edited: Mapping[str, bytes]) -> Iterator[None]:
             linecache.cache.pop(file, None)
 
 
-def _build(request: LintRequest) -> Subject:
+def _build(request: LintRequest) -> LintSubject:
     where, expression = request.where, request.expression
     seed()
     with (
@@ -108,7 +108,7 @@ def _build(request: LintRequest) -> Subject:
     inputs = [
         as_arguments(evaluate(text, "can't be evaluated"), f"--inputs {text}") for text in request.inputs
     ]
-    return Subject(model, tuple(inputs), sources, home.__file__ or where, request.seconds)
+    return LintSubject(model, tuple(inputs), sources, home.__file__ or where, request.seconds)
 
 
 def require_model(model: object, name: str) -> None:

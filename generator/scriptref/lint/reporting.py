@@ -14,6 +14,8 @@ from scriptref.lint.requests import Examination, Unnamed
 from scriptref.lint.wording import shown_path
 from scriptref.models.checking import check
 from scriptref.models.records import Place
+from scriptref.models.releases import require_measured
+from scriptref.models.settings import find_target, open_catalog
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,8 +33,10 @@ class Deployment:
 
     def validate(self) -> None:
         """Refuse an unknown target or release now, since a model that doesn't save is never judged."""
-        if self.is_asked:
-            check([], target=self.target, torch=self.torch, catalog=self.catalog, config=self.config)
+        if self.target is not None:
+            find_target(self.target, open_catalog(self.catalog), self.config)
+        if self.torch is not None:
+            require_measured(self.torch)
 
 
 def report_of(examination: Examination, catalog: Catalog, deployment: Deployment) -> LintReport:

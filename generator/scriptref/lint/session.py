@@ -18,7 +18,7 @@ from scriptref.lint.records import LintFinding
 from scriptref.lint.requests import Examination, FileChange, LintAnswer, LintRequest, Unnamed
 from scriptref.lint.rewrites import is_writable_file, proposals
 from scriptref.lint.sources import Sources
-from scriptref.lint.subjects import Subject, process_kept
+from scriptref.lint.subjects import LintSubject, process_kept
 from scriptref.lint.wording import shown_path, tidied
 
 
@@ -68,12 +68,12 @@ def _mended(request: LintRequest, behaviour: Behaviour, first: Diagnosis, before
 def examine_live(model: Any, inputs: list[Any], save_in: Path | None) -> Examination:
     require_model(model, "the model")
     arguments = tuple(as_arguments(each, "an item of `inputs`") for each in inputs)
-    subject = Subject(model, arguments, Sources(), "<model>")
+    subject = LintSubject(model, arguments, Sources(), "<model>")
     with process_kept(), internals.fresh_compiler():
         return _examination(subject, diagnose(subject), save_in)
 
 
-def _examination(subject: Subject, diagnosis: Diagnosis, save_in: Path | None) -> Examination:
+def _examination(subject: LintSubject, diagnosis: Diagnosis, save_in: Path | None) -> Examination:
     ok, archive = not diagnosis.trial.failed, diagnosis.trial.archive
     saved = save_in / f"{zlib.crc32(archive)}.pt" if save_in and archive else None
     if saved:

@@ -33,7 +33,7 @@ def is_installed(file: str) -> bool:
     )
 
 
-class Source:
+class UserFile:
     """One file, or one cell of a notebook."""
 
     def __init__(self, file: str, lines: list[str]) -> None:
@@ -75,10 +75,10 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Definition:
+class UserFunction:
     """A live function and its `def`."""
 
-    source: Source
+    source: UserFile
     node: ast.FunctionDef
     function: FunctionType
 
@@ -125,36 +125,36 @@ class Sources:
 
     def __init__(self, package: Path | None = None) -> None:
         self._package = None if package in _NEVER_OWN else package
-        self._parsed: dict[str, Source | None] = {}
+        self._parsed: dict[str, UserFile | None] = {}
 
     def is_own(self, file: str) -> bool:
         return not is_installed(file) or bool(self._package and Path(file).is_relative_to(self._package))
 
-    def get(self, file: str) -> Source | None:
+    def get(self, file: str) -> UserFile | None:
         """None for a file that isn't the user's, or has no text."""
         if file not in self._parsed:
             lines = linecache.getlines(file) if self.is_own(file) else []
             try:
-                self._parsed[file] = Source(file, lines) if lines else None
+                self._parsed[file] = UserFile(file, lines) if lines else None
             except SyntaxError:
                 self._parsed[file] = None
         return self._parsed[file]
 
-    def definition(self, function: Any) -> Definition | None:
+    def definition(self, function: Any) -> UserFunction | None:
         """As for the compiler, a decorated function stands for the one that it wraps."""
         if not isinstance(function := getattr(function, "__func__", function), FunctionType):
             return None
         return self.definition_of_exactly(inspect.unwrap(function))
 
-    def definition_of_exactly(self, function: object) -> Definition | None:
+    def definition_of_exactly(self, function: object) -> UserFunction | None:
         if not isinstance(function, FunctionType):
             return None
         code = function.__code__
         source = self.get(code.co_filename)
         node = source and source.functions.get((code.co_name, code.co_firstlineno))
-        return Definition(source, node, function) if source and node else None
+        return UserFunction(source, node, function) if source and node else None
 
-    def class_definition(self, cls: type) -> tuple[Source, ast.ClassDef] | None:
+    def class_definition(self, cls: type) -> tuple[UserFile, ast.ClassDef] | None:
         """Found through its methods where it can be, since a notebook's class names no file."""
         for method in filter(None, map(self.definition, vars(cls).values())):
             if (node := method.source.around(method.node, ast.ClassDef)) and node.name == cls.__name__:

@@ -20,7 +20,7 @@ Arguments = tuple[Any, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Subject:
+class LintSubject:
     """A module or a function, with its example inputs. Each step on it may take `seconds`.
 
     `origin` is the file to name for a fault that has no line.
@@ -118,7 +118,7 @@ def process_kept() -> Iterator[None]:
         yield
 
 
-def variations(subject: Subject) -> Iterator[tuple[str, Arguments]]:
+def variations(subject: LintSubject) -> Iterator[tuple[str, Arguments]]:
     """The first of the inputs with other values, and then with each of its sizes doubled."""
     first = subject.inputs[0]
     tensors = {index: each for index, each in enumerate(first) if isinstance(each, torch.Tensor)}

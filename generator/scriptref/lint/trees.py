@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from types import CodeType
 from typing import Any
 
-from scriptref.lint.sources import Definition
+from scriptref.lint.sources import UserFunction
 
 Rebuild = Callable[[Any, Any], Any]
 """Given a node and its copy, what to put in its place. For a statement that may be a list."""
@@ -33,7 +33,7 @@ def call_of(name: str, *arguments: ast.expr) -> ast.Call:
 
 
 @contextmanager
-def running(bodies: Iterable[tuple[Definition, ast.FunctionDef]]) -> Iterator[None]:
+def running(bodies: Iterable[tuple[UserFunction, ast.FunctionDef]]) -> Iterator[None]:
     """Have each function run another tree for the length of a block, whoever holds a reference to it."""
     with ExitStack() as stack:
         for definition, tree in bodies:
@@ -44,7 +44,7 @@ def running(bodies: Iterable[tuple[Definition, ast.FunctionDef]]) -> Iterator[No
         yield
 
 
-def _compiled(definition: Definition, tree: ast.FunctionDef) -> CodeType:
+def _compiled(definition: UserFunction, tree: ast.FunctionDef) -> CodeType:
     """Compiled inside a function that has its free variables, and a class that mangles its private names."""
     old = definition.function.__code__
     owner = definition.source.around(definition.node, ast.ClassDef)

@@ -15,7 +15,7 @@ from scriptref.lint.evidence import UNKNOWN, Scope
 from scriptref.lint.faults import Fault
 from scriptref.lint.finding.drafts import is_in_draft
 from scriptref.lint.sources import own_expressions
-from scriptref.lint.subjects import Subject
+from scriptref.lint.subjects import LintSubject
 
 Cause = tuple[str, str]
 """A topic, and a sentence about this case of it."""
@@ -31,7 +31,7 @@ _LIBRARIES = {
 }
 
 
-def with_cause(fault: Fault, subject: Subject) -> Fault:
+def with_cause(fault: Fault, subject: LintSubject) -> Fault:
     if fault.topic:
         return fault
     called = fault.scope and _called_module(fault, fault.scope)
@@ -42,7 +42,7 @@ def with_cause(fault: Fault, subject: Subject) -> Fault:
     return replace(fault, topic=topic, message=message)
 
 
-def dunder_call(module: nn.Module, stage: Any, subject: Subject) -> Fault | None:
+def dunder_call(module: nn.Module, stage: Any, subject: LintSubject) -> Fault | None:
     """The fault of a module that defines `__call__`."""
     if not (found := subject.sources.definition(type(module).__call__)):
         return None

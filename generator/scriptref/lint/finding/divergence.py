@@ -14,7 +14,7 @@ import torch
 from scriptref.lint import internals
 from scriptref.lint.evidence import Evidence, Scope
 from scriptref.lint.faults import Fault
-from scriptref.lint.sources import Definition, bound_names
+from scriptref.lint.sources import UserFunction, bound_names
 from scriptref.lint.trees import call_of, rebuilt, running
 from scriptref.lint.values import difference, frozen, is_writable
 from scriptref.probe import compat
@@ -54,7 +54,7 @@ def first_divergence(evidence: Evidence) -> Fault | None:
     return None
 
 
-def _text(definition: Definition, tree: ast.FunctionDef) -> str:
+def _text(definition: UserFunction, tree: ast.FunctionDef) -> str:
     return "\n".join([ast.unparse(ast.fix_missing_locations(tree)), *definition.type_comments, ""])
 
 

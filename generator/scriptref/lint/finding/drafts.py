@@ -7,7 +7,7 @@ import ast
 from dataclasses import dataclass
 from typing import Any
 
-from scriptref.lint.sources import Definition, bound_names
+from scriptref.lint.sources import UserFunction, bound_names
 from scriptref.lint.trees import expression, rebuilt
 from scriptref.script.errors import Location
 from scriptref.script.types import Type
@@ -36,7 +36,7 @@ def is_in_draft(place: Location) -> bool:
 class Draft:
     """`guessed` are the variables whose type, as the compiler has it, may be wrong for a stand-in's sake."""
 
-    def __init__(self, definition: Definition, file: str) -> None:
+    def __init__(self, definition: UserFunction, file: str) -> None:
         self.definition, self.file = definition, file
         self.stand_ins: dict[ast.AST, StandIn] = {}
         self.none_tests: set[ast.AST] = set()

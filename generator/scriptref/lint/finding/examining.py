@@ -14,16 +14,16 @@ from scriptref.lint.faults import Fault
 from scriptref.lint.finding.causes import dunder_call, with_cause
 from scriptref.lint.finding.divergence import first_divergence
 from scriptref.lint.finding.ledger import Ledger
-from scriptref.lint.finding.search import Search
+from scriptref.lint.finding.search import FaultSearch
 from scriptref.lint.finding.traps import traps_in
 from scriptref.lint.finding.verdict import Trial, try_scripting
 from scriptref.lint.loading import users_code
 from scriptref.lint.records import Stage
-from scriptref.lint.sources import Definition, Source
-from scriptref.lint.subjects import Subject
+from scriptref.lint.sources import UserFile, UserFunction
+from scriptref.lint.subjects import LintSubject
 from scriptref.lint.values import difference
 from scriptref.lint.wording import shown_path
-from scriptref.script.errors import CompilerError, parse_error
+from scriptref.script.errors import CompilerError
 
 _NAMES_SHOWN = 8
 
@@ -39,9 +39,9 @@ class Diagnosis:
         return [fault for fault in self.faults if fault.severity == "error"]
 
 
-def diagnose(subject: Subject) -> Diagnosis:
+def diagnose(subject: LintSubject) -> Diagnosis:
     """The verdict is that of the compiler as it stands, so the caller sees to it that it is unspoiled."""
-    called: list[Definition] = []
+    called: list[UserFunction] = []
     mode = ", in training mode" * bool(getattr(subject.model, "training", False))
     with (
         users_code(f"it fails in Python{mode}", subject.sources),
@@ -53,7 +53,7 @@ def diagnose(subject: Subject) -> Diagnosis:
     evidence = Evidence(subject, called)
     evidence.watch()
     # Of code that passes, all that is wanted is which functions it has, and a run has told that.
-    ledger = Search(evidence).run() if trial.failed or not called else Ledger(evidence)
+    ledger = FaultSearch(evidence).run() if trial.failed or not called else Ledger(evidence)
     notes = _gaps(ledger, evidence) if trial.failed in ("compile", "save") else []
     errors = _errors(trial, ledger, evidence) if trial.failed else []
     if trial.failed == "result" and not _is_repeatable(subject, expected):
@@ -76,7 +76,7 @@ def _errors(trial: Trial, ledger: Ledger, evidence: Evidence) -> list[Fault]:
         faults = [replace(each, stage=stage) for each in faults if each.stage == "save" or not each.error]
     if stage in ("run", "result"):
         faults = faults or _at_run_time(trial, evidence)
-    error = trial.error and parse_error(str(trial.error))
+    error = trial.error
     unplaced = ledger.unplaced if stage == "compile" else []
     if not faults and not unplaced:
         unplaced = [(stage, error)] if error else []
@@ -114,13 +114,13 @@ def _placed(stage: Stage, error: CompilerError, evidence: Evidence) -> Fault:
     return Fault(stage, source, node, error.message, error=error)
 
 
-def home(subject: Subject) -> tuple[Source, ast.AST]:
+def home(subject: LintSubject) -> tuple[UserFile, ast.AST]:
     """Where the subject is defined. One that has no source of the user's gets an empty file."""
     model, sources = subject.model, subject.sources
     if found := sources.definition(getattr(model, "forward", model)):
         return found.source, found.node
     made = constructor_call(model, subject) if isinstance(model, nn.Module) else None
-    nowhere = Source(subject.origin, [""])
+    nowhere = UserFile(subject.origin, [""])
     return made or sources.class_definition(type(model)) or (nowhere, nowhere.tree)
 
 
@@ -137,7 +137,7 @@ def _with_traps(errors: list[Fault], traps: list[Fault]) -> list[Fault]:
     return faults + traps
 
 
-def _is_repeatable(subject: Subject, expected: list[Any]) -> bool:
+def _is_repeatable(subject: LintSubject, expected: list[Any]) -> bool:
     with users_code("it fails in Python", subject.sources), subject.scratch():
         return not difference(expected, subject.results(subject.model, "running the model in Python"))
 
@@ -167,7 +167,7 @@ def _gaps(ledger: Ledger, evidence: Evidence) -> list[str]:
     return notes
 
 
-def _is_autograd(definition: Definition) -> bool:
+def _is_autograd(definition: UserFunction) -> bool:
     """The methods of an `autograd.Function` are never compiled."""
     return [each.arg for each in definition.parameters[:1]] == ["ctx"]
 

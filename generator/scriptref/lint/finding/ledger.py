@@ -12,7 +12,7 @@ from scriptref.lint.evidence import Evidence, Scope
 from scriptref.lint.faults import Fault
 from scriptref.lint.finding import standing_in
 from scriptref.lint.finding.drafts import Draft
-from scriptref.lint.finding.parameters import declared_type, mistyped
+from scriptref.lint.finding.parameters import at_declaration, declared_type, mistyped
 from scriptref.lint.records import Stage
 from scriptref.lint.values import NONE
 from scriptref.script.errors import CompilerError
@@ -114,7 +114,7 @@ class Ledger:
             self.unjudged.append((definition.source.file, statement.lineno))
         if not known and not guessed:
             fault = Fault(stage, definition.source, node, message, scope, module, error)
-            self.faults.append(fault)
+            self.faults.append(at_declaration(fault, scope) or fault)
             self._failed.setdefault(statement, []).append(fault)
         changed = standing_in.stand_in(draft, scope, node, message)
         returns = [each for each in ast.walk(definition.node) if isinstance(each, ast.Return)]

@@ -1,16 +1,20 @@
 """Parameters that the compiler takes for tensors, and that are given something else."""
 
 import ast
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FunctionType, MethodType
 
 import torch
 
 from scriptref.lint.evidence import UNKNOWN, Scope
+from scriptref.lint.faults import Fault
 from scriptref.lint.sources import reads
 from scriptref.lint.values import MODULE, NONE, TENSOR, is_writable, join, type_of
 from scriptref.script.types import Type
+
+REFUSED_ARGUMENT = re.compile(r"'Tensor \(inferred\)' for argument '(\w+)' but instead found type '([^']+)'")
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,3 +98,24 @@ def _alternatives(name: str, scope: Scope) -> set[Type]:
             case ast.IfExp(orelse=ast.Name(used)) if used == name:
                 types |= scope.seen(node).types
     return types - {NONE}
+
+
+def at_declaration(fault: Fault, scope: Scope) -> Fault | None:
+    """The fault of a call that didn't run, moved to the unannotated parameter that refuses its argument."""
+    if not isinstance(fault.node, ast.Call) or not (refused := REFUSED_ARGUMENT.search(fault.said)):
+        return None
+    for callee in scope.callees(fault.node):
+        inner = Scope(scope.evidence, callee)
+        for each in callee.parameters:
+            if each.arg == refused[1] and not each.annotation and not inner.seen(each).times:
+                message = f"`{each.arg}` has no annotation, so it is taken for a Tensor, "
+                message += f"but it is given {refused[2]}"
+                return replace(
+                    fault,
+                    source=callee.source,
+                    node=each,
+                    message=message,
+                    scope=inner,
+                    topic="types.unannotated-parameter",
+                )
+    return None

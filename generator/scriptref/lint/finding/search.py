@@ -8,6 +8,7 @@ import ast
 import builtins
 import io
 import re
+import traceback
 from bisect import bisect_left
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -36,7 +37,7 @@ class _Spoiled(Exception):
     """The compiler holds something that a new draft can't replace, so the search needs a fresh one."""
 
 
-class Search:
+class FaultSearch:
     def __init__(self, evidence: Evidence) -> None:
         self.subject, self.ledger = evidence.subject, Ledger(evidence)
         self._scripted: dict[nn.Module, Any] = {}
@@ -58,9 +59,14 @@ class Search:
             result = compat.script(RefusedModule()) if model in self._refused else self._attempt(model)
             if not isinstance(result, Exception):
                 self._scripted[model] = result
-            elif not self._recover(result, model):
+                continue
+            spoiled = internals.classes_under_way(result)
+            if not self._recover(result, model):
                 self._refused.add(model)
-            if isinstance(result, Exception) and internals.classes_under_way(result):
+            # While an error's frames live, the compiler adds their calls to every later error.
+            traceback.clear_frames(result.__traceback__)
+            del result
+            if spoiled:
                 raise _Spoiled
         return self._scripted[model]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from scriptref.lint import internals
 from scriptref.lint.records import Tracing, TracingHazard
-from scriptref.lint.subjects import Arguments, Subject, call, copied, variations
+from scriptref.lint.subjects import Arguments, LintSubject, call, copied, variations
 from scriptref.lint.values import difference, frozen
 from scriptref.lint.wording import shown_path, tidied
 from scriptref.probe import compat
@@ -21,7 +21,7 @@ _HAZARDS = {
 }
 
 
-def advise(subject: Subject) -> Tracing:
+def advise(subject: LintSubject) -> Tracing:
     training = False if subject.modules else None
     try:
         with (
@@ -57,7 +57,7 @@ def advise(subject: Subject) -> Tracing:
     return Tracing(True, f"Tracing would serve: `torch.jit.trace` gave Python's results with {tried}.{mode}")
 
 
-def _warned(caught: list[warnings.WarningMessage], subject: Subject) -> Iterator[TracingHazard]:
+def _warned(caught: list[warnings.WarningMessage], subject: LintSubject) -> Iterator[TracingHazard]:
     for warning in caught:
         known = next((hazard for words, hazard in _HAZARDS.items() if words in str(warning.message)), None)
         source = subject.sources.get(warning.filename)

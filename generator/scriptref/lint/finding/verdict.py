@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from scriptref.lint.records import Stage
-from scriptref.lint.subjects import Subject
+from scriptref.lint.subjects import LintSubject
 from scriptref.lint.values import difference
 from scriptref.probe import compat
+from scriptref.script.errors import CompilerError, parse_error
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,12 +16,12 @@ class Trial:
     """`failed` is the stage that the subject didn't pass. `archive` is empty unless it saved and loaded."""
 
     failed: Stage | None
-    error: Exception | None = None
+    error: CompilerError | None = None
     difference: str = ""
     archive: bytes = b""
 
 
-def try_scripting(subject: Subject, expected: list[Any], training: bool | None = None) -> Trial:
+def try_scripting(subject: LintSubject, expected: list[Any], training: bool | None = None) -> Trial:
     """Script, save, load and run the subject, and compare its results with `expected`."""
     stage: Stage = "compile"
     archive = b""
@@ -33,6 +34,6 @@ def try_scripting(subject: Subject, expected: list[Any], training: bool | None =
         stage, archive = "run", saved.getvalue()
         results = subject.results(model, "running the scripted model")
     except Exception as error:
-        return Trial(stage, error, archive=archive)
+        return Trial(stage, parse_error(str(error)), archive=archive)
     differs = difference(expected, results)
     return Trial("result" if differs else None, difference=differs or "", archive=archive)

@@ -15,7 +15,7 @@ import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
 from scriptref.lint.fixing.edits import AddParameter, Annotate, Edit, Enclose, Insert, Remove, Replace
-from scriptref.lint.sources import Source, first_line
+from scriptref.lint.sources import UserFile, first_line
 from scriptref.lint.trees import expression, rebuilt
 
 
@@ -23,7 +23,7 @@ class Uneditable(Exception):
     """An edit has no clean place, as on a line with several statements."""
 
 
-def edited(data: bytes, source: Source, edits: Iterable[Edit]) -> bytes:
+def edited(data: bytes, source: UserFile, edits: Iterable[Edit]) -> bytes:
     """`data` is the file that `source` was read from."""
     by_statement: defaultdict[Any, list[Edit]] = defaultdict(list)
     for edit in edits:

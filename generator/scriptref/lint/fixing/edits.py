@@ -4,14 +4,14 @@ import ast
 from dataclasses import dataclass
 from typing import Any
 
-from scriptref.lint.sources import Source
+from scriptref.lint.sources import UserFile
 
 
 @dataclass(frozen=True, slots=True)
 class Replace:
     """Put `code` in the place of an expression or a statement. For a `def`, `code` is its new name."""
 
-    source: Source
+    source: UserFile
     node: Any
     code: str
 
@@ -20,7 +20,7 @@ class Replace:
 class Insert:
     """Put statements before a statement, or after it. With `apart`, a blank line comes between."""
 
-    source: Source
+    source: UserFile
     node: ast.stmt
     code: str
     after: bool = False
@@ -31,14 +31,14 @@ class Insert:
 class Annotate:
     """Declare the type of a parameter, of an assignment, or of what a `def` returns."""
 
-    source: Source
+    source: UserFile
     node: ast.arg | ast.Assign | ast.FunctionDef
     code: str
 
 
 @dataclass(frozen=True, slots=True)
 class AddParameter:
-    source: Source
+    source: UserFile
     node: ast.FunctionDef
     code: str
 
@@ -47,7 +47,7 @@ class AddParameter:
 class Enclose:
     """Move the statements from `node` to `last` into a block, under a header such as `if ready:`."""
 
-    source: Source
+    source: UserFile
     node: ast.stmt
     last: ast.stmt
     code: str
@@ -57,7 +57,7 @@ class Enclose:
 class Remove:
     """Take out a statement or a decorator."""
 
-    source: Source
+    source: UserFile
     node: ast.stmt | ast.expr
     code: str = ""
 

@@ -6,13 +6,13 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from scriptref.lint.fixing.edits import Edit, Insert, Replace
-from scriptref.lint.sources import Source, bound_names
+from scriptref.lint.sources import UserFile, bound_names
 
 _MODULES = re.compile(r"(?<![\w.])(torch|math)\.")
 _FROM_TYPING = re.compile(r"(?<![\w.])(Dict|Final|List|Optional|Tuple|Union)\[")
 
 
-def imports_for(source: Source, edits: Iterable[Edit]) -> Iterator[Edit]:
+def imports_for(source: UserFile, edits: Iterable[Edit]) -> Iterator[Edit]:
     code = "\n".join(edit.code for edit in edits)
     body = source.tree.body
     imports = [each for each in body if isinstance(each, ast.Import | ast.ImportFrom)]

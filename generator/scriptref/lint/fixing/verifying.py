@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from scriptref.lint import internals
-from scriptref.lint.subjects import Arguments, Subject, copied, seed, variations
+from scriptref.lint.subjects import Arguments, LintSubject, copied, seed, variations
 from scriptref.lint.values import difference, frozen, tensors_in
 from scriptref.probe import compat
 
@@ -29,7 +29,7 @@ class _Call:
 class Behaviour:
     """What the old code does in eval and in training mode: on the inputs, and in eval on variations too."""
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: LintSubject) -> None:
         self._weights = _telling_weights(subject.model)
         self._keys = list(_state(subject.model))
         self._calls = list(self._run(subject, scripted=False))
@@ -38,7 +38,7 @@ class Behaviour:
     def is_known(self) -> bool:
         return any(self._calls)
 
-    def is_kept(self, subject: Subject, scripted: bool) -> bool:
+    def is_kept(self, subject: LintSubject, scripted: bool) -> bool:
         """A call that the old code raised on proves nothing either way."""
         if list(_state(subject.model)) != self._keys:
             return False
@@ -54,7 +54,7 @@ class Behaviour:
                     return False
         return True
 
-    def _run(self, subject: Subject, scripted: bool) -> Iterator[_Call | None]:
+    def _run(self, subject: LintSubject, scripted: bool) -> Iterator[_Call | None]:
         """The calls of a mode follow one another, so each meets the state that the last one left."""
         varied = [each for _, each in islice(variations(subject), _VARIATIONS)]
         for training in (True, False) if subject.modules else (False,):

@@ -5,7 +5,7 @@ import re
 
 from scriptref.lint.evidence import Scope
 from scriptref.lint.faults import Fault
-from scriptref.lint.finding.parameters import declared_type, mistyped
+from scriptref.lint.finding.parameters import REFUSED_ARGUMENT, declared_type, mistyped
 from scriptref.lint.finding.standing_in import is_empty, parameter_at, variable_in
 from scriptref.lint.fixing.edits import Annotate, Edit, Replace
 from scriptref.lint.rewrites.writing import Edits, annotation, assignments, code, rewrite
@@ -29,6 +29,13 @@ def annotate_parameter(fault: Fault, scope: Scope) -> Edits:
             yield [Annotate(fault.source, parameter, f"Optional[{written}]")]
         if held == NONE:
             return
+    if (refused := REFUSED_ARGUMENT.search(fault.said)) and not scope.seen(parameter).times:
+        given = parse_type(refused[2].replace("NoneType", "None"))
+        seen = (
+            given
+            if re.fullmatch(r"(\W|Tensor|int|float|bool|str|List|Tuple|Dict|Optional)+", str(given))
+            else None
+        )
     if declared := declared_type(seen or held, parameter, scope):
         yield [Annotate(fault.source, parameter, annotation(fault.source, declared))]
 
@@ -98,11 +105,14 @@ def annotate_result(fault: Fault, scope: Scope) -> Edits:
 @rewrite
 def annotate_once(fault: Fault, scope: Scope) -> Edits:
     """An annotation goes, where it repeats that of an outer block or stands on an attribute."""
-    statement = fault.statement
-    if (
-        isinstance(statement, ast.AnnAssign)
-        and statement.value
-        and re.search("already defined|must be declared", fault.said)
-    ):
-        target, value = (code(fault.source, each) for each in (statement.target, statement.value))
-        yield [Replace(fault.source, statement, f"{target} = {value}")]
+    source, statement = fault.source, fault.statement
+    if isinstance(statement, ast.AnnAssign) and re.search("already defined|must be declared", fault.said):
+        target = code(source, statement.target)
+        yield [
+            Replace(source, each, f"{target} = {code(source, each.value)}")
+            for each in ast.walk(scope.definition.node)
+            if isinstance(each, ast.AnnAssign)
+            and each.value
+            and each.lineno >= statement.lineno
+            and code(source, each.target) == target
+        ]

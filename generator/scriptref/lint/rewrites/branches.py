@@ -7,13 +7,14 @@ from itertools import pairwise
 from scriptref.lint.evidence import Scope
 from scriptref.lint.faults import Fault
 from scriptref.lint.finding.causes import missing_attribute
-from scriptref.lint.finding.standing_in import variable_in
+from scriptref.lint.finding.standing_in import is_condition, variable_in
 from scriptref.lint.fixing.edits import Edit, Insert, Replace
 from scriptref.lint.rewrites.writing import (
     Edits,
     annotation,
     code,
     in_class,
+    in_constructor,
     is_set_only_at_first,
     operand,
     owner,
@@ -21,11 +22,11 @@ from scriptref.lint.rewrites.writing import (
     rewrite,
     self_attribute,
 )
-from scriptref.lint.sources import Source, bound_names
+from scriptref.lint.sources import UserFile, bound_names
 from scriptref.lint.values import is_writable, join
 
 
-def _choices(source: Source, node: ast.AST) -> list[tuple[ast.expr, bool]]:
+def _choices(source: UserFile, node: ast.AST) -> list[tuple[ast.expr, bool]]:
     """The tests that lead to `node`, the nearest first, each with the outcome that does."""
     chain = list(source.outwards(node))
     return [
@@ -125,3 +126,35 @@ def define_before_branch(fault: Fault, scope: Scope) -> Edits:
     for block in [each for each in blocks if function in source.outwards(each)][-1:]:
         declared = f": {annotation(source, found)}" if found.inner else ""
         yield [Insert(source, block, f"{name}{declared} = {first}")]
+
+
+@rewrite
+def decide_in_constructor(fault: Fault, scope: Scope) -> Edits:
+    """`if self.act is not None:` on a function becomes a Final flag, since a function is no value to test."""
+    source, cls = fault.source, owner(scope)
+    if not cls or not re.search("(function|builtin) cannot be used as a value", fault.said):
+        return
+    name = self_attribute(fault.node)
+    stores = [each for each in source.attributes[name or ""] if isinstance(each.ctx, ast.Store)]
+    if (
+        not name
+        or not is_set_only_at_first(source, name)
+        or not any(cls in source.outwards(each) for each in stores)
+    ):
+        return
+    flag = f"has_{name.strip('_')}"
+    forms = {f"self.{name} is not None": f"self.{flag}", f"self.{name} is None": f"not self.{flag}"}
+    tests = [each for each in ast.walk(cls) if isinstance(each, ast.Compare) and ast.unparse(each) in forms]
+    tests = [
+        each for each in tests if getattr(source.around(each, ast.FunctionDef), "name", "") != "__init__"
+    ]
+    edits: list[Edit] = [Replace(source, each, forms[ast.unparse(each)]) for each in tests]
+    setting = f"self.{name} is not None"
+    if is_condition(fault.node, scope):
+        edits, setting = [Replace(source, fault.node, f"self.{flag}")], f"bool(self.{name})"
+    if edits and not source.attributes[flag]:
+        yield [
+            in_class(source, cls, f"{flag}: Final[bool]"),
+            in_constructor(source, cls, f"self.{flag} = {setting}"),
+            *edits,
+        ]

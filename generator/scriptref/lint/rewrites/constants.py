@@ -20,7 +20,7 @@ from scriptref.lint.rewrites.writing import (
     rewrite,
     self_attribute,
 )
-from scriptref.lint.sources import Source, bound_names, reads
+from scriptref.lint.sources import UserFile, bound_names, reads
 from scriptref.lint.values import is_writable, type_of
 
 
@@ -30,7 +30,7 @@ def _is_constant(value: object) -> bool:
     return type(value) in (bool, int, float, str, torch.device, torch.dtype)
 
 
-def _is_settled(source: Source, name: str, before: ast.stmt) -> bool:
+def _is_settled(source: UserFile, name: str, before: ast.stmt) -> bool:
     """Whether a global has its last value by the time that a definition is read."""
     if any(isinstance(each, ast.Global) and name in each.names for each in source.parents):
         return False
@@ -88,7 +88,7 @@ def _is_declared(cls: ast.ClassDef, name: str) -> bool:
     )
 
 
-def _is_only_read(source: Source, name: str) -> bool:
+def _is_only_read(source: UserFile, name: str) -> bool:
     """Scripting copies a list or a dict, so nothing may change it."""
     parents = [source.parents[each] for each in reads(source.tree) if each.id == name]
     return not any(

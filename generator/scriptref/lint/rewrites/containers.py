@@ -8,7 +8,7 @@ from torch import nn
 
 from scriptref.lint.evidence import Scope
 from scriptref.lint.faults import Fault
-from scriptref.lint.fixing.edits import Edit, Enclose, Insert, Replace
+from scriptref.lint.fixing.edits import Edit, Enclose, Insert, Remove, Replace
 from scriptref.lint.rewrites.writing import (
     Edits,
     assignments,
@@ -21,6 +21,7 @@ from scriptref.lint.rewrites.writing import (
     owner,
     rewrite,
     self_attribute,
+    siblings,
     unused_name,
 )
 from scriptref.lint.sources import bound_names, reads
@@ -162,8 +163,11 @@ def pick_in_loop(fault: Fault, scope: Scope) -> Edits:
             continue
         container, pairs, wanted = choice
         item = _item_name(container, scope, [])
-        call = source.parents[node]
-        if not (isinstance(call, ast.Call) and call.func is node and can_precede(source, node)):
+        callee, removed = node, []
+        if later := _only_use(node, fault.statement, scope):
+            callee, statement, removed = later, source.statement(later), [Remove(source, fault.statement)]
+        call = source.parents[callee]
+        if not (isinstance(call, ast.Call) and call.func is callee and can_precede(source, callee)):
             continue
         header = f"for {key}, {item} in {pairs}:\n    if {wanted}:\n        "
         # Any other call in the statement would now come after this one.
@@ -172,7 +176,23 @@ def pick_in_loop(fault: Fault, scope: Scope) -> Edits:
             results = unused_name(function, "picked")
             arguments = ", ".join(code(source, each) for each in (*call.args, *call.keywords))
             loop = f"{results} = []\n{header}{results}.append({item}({arguments}))"
-            yield [Insert(source, statement, loop), Replace(source, call, f"{results}[0]")]
+            yield [*removed, Insert(source, statement, loop), Replace(source, call, f"{results}[0]")]
+
+
+def _only_use(value: ast.expr, statement: ast.stmt, scope: Scope) -> ast.Name | None:
+    """The one read of the variable that `statement` assigns `value` to, if `value` could stand there."""
+    source = scope.definition.source
+    match statement:
+        case ast.Assign([ast.Name(name)], assigned) if assigned is value:
+            uses, block = (
+                [each for each in reads(scope.definition.node) if each.id == name],
+                siblings(source, statement),
+            )
+            if len(uses) == 1 and source.statement(uses[0]) in block[block.index(statement) :]:
+                between = block[block.index(statement) + 1 : block.index(source.statement(uses[0]))]
+                needed = {name, *(each.id for each in reads(value))}
+                return None if any(bound_names(each) & needed for each in between) else uses[0]
+    return None
 
 
 def _choice(node: ast.expr, scope: Scope, name: str) -> tuple[ast.expr, str, str] | None:

@@ -16,6 +16,8 @@ from scriptref.lint.rewrites.writing import (
     Edits,
     assignments,
     code,
+    in_constructor,
+    methods,
     module_rewrite,
     operand,
     origins,
@@ -23,7 +25,7 @@ from scriptref.lint.rewrites.writing import (
     rewrite,
     self_attribute,
 )
-from scriptref.lint.sources import Source, own_expressions
+from scriptref.lint.sources import UserFile, own_expressions
 from scriptref.lint.values import BOOL, FLOAT, INT, TENSOR, type_of
 
 _MISMATCH = re.compile(
@@ -31,7 +33,7 @@ _MISMATCH = re.compile(
 )
 
 
-def as_float(source: Source, node: ast.expr, optional: bool = False) -> Replace:
+def as_float(source: UserFile, node: ast.expr, optional: bool = False) -> Replace:
     text = code(source, node)
     if isinstance(node, ast.Tuple | ast.List):
         return Replace(source, node, f"[{', '.join(as_float(source, each).code for each in node.elts)}]")
@@ -210,6 +212,26 @@ def convert_attribute(fault: Fault, scope: Scope) -> Edits:
         values = [each.value for each in assignments(cls, ast.unparse(attribute))]
         if kind in (INT, FLOAT) and len(values) == 1:
             yield [Replace(fault.source, values[0], f"{kind}({code(fault.source, values[0])})")]
+        elif _is_only_an_index(attribute, scope) and (constructor := methods(cls).get("__init__")):
+            written = ast.unparse(attribute)
+            if all(constructor in fault.source.outwards(each) for each in values):
+                yield [in_constructor(fault.source, cls, f"{written} = {written}.tolist()")]
+
+
+def _is_only_an_index(array: ast.Attribute, scope: Scope) -> bool:
+    """As an index into a tensor, a list of ints does what an array of them does."""
+    source, value = scope.definition.source, scope.value(array)
+    uses = [
+        each
+        for each in source.attributes[array.attr]
+        if getattr(source.around(each, ast.FunctionDef), "name", "") != "__init__"
+    ]
+    indices = [parent if isinstance(parent := source.parents[each], ast.Tuple) else each for each in uses]
+    return (
+        value.ndim == 1
+        and value.dtype.kind == "i"
+        and all(getattr(source.parents[each], "slice", None) is each for each in indices)
+    )
 
 
 @rewrite

@@ -7,14 +7,14 @@ from scriptref.lint.evidence import Scope
 from scriptref.lint.faults import Fault
 from scriptref.lint.fixing.edits import Edit, Insert, Replace
 from scriptref.lint.rewrites.writing import Edits, can_precede, code, near, operand, rewrite, unused_name
-from scriptref.lint.sources import Source
+from scriptref.lint.sources import UserFile
 
 _TAKE_A_LIST = {"view", "reshape", "permute", "expand", "repeat", "tile", "flip", "resize_", "new"} | {
     f"{prefix}{name}" for prefix in ("", "new_") for name in ("zeros", "ones", "empty", "rand", "randn")
 }
 
 
-def _joined(items: list[ast.expr], source: Source, scope: Scope) -> str:
+def _joined(items: list[ast.expr], source: UserFile, scope: Scope) -> str:
     """A list with the items of `[a, *b, c]`."""
     parts = []
     for starred, group in groupby(items, lambda each: isinstance(each, ast.Starred)):
@@ -25,7 +25,7 @@ def _joined(items: list[ast.expr], source: Source, scope: Scope) -> str:
     return " + ".join(parts)
 
 
-def _as_list(node: ast.expr, source: Source, scope: Scope) -> str:
+def _as_list(node: ast.expr, source: UserFile, scope: Scope) -> str:
     match node:
         case ast.Tuple(items) | ast.List(items) if items:
             return _joined(items, source, scope)

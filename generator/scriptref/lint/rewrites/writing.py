@@ -9,7 +9,7 @@ from typing import Any
 from scriptref.lint.evidence import Scope
 from scriptref.lint.faults import Fault
 from scriptref.lint.fixing.edits import Edit, Insert
-from scriptref.lint.sources import Source, own_expressions
+from scriptref.lint.sources import UserFile, own_expressions
 from scriptref.script.types import Type
 
 Edits = Iterator[list[Edit]]
@@ -46,14 +46,14 @@ def module_rewrite(function: Callable[[Fault], Edits]) -> Callable[[Fault], Edit
     return function
 
 
-def code(source: Source, node: Any) -> str:
+def code(source: UserFile, node: Any) -> str:
     """A node as it is written, with its later lines moved left as far as its statement is indented."""
     line = source.lines[source.statement(node).lineno - 1]
     indent = line[: len(line) - len(line.lstrip())]
     return source.text(node).replace(f"\n{indent}", "\n")
 
 
-def operand(source: Source, node: ast.expr) -> str:
+def operand(source: UserFile, node: ast.expr) -> str:
     """The same, safe to put beside any operator."""
     text = code(source, node)
     return (
@@ -61,7 +61,7 @@ def operand(source: Source, node: ast.expr) -> str:
     )
 
 
-def spelled(source: Source, text: str, names: tuple[str, ...] = _SHORTENED) -> str:
+def spelled(source: UserFile, text: str, names: tuple[str, ...] = _SHORTENED) -> str:
     """`text` with the file's own short names, such as `F` for `torch.nn.functional`."""
     aliases = {}
     for statement in source.tree.body:
@@ -76,11 +76,11 @@ def spelled(source: Source, text: str, names: tuple[str, ...] = _SHORTENED) -> s
     return text
 
 
-def annotation(source: Source, found: Type) -> str:
+def annotation(source: UserFile, found: Type) -> str:
     return spelled(source, re.sub(r"\bTensor\b", "torch.Tensor", str(found)).replace("NoneType", "None"))
 
 
-def placeholder(source: Source, found: Type) -> str:
+def placeholder(source: UserFile, found: Type) -> str:
     """A value of a type, for a variable that is assigned before it is read. Empty if there is none."""
     return spelled(source, _PLACEHOLDERS.get(found.name, ""))
 
@@ -147,7 +147,7 @@ def origins(cls: ast.ClassDef, attribute: str) -> list[ast.expr]:
     return found
 
 
-def is_set_only_at_first(source: Source, name: str) -> bool:
+def is_set_only_at_first(source: UserFile, name: str) -> bool:
     """Whether an attribute of this name is assigned in the file only by constructors, on `self`."""
     for node in source.attributes[name]:
         function = source.around(node, ast.FunctionDef)
@@ -163,12 +163,12 @@ def first_statement(node: ast.ClassDef | ast.FunctionDef) -> ast.stmt:
     return node.body[min(ast.get_docstring(node) is not None, len(node.body) - 1)]
 
 
-def in_class(source: Source, cls: ast.ClassDef, declaration: str) -> Insert:
+def in_class(source: UserFile, cls: ast.ClassDef, declaration: str) -> Insert:
     first = first_statement(cls)
     return Insert(source, first, declaration, apart=isinstance(first, ast.FunctionDef))
 
 
-def in_constructor(source: Source, cls: ast.ClassDef, statement: str) -> Insert:
+def in_constructor(source: UserFile, cls: ast.ClassDef, statement: str) -> Insert:
     """At the end of `__init__`, which is written if the class has none."""
     constructor = methods(cls).get("__init__")
     if constructor is None:
@@ -178,13 +178,13 @@ def in_constructor(source: Source, cls: ast.ClassDef, statement: str) -> Insert:
     return Insert(source, last, statement, after=not isinstance(last, ast.Return))
 
 
-def siblings(source: Source, statement: ast.stmt) -> list[ast.stmt]:
+def siblings(source: UserFile, statement: ast.stmt) -> list[ast.stmt]:
     """The block that a statement is in."""
     blocks = (value for _, value in ast.iter_fields(source.parents[statement]) if isinstance(value, list))
     return next(block for block in blocks if statement in block)
 
 
-def can_precede(source: Source, node: ast.AST) -> bool:
+def can_precede(source: UserFile, node: ast.AST) -> bool:
     """Whether `node` is evaluated once whenever its statement is, so that a line before can prepare it."""
     statement = source.statement(node)
     is_elif = source.text(statement).startswith("elif")
