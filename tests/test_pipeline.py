@@ -3,8 +3,10 @@
 import os
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from importlib.machinery import EXTENSION_SUFFIXES
 
 import pytest
+import torch
 
 from scriptref import pipeline
 from scriptref.catalog import loads
@@ -69,7 +71,8 @@ def test_an_allowlist_costs_no_probing_and_a_module_that_is_only_imported_does(p
 
 def test_whatever_a_users_code_reads_is_watched(project, monkeypatch):
     library = """
-        import os
+        import importlib.metadata, os, shutil, tempfile
+        from concurrent.futures import ThreadPoolExecutor
         from pathlib import Path
 
         import torch
@@ -80,6 +83,15 @@ def test_whatever_a_users_code_reads_is_watched(project, monkeypatch):
         FLAG = (HERE / "flag").exists()
         PLUGINS = list((HERE / "plugins").iterdir())
         MODE = os.environ.get("TOP_MODE")
+        SETTINGS = [name for name in os.environ if name.startswith("TOP_")]
+        PACKAGES = importlib.metadata.entry_points(group="top")
+        READABLE, LINKED = os.access(HERE / "readable", os.R_OK), os.path.lexists(HERE / "lexists")
+        SAVED = torch.jit.load(str(HERE / "saved.pt"))
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(Path.exists, [HERE / f"part{n}" for n in range(200)]))
+        with tempfile.TemporaryDirectory() as folder:
+            os.symlink("nothing", f"{folder}/link")
+            shutil.copy2(f"{folder}/link", f"{folder}/copy", follow_symlinks=False)
         __all__ = ["Late", "lazy"]
 
         try:
@@ -102,6 +114,7 @@ def test_whatever_a_users_code_reads_is_watched(project, monkeypatch):
     for name in ("data.txt", "late.py", "one.py", "two.py"):
         (project / name).write_text("")
     (project / "plugins").mkdir()
+    torch.jit.trace(torch.nn.ReLU(), torch.ones(1)).save(project / "saved.pt")
     (project / "linked.py").symlink_to("one.py")
     generated = generate(project)
     assert list(loads(generated.data).apis) == ["top.Late", "top.lazy"]
@@ -111,19 +124,45 @@ def test_whatever_a_users_code_reads_is_watched(project, monkeypatch):
         (project / "linked.py").unlink()
         (project / "linked.py").symlink_to("two.py")
 
-    edited = ("helper.py", "late.py", "data.txt", "flag", "optional.py")
+    edited = ("helper.py", "late.py", "data.txt", "flag", "optional.py", "readable", "lexists", "saved.pt")
+    edited += (f"optional{EXTENSION_SUFFIXES[0]}", *(f"part{n}" for n in range(200)))
     changes = {str(project / name): lambda name=name: (project / name).write_text("#") for name in edited}
     changes |= {
         str(project / "linked.py"): repoint,
         str(project / "plugins"): (project / "plugins/new.py").touch,
         "TOP_MODE": lambda: monkeypatch.setenv("TOP_MODE", "fast"),
+        "=": lambda: monkeypatch.setenv("TOP_OTHER", "1"),
     }
     for name, change in changes.items():
         one = Dependencies(
             {kind: {name: seen[name]} for kind, seen in generated.read.states.items() if name in seen}
         )
+        one.states.pop("packages", None)
         change()
         assert not one.unchanged(), name
+    packages = Dependencies({"packages": generated.read.states["packages"]})
+    assert packages.unchanged()
+    (project / "plugin-1.0.dist-info").mkdir()
+    assert not packages.unchanged()
+
+
+def test_variables_that_the_host_or_the_code_sets_dont_spoil_the_cache(project, hosts, monkeypatch):
+    monkeypatch.setenv("TOP_TOKEN", "made-up-password")
+    monkeypatch.setenv("OMP_NUM_THREADS", "7")
+    reads = "import os\nos.environ['TOP_OWN'] = '1'\nALL = dict(os.environ)\nos.path.exists('\\udcff')\n"
+    (project / "helper.py").write_text(reads + SINE)
+    assert generate(project) == generate(project)
+    assert len(hosts) == 1
+    assert not any(b"made-up-password" in entry.read_bytes() for entry in project.rglob("*.entry"))
+
+
+def test_another_search_path_finds_another_helper(project, monkeypatch):
+    (project / "helper.py").unlink()
+    for name, helper in {"sin": SINE, "cos": COSINE}.items():
+        (project / name).mkdir()
+        (project / name / "helper.py").write_text(helper)
+        monkeypatch.syspath_prepend(project / name)
+        assert loads(generate(project).data).apis["top.f"].signatures[0].ops[0] == f"aten::{name}"
 
 
 def test_code_that_starts_a_program_is_not_cached(project):

@@ -22,7 +22,8 @@ def key(*parts: object, code: Iterable[str] = ("**/*",)) -> str:
     """A name for a result that depends on `parts`, on Python, and on scriptref's files that match `code`."""
     paths = (path for pattern in code for path in sorted(Path(__file__).parent.glob(pattern)))
     own = [stamp(path) for path in paths if path.suffix not in ("", ".pyc")]
-    encoded = msgspec.json.encode([parts, own, sys.version], order="deterministic")
+    # Not JSON, since a path needn't be UTF-8.
+    encoded = repr(msgspec.to_builtins([parts, own, sys.version], order="deterministic")).encode()
     return hashlib.sha256(encoded).hexdigest()[:32]
 
 

@@ -14,6 +14,7 @@ import msgspec
 from scriptref import cache
 from scriptref.catalog import Catalog, dumps, load, loads
 from scriptref.config.settings import Config
+from scriptref.config.tables import Tables
 from scriptref.config.targets import configured_targets
 from scriptref.isolation import host
 from scriptref.isolation.dependencies import Dependencies
@@ -28,6 +29,7 @@ _PROBING_CODE = (
     "script/*",
     "config/*",
     "config/data/*",
+    "config/data/audit/*",
     "config/data/topics/*",
     "catalog/records/*",
     "*.py",
@@ -53,7 +55,7 @@ def generate(
     targets, probing = configured_targets(config), _probing_key(config)
     entry = cache.entry("catalogs", cache.key(probing, targets, code=_MERGING_CODE))
     if data := entry.read():
-        kept = msgspec.msgpack.decode(data, type=Generated)
+        kept: Generated = pickle.loads(data)
         if kept.read.unchanged():
             return kept
 
@@ -68,7 +70,7 @@ def generate(
     catalog, notices = merge(observed, targets)
     generated = Generated(dumps(catalog), notices, observed.read)
     if observed.is_settled:
-        entry.write(msgspec.msgpack.encode(generated))
+        entry.write(pickle.dumps(generated))
     return generated
 
 
@@ -80,7 +82,10 @@ def _probing_key(config: Config) -> str:
     libraries = [str(config.resolve(library)) for library in settings.libraries]
     probed = msgspec.structs.replace(settings, title="", templates=(), targets={}, builtin_targets=None)
     installed = cache.installation(modules, search_path)
-    return cache.key(probed, config.tables, libraries, installed, code=_PROBING_CODE)
+    is_users = settings.imports or settings.namespaces or config.tables != Tables()
+    # What a user's code finds under a module's name or a relative path depends on where it looks.
+    places = [str(Path(each).absolute()) for each in (".", *search_path)] if is_users else []
+    return cache.key(probed, config.tables, libraries, installed, places, code=_PROBING_CODE)
 
 
 def _observations(
@@ -94,6 +99,7 @@ def _observations(
             if kept.read.unchanged():
                 return kept
         observed = host.call(requests.observe, config, progress, meanwhile)
+        observed.read.take_variables_from_here()
         if observed.is_settled:
             entry.write(pickle.dumps(observed))
         return observed

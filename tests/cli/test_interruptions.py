@@ -11,7 +11,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from scriptref import __version__
+from scriptref import __version__, cli, pipeline
 from scriptref.catalog import load
 
 COMMAND = [sys.executable, "-m", "scriptref"]
@@ -73,9 +73,10 @@ WAITING_MODULE = (
     [
         ("wait()", signal.SIGTERM, 143),
         (WAITING_MODULE, signal.SIGINT, 130),
+        (WAITING_MODULE, signal.SIGHUP, 129),
         (WAITING_MODULE, signal.SIGKILL, -9),
     ],
-    ids=["importing", "probing", "killed"],
+    ids=["importing", "probing", "hung-up", "killed"],
 )
 def test_a_stopped_run_is_quiet_and_leaves_no_process_or_folder(start, tmp_path, library, number, status):
     process = start(library)
@@ -84,6 +85,20 @@ def test_a_stopped_run_is_quiet_and_leaves_no_process_or_folder(start, tmp_path,
     assert (process.communicate(timeout=60)[1], process.returncode) == ("", status)
     assert children and ends(children)
     assert list((tmp_path / "tmp").iterdir()) == []
+
+
+def test_a_program_that_an_import_starts_ends_with_the_run(start, tmp_path):
+    process = start("import subprocess\nsubprocess.Popen(['sleep', '600'])\nwait()\nONE = 1")
+    children = process.children(recursive=True)
+    (tmp_path / "go").touch()
+    assert (process.wait(timeout=60), len(children)) == (0, 2)
+    assert ends(children)
+
+
+def test_a_fault_of_our_own_is_not_taken_for_a_finding(monkeypatch, capsys):
+    monkeypatch.setattr(pipeline, "generate", lambda *_: {}["key"])
+    assert cli.main(["catalog"]) == 2
+    assert "a fault in scriptref itself" in capsys.readouterr().err
 
 
 def test_an_import_that_blocks_is_named(start):

@@ -1,8 +1,10 @@
 import os
 import signal
+import subprocess
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from scriptref.catalog.producers import by_directness
@@ -45,6 +47,26 @@ def test_a_job_whose_worker_was_killed_once_is_tried_again(tmp_path):
         return "answer"
 
     assert run(killed_once) == ["answer"]
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGRTMIN"), reason="every signal has a name here")
+def test_a_signal_without_a_name_is_a_crash_like_another():
+    number = signal.SIGRTMIN + 1
+    assert run(lambda: os.kill(os.getpid(), number)) == [
+        Lost("crashed", f"the process was killed by signal {number}")
+    ]
+
+
+def test_a_job_that_runs_out_of_time_takes_its_programs_with_it(tmp_path):
+    def waits():
+        program = subprocess.Popen(["sleep", "60"])
+        (tmp_path / str(program.pid)).touch()
+        program.wait()
+
+    assert run(waits, timeout=1)[0].cause == "timed_out"
+    started = [int(path.name) for path in tmp_path.iterdir()]
+    left = [each for each in psutil.process_iter(["status"]) if each.pid in started]
+    assert started and {each.info["status"] for each in left} <= {psutil.STATUS_ZOMBIE}
 
 
 def test_a_retired_worker_hands_the_rest_of_its_batch_on():

@@ -133,7 +133,7 @@ AWKWARD = """
 
     torch.set_num_threads(2)
     WARM = torch.ones(600, 600).exp() @ torch.ones(600, 600)
-    __all__ = ["Computes", "Reshaped", "Wipes", "absent", "count", "pick", "proxy"]
+    __all__ = ["Computes", "Reshaped", "Wiper", "Wipes", "Wipes_lazily", "absent", "count", "pick", "proxy"]
 
 
     class _Proxy:
@@ -147,6 +147,8 @@ AWKWARD = """
 
 
     def __getattr__(name):
+        if name == "Wipes_lazily":
+            Wipes()
         raise ImportError("needs scipy") if name == "absent" else AttributeError(name)
 
 
@@ -167,6 +169,14 @@ AWKWARD = """
             pathlib.Path(__file__).unlink()
 
 
+    class Wiper:
+        def __init__(self):
+            pathlib.Path(__file__).unlink()
+
+        def size(self) -> int:
+            return 0
+
+
     def count(n: int) -> int:
         return n
 
@@ -175,7 +185,7 @@ AWKWARD = """
         return x
 """
 AWKWARD_ROWS = """
-exclude = ["mylib.Wip*"]
+exclude = ["mylib.Wipes*", "mylib.Wiper"]
 samples = [{ parameters = ["table"], values = ["torch.ones(4).reshape(2, 2)"] }]
 forms = [{ api = "mylib.pick", code = "x[9]", inputs = { x = "torch.ones(2)" } }]
 

@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import sys
+import traceback
 from collections.abc import Sequence
 
 import scriptref
@@ -24,7 +25,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command. Returns 0 if all is well, 1 for a finding, 2 for bad usage or input."""
+    """Run a command. Returns 0 if all is well, 1 for a finding, 2 for anything that failed."""
     try:
         with stop_on_signals():
             arguments = _parse(sys.argv[1:] if argv is None else argv)
@@ -33,13 +34,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         warn(f"scriptref: error: {error}")
         return 2
-    except InternalError as error:
-        warn(f"scriptref: error: this is a fault in scriptref itself. Please report it:\n{error}")
-        return 2
     except Stopped as stopped:
         return 128 + stopped.number
     except ReaderGone:
         return 141
+    except Exception as error:
+        # Python's own status for this is 1, which would be taken for a finding.
+        trace = error if isinstance(error, InternalError) else traceback.format_exc()
+        warn(f"scriptref: error: this is a fault in scriptref itself. Please report it:\n{trace}")
+        return 2
 
 
 class _Parser(argparse.ArgumentParser):

@@ -30,6 +30,8 @@ def run(arguments: argparse.Namespace) -> int:
         catalog = pipeline.catalog_for(None, config, progress)
     apis = _chosen(catalog, arguments.names)
     modules = {name: apis.pop(name) for name, api in list(apis.items()) if api.kind == "module"}
+    if arguments.coverage and not apis:
+        raise InputError("--coverage lists functions and methods, and none is among the APIs to audit")
     found = [
         _audit_calls(AuditRequest(config, apis), catalog, arguments.coverage) if apis else False,
         _audit_modules(AuditRequest(config, modules)) if modules else False,

@@ -1,4 +1,4 @@
-"""Stopping quietly on Ctrl-C or SIGTERM, with everything cleared up."""
+"""Stopping quietly on Ctrl-C, SIGTERM or a closed terminal, with everything cleared up."""
 
 import os
 import signal
@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from types import FrameType
 
 _AGAIN_SECONDS = 0.05
+_STOPPING = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 class Stopped(KeyboardInterrupt):
@@ -18,7 +19,7 @@ class Stopped(KeyboardInterrupt):
 
 @contextmanager
 def stop_on_signals() -> Iterator[None]:
-    """Raise `Stopped` in the block on either signal, unless whoever started us has it ignored."""
+    """Raise `Stopped` in the block on any of those signals, unless whoever started us has it ignored."""
     parent, usual_hook = os.getpid(), sys.unraisablehook
 
     def stop(number: int, frame: FrameType | None) -> None:
@@ -35,7 +36,7 @@ def stop_on_signals() -> Iterator[None]:
         else:
             usual_hook(unraisable)
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    numbers = _STOPPING if threading.current_thread() is threading.main_thread() else []
     usual = {each: signal.signal(each, stop) for each in numbers if signal.getsignal(each) != signal.SIG_IGN}
     sys.unraisablehook = hook
     try:

@@ -1,5 +1,6 @@
 """What a user's code reads while it is probed, so that a cached result lasts only as long as that does."""
 
+import hashlib
 import os
 import stat
 import sys
@@ -7,27 +8,32 @@ import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.machinery import all_suffixes
 from pathlib import Path
+from types import FrameType
 from typing import Any, Literal
 
 from msgspec import Struct, field
 
 from scriptref.cache import stamp
 
-Kind = Literal["file", "listing", "variable"]
+Kind = Literal["file", "listing", "packages", "variable"]
 
 _UNKNOWABLE = (
     "subprocess.Popen",
     "os.system",
     "os.exec",
+    "os.fork",
     "os.posix_spawn",
+    "os.spawn",
     "socket.connect",
     "sqlite3.connect",
 )
 """Audit events after which the code may know anything."""
 
-_NOT_INPUTS = ("/proc/", "/sys/", "/dev/")
-_real_stat = os.stat
+_NOT_INPUTS = ("/proc/", "/sys/")
+_EVERY_VARIABLE = "="
+"""No variable can have this name. It stands for which ones are set."""
 
 
 class Dependencies(Struct):
@@ -41,6 +47,10 @@ class Dependencies(Struct):
             self.states[kind] = states | self.states.get(kind, {})
         self.unknowable = self.unknowable or other.unknowable
 
+    def take_variables_from_here(self) -> None:
+        """For the caller, which will check them: the host and the user's code set some of their own."""
+        self.states["variable"] = {name: _variable(name) for name in self.states.get("variable", ())}
+
     def unchanged(self) -> bool:
         return not self.unknowable and all(
             _STATES[kind](name) == state
@@ -50,24 +60,34 @@ class Dependencies(Struct):
 
 
 def _file(path: str) -> str:
-    """A folder's own stamp changes whenever anything is saved in it, so only its presence counts."""
+    """The stamp of a folder or a device changes whenever it is written to, so only its presence counts."""
     with suppress(OSError, ValueError):
-        if stat.S_ISDIR(_real_stat(path).st_mode):
-            return "folder"
+        if not stat.S_ISREG(os.stat(path).st_mode):  # noqa: PTH116
+            return f"at {os.path.realpath(path)}"
     return stamp(Path(path))
 
 
-def _listing(path: str) -> str:
+def _listing(path: str, endings: str | tuple[str, ...] = "") -> str:
     try:
-        return "/".join(sorted(os.listdir(path)))  # noqa: PTH208
-    except OSError:
+        return _digest(sorted(name for name in os.listdir(path) if name.endswith(endings)))  # noqa: PTH208
+    except (OSError, ValueError):
         return "absent"
+
+
+def _variable(name: str) -> str:
+    return _digest(sorted(os.environ) if name == _EVERY_VARIABLE else os.environ.get(name))
+
+
+def _digest(value: object) -> str:
+    """A variable may hold a password, which mustn't be written to the cache."""
+    return hashlib.sha256(repr(value).encode()).hexdigest()
 
 
 _STATES: dict[Kind, Callable[[str], str]] = {
     "file": _file,
     "listing": _listing,
-    "variable": lambda name: repr(os.environ.get(name)),
+    "packages": lambda folder: _listing(folder, (".dist-info", ".egg-info")),
+    "variable": _variable,
 }
 
 
@@ -78,20 +98,15 @@ class _Watcher:
     everything: Dependencies
     new: Dependencies
     ignored: tuple[str, ...]
-    busy: bool = False
 
     def note(self, kind: Kind, name: object) -> None:
-        if self.busy or not isinstance(name, str | bytes | os.PathLike):
+        if not isinstance(name, str | bytes | os.PathLike):
             return
-        self.busy = True
-        try:
-            # Not resolved, so that a link that is pointed elsewhere is a change.
-            key = os.fsdecode(name) if kind == "variable" else str(Path(os.fsdecode(name)).absolute())
-            seen = self.everything.states.setdefault(kind, {})
-            if key not in seen and not key.startswith(self.ignored) and not key.endswith(".pyc"):
-                seen[key] = self.new.states.setdefault(kind, {})[key] = _STATES[kind](key)
-        finally:
-            self.busy = False
+        # Not resolved, so that a link that is pointed elsewhere is a change.
+        key = os.fsdecode(name) if kind == "variable" else str(Path(os.fsdecode(name)).absolute())
+        seen = self.everything.states.setdefault(kind, {})
+        if key not in seen and not key.startswith(self.ignored) and "__pycache__" not in key:
+            seen[key] = self.new.states.setdefault(kind, {})[key] = _STATES[kind](key)
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if (event == "open" and not arguments[2] & (os.O_WRONLY | os.O_TRUNC)) or event == "ctypes.dlopen":
@@ -108,8 +123,14 @@ class _Watcher:
         """Finds nothing, but notes each place where the module could be, so an absent one counts too."""
         last = name.rpartition(".")[2]
         for folder in sys.path if path is None else path:
-            for file in (last, f"{last}.py", f"{last}/__init__.py"):
+            for file in (last, f"{last}/__init__.py", *(last + suffix for suffix in all_suffixes())):
                 self.note("file", Path(folder, file))
+
+    def find_distributions(self, context: Any = None) -> tuple[()]:
+        """Likewise for `importlib.metadata`, so that installing a package or a plug-in counts."""
+        for folder in context.path if context else sys.path:
+            self.note("packages", folder)
+        return ()
 
 
 _watcher: _Watcher | None = None
@@ -127,31 +148,45 @@ def watch() -> None:
     sys.addaudithook(watcher.audit)
     sys.meta_path.insert(0, watcher)
 
-    # Python has no audit event for these two.
-    def noting(kind: Kind, function: Callable[..., Any], place: int) -> Callable[..., Any]:
-        def noted(*arguments: Any, **keywords: Any) -> Any:
-            if arguments[place:] and not watcher.busy and _is_called_by_user():
-                watcher.note(kind, arguments[place])
-            return function(*arguments, **keywords)
-
-        return noted
-
-    os.stat = noting("file", os.stat, 0)
+    # Python has no audit event for these.
+    for name in ("stat", "lstat", "access", "readlink"):
+        original = getattr(os, name)
+        setattr(os, name, noting := _noting(original, "file", lambda *given: given and given[0]))
+        # `shutil` asks these sets what a function can do.
+        for able in (
+            os.supports_fd,
+            os.supports_dir_fd,
+            os.supports_follow_symlinks,
+            os.supports_effective_ids,
+        ):
+            if original in able:
+                able.add(noting)
     environment: Any = type(os.environ)
-    environment.__getitem__ = noting("variable", environment.__getitem__, 1)
+    environment.__getitem__ = _noting(environment.__getitem__, "variable", lambda _, name: name)
+    environment.__iter__ = _noting(environment.__iter__, "variable", lambda _: _EVERY_VARIABLE)
+
+
+def _noting(function: Callable[..., Any], kind: Kind, name_of: Callable[..., object]) -> Callable[..., Any]:
+    def noted(*arguments: Any, **keywords: Any) -> Any:
+        if _watcher and _is_called_by_user():
+            _watcher.note(kind, name_of(*arguments))
+        return function(*arguments, **keywords)
+
+    return noted
 
 
 def _is_called_by_user() -> bool:
-    """Whether the nearest caller outside the standard library is not torch, scriptref or an import."""
-    frame = sys._getframe(2)
-    while frame.f_back:
+    """Whether the nearest caller outside torch and the standard library is not scriptref or an import."""
+    frame: FrameType | None = sys._getframe(2)
+    while frame:
         module = str(frame.f_globals.get("__name__"))
         if module.startswith(("importlib._bootstrap", "_frozen_importlib", "importlib.metadata")):
             return False
-        if (package := module.partition(".")[0]) not in sys.stdlib_module_names:
-            return package not in ("torch", "scriptref")
+        if (package := module.partition(".")[0]) != "torch" and package not in sys.stdlib_module_names:
+            return package != "scriptref"
         frame = frame.f_back
-    return False
+    # A thread that the user's code handed a function of Python's own.
+    return True
 
 
 def note_file(path: str | Path) -> None:

@@ -9,12 +9,13 @@ import pickle
 import subprocess
 import sys
 import threading
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import IO, Any, TypeVar
 
-from scriptref.errors import InputError
+from scriptref.errors import InputError, InternalError
 from scriptref.files import scratch_folder
 from scriptref.isolation.messages import Advanced, Failed, Finished, Message, Started
 from scriptref.isolation.processes import POLL_SECONDS, Deadline, describe_exit, kill_descendants
@@ -77,14 +78,14 @@ def call(
             result: R = _await_result(messages, progress)
             return result
         except _Ended as ended:
+            host.stdin.close()
             ending = describe_exit(host.wait())
             log.seek(0)
             last = "".join(f": {line}" for line in log.read().decode(errors="replace").splitlines()[-1:])
             raise InputError(f"the process that runs torch {ending}{ended}{last}") from None
-        except BaseException:
-            kill_descendants(host.pid)
-            raise
         finally:
+            if host.poll() is None:
+                kill_descendants(host.pid)
             host.kill()
 
 
@@ -103,6 +104,8 @@ def _talk(
             with os.fdopen(os.dup(from_host.fileno()), "rb") as reader:
                 while True:
                     messages.put(pickle.load(reader))
+    except Exception:
+        messages.put(Failed(InternalError(traceback.format_exc())))
     finally:
         messages.put(None)
 

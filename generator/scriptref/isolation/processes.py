@@ -24,11 +24,15 @@ class Deadline:
 
 def describe_exit(code: int) -> str:
     """How a process ended, as the rest of a sentence about it."""
-    return f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
+    return f"was killed by {signal_name(-code)}" if code < 0 else f"exited with status {code}"
+
+
+def signal_name(number: int) -> str:
+    return next((each.name for each in signal.Signals if each == number), f"signal {number}")
 
 
 def kill_descendants(pid: int) -> None:
-    import psutil  # Only a failure needs it.
+    import psutil  # A command that starts no process needn't wait for it.
 
     with suppress(psutil.Error):
         for child in psutil.Process(pid).children(recursive=True):

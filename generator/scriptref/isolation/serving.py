@@ -9,7 +9,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO
 
 from scriptref.errors import InputError, InternalError
@@ -36,7 +36,8 @@ def serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.path[:], scratch, task = pickle.load(from_caller)
-    threading.Thread(target=_end_with_caller, args=(from_caller.fileno(), scratch), daemon=True).start()
+    ending = threading.Thread(target=_end_with_caller, args=(from_caller.fileno(), scratch), daemon=True)
+    ending.start()
     try:
         import_torch()
         job, request = pickle.loads(task)
@@ -47,6 +48,8 @@ def serve() -> None:
         _send(Failed(error))
     except Exception:
         _send(Failed(InternalError(traceback.format_exc())))
+    # The programs that a user's code started can be found, and ended, only while their parent lives.
+    ending.join()
 
 
 def import_torch() -> None:
@@ -63,8 +66,11 @@ def import_torch() -> None:
 
 def _send(message: Message) -> None:
     if channel := _channels.get(os.getpid()):
-        channel.write(pickle.dumps(message))
-        channel.flush()
+        data = pickle.dumps(message)
+        # If the caller has gone, `_end_with_caller` must have the time to clear up.
+        with suppress(OSError):
+            channel.write(data)
+            channel.flush()
 
 
 def _end_with_caller(descriptor: int, scratch: str) -> None:

@@ -4,7 +4,6 @@ import io
 import multiprocessing
 import os
 import pickle
-import signal
 import sys
 import tempfile
 from collections import deque
@@ -20,7 +19,7 @@ from scriptref.errors import InputError, InternalError
 from scriptref.isolation import dependencies, jobs
 from scriptref.isolation.host import Progress, no_progress
 from scriptref.isolation.jobs import Answer, Lost
-from scriptref.isolation.processes import POLL_SECONDS, Deadline, describe_exit
+from scriptref.isolation.processes import POLL_SECONDS, Deadline, describe_exit, kill_descendants, signal_name
 from scriptref.isolation.serving import import_torch
 
 A = TypeVar("A")
@@ -160,6 +159,8 @@ class _Worker:
         if code is not None:
             self.batch.fail(_ended(code))
         elif self._deadline.passed():
+            # It may be waiting for a program that it started.
+            kill_descendants(self.process.pid)
             self.batch.fail(Lost("timed_out", f"no answer within {self._timeout:g} seconds"))
         else:
             return True
@@ -200,7 +201,7 @@ def _ended(code: int) -> Lost:
         raise _unwritable()
     if code == jobs.OVERRAN_STATUS:
         return Lost("overran", "it ran on until it was stopped")
-    killed = code < 0 and signal.Signals(-code).name in _SENT_FROM_OUTSIDE
+    killed = code < 0 and signal_name(-code) in _SENT_FROM_OUTSIDE
     return Lost("killed" if killed else "crashed", f"the process {describe_exit(code)}")
 
 

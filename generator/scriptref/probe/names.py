@@ -4,8 +4,9 @@ import builtins
 import importlib
 import inspect
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from types import ModuleType
 from typing import Any
 
@@ -47,6 +48,10 @@ def is_pythons(name: str) -> bool:
     return name.partition(".")[0] in ("builtins", "math", "cmath", "str", "list", "dict")
 
 
+def matches(name: str, patterns: Collection[str]) -> bool:
+    return any(fnmatchcase(name, each) for each in patterns)
+
+
 def standard_library(tables: Tables) -> Iterator[Subject]:
     operators = {row.method for row in tables.operator_forms}
     for row in tables.library:
@@ -61,8 +66,11 @@ def standard_library(tables: Tables) -> Iterator[Subject]:
                 yield Subject(row.name, attribute, kind, value, row.receiver)
 
 
-def users_namespace(namespace: str) -> Iterator[Subject]:
-    """The members of a Python module, of `torch.ops.NAME` or of `torch.classes.NAME`."""
+def users_namespace(namespace: str, unread: Collection[str] = ()) -> Iterator[Subject]:
+    """The members of a Python module, of `torch.ops.NAME` or of `torch.classes.NAME`.
+
+    A name that matches one of `unread` is only listed, since reading it may import anything.
+    """
     library = namespace.rpartition(".")[2]
     if namespace.startswith("torch.ops."):
         operators = {schema.name for schema in compat.all_schemas() if schema.name.startswith(f"{library}::")}
@@ -71,18 +79,23 @@ def users_namespace(namespace: str) -> Iterator[Subject]:
     elif namespace.startswith("torch.classes."):
         yield from _native_classes(namespace)
     else:
-        for subject in _module_members(namespace):
+        for subject in _module_members(namespace, unread=unread):
             yield subject
             if subject.kind == "class":
                 yield from _methods(subject)
 
 
-def _module_members(namespace: str, unlisted: tuple[str, ...] = ()) -> Iterator[Subject]:
+def _module_members(
+    namespace: str, unlisted: tuple[str, ...] = (), unread: Collection[str] = ()
+) -> Iterator[Subject]:
     module = importlib.import_module(namespace)
     exported = {*getattr(module, "__all__", ()), *unlisted}
     # A module's own `__getattr__` can give names that `dir` doesn't know.
     for attribute in sorted({*dir(module), *exported}):
         if attribute.startswith("_"):
+            continue
+        if matches(f"{namespace}.{attribute}", unread):
+            yield Subject(namespace, attribute, "function", unreadable="it is excluded")
             continue
         try:
             value = getattr(module, attribute)

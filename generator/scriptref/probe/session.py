@@ -3,7 +3,6 @@
 import gc
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from functools import cached_property
 
 import torch
@@ -67,11 +66,13 @@ def open_session(config: Config) -> Session:
         subjects += _users_subjects(config)
     except InputError as error:
         raise InputError(f"{config.path}: {error}") from error
-    subjects = [each for each in subjects if not any(fnmatchcase(each.name, it) for it in settings.exclude)]
+    # A method can't be probed without building its class.
+    excluded = [*settings.exclude, *(f"{each}.*" for each in settings.exclude)]
+    subjects = [each for each in subjects if not names.matches(each.name, excluded)]
     if not settings.stdlib:
         tables = tables.about({subject.name for subject in subjects})
     tables += config.tables.on(torch.__version__)
-    tables = tables.excluding(settings.exclude)
+    tables = tables.excluding(excluded)
     # A function with a row in the modules table, such as `weight_norm`, is judged by the module it makes.
     built = {row.name for row in tables.modules}
     by_name = {each.name: replace(each, kind="module") if each.name in built else each for each in subjects}
@@ -84,7 +85,7 @@ def open_session(config: Config) -> Session:
 def _users_subjects(config: Config) -> Iterator[Subject]:
     for namespace in config.settings.namespaces:
         with step(f"reading the names in {namespace}", config.settings.import_timeout):
-            members = list(names.users_namespace(namespace))
+            members = list(names.users_namespace(namespace, config.settings.exclude))
         if not members:
             hint = "; load what registers it, with `imports` or `libraries`" * users_code.is_registry(
                 namespace
