@@ -14,7 +14,7 @@ SILENT: tuple[DifferenceKind, ...] = ("wrong_value", "different_type", "does_not
 
 @dataclass(frozen=True, slots=True)
 class Differing:
-    """An API and some of its differences. `anchor` is that of the row. Other APIs may `also` have the trap."""
+    """An API and some of its differences, under an `anchor`. Other APIs may `also` have a trap."""
 
     name: str
     entry: ApiEntry
