@@ -35,3 +35,10 @@ def test_no_traced_fit_is_claimed_for_what_was_not_traced():
 def test_scripted_and_traced_are_judged_apart():
     judged = fit(("x", ("b",)))
     assert (judged.scripted, judged.traced) == (Fit("blocked", ("x",)), Fit("fits"))
+
+
+def test_a_runtime_that_doesnt_inline_sees_the_branches_that_a_parent_hides():
+    forms = tuple(Signature("m", (), "Tensor", ops, "") for ops in (("a", "format"), ("a",)))
+    dropout = Api("module", "supported", None, forms)
+    assert target_fit(dropout, "inlines", {"a"}).scripted.verdict == "some"
+    assert target_fit(dropout, "doesn't", {"a"}, passes=("dce",)).scripted.verdict == "blocked"

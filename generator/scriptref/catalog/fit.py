@@ -44,8 +44,10 @@ def refused(operators: Iterable[str], allowed: Set[str]) -> tuple[str, ...]:
     return tuple(each for each in operators if each not in allowed)
 
 
-def target_fit(api: Api, target: str, allowed: Set[str]) -> TargetFit:
-    scripted = [signature.ops if api.usable else None for signature in api.signatures]
+def target_fit(api: Api, target: str, allowed: Set[str], passes: Sequence[str] = ("inline",)) -> TargetFit:
+    # A module's other forms were inlined into a parent, which decides branches that other passes leave.
+    kept = api.signatures[0].ops if api.usable and api.kind == "module" and "inline" not in passes else ()
+    scripted = [tuple(dict.fromkeys(each.ops + kept)) if api.usable else None for each in api.signatures]
     traced = [signature.traced_ops for signature in api.signatures]
     whole: FitVerdict = "fits" if api.status == "supported" else "caveats"
     return TargetFit(target, _fit(scripted, allowed, whole), _fit(traced, allowed, whole))

@@ -58,7 +58,9 @@ def _api(name: str, api: Api, catalog: Catalog, probes: bool) -> Iterator[str]:
     traced = sorted({op for each in api.signatures for op in each.traced_ops or ()})
     ways = (("scripted", scripted), ("traced", traced))
     yield section("Operators", (_wrapped(f"{how}: {', '.join(ops)}") for how, ops in ways if ops))
-    fits = [target_fit(api, key, set(target.allowed)) for key, target in catalog.targets.items()]
+    fits = [
+        target_fit(api, key, set(target.allowed), target.passes) for key, target in catalog.targets.items()
+    ]
     lines = (
         f"{fit.target}: {''.join(map(str, wording.target_phrases(fit)))}"
         for fit in fits

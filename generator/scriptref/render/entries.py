@@ -131,7 +131,10 @@ def _api_entry(
         api=api,
         ops=_union(signature.ops for signature in api.signatures) if api.usable else (),
         traced_ops=_union(traced) if traced else None,
-        fits=tuple(target_fit(api, target, operators) for target, operators in allowed.items()),
+        fits=tuple(
+            target_fit(api, target, operators, catalog.targets[target].passes)
+            for target, operators in allowed.items()
+        ),
         advice=api.rewrite.note if api.rewrite else api.workaround or "",
         topics=topics,
     )
