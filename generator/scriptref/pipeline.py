@@ -29,7 +29,6 @@ _PROBING_CODE = (
     "script/*",
     "config/*",
     "config/data/*",
-    "config/data/audit/*",
     "config/data/topics/*",
     "catalog/records/*",
     "*.py",

@@ -95,6 +95,15 @@ def test_a_program_that_an_import_starts_ends_with_the_run(start, tmp_path):
     assert ends(children)
 
 
+def test_a_crash_is_noticed_while_a_forked_process_lives_on(start, tmp_path):
+    process = start("if not os.fork():\n    wait()\n    os._exit(0)\nos._exit(3)", "timeout = 600")
+    try:
+        message = "scriptref: error: the process that runs torch exited with status 3 while importing lib\n"
+        assert (process.communicate(timeout=60)[1], process.returncode) == (message, 2)
+    finally:
+        (tmp_path / "go").touch()
+
+
 def test_a_fault_of_our_own_is_not_taken_for_a_finding(monkeypatch, capsys):
     monkeypatch.setattr(pipeline, "generate", lambda *_: {}["key"])
     assert cli.main(["catalog"]) == 2

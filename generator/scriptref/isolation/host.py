@@ -75,7 +75,7 @@ def call(
             ).start()
             if meanwhile:
                 meanwhile()
-            result: R = _await_result(messages, progress)
+            result: R = _await_result(host, messages, progress)
             return result
         except _Ended as ended:
             host.stdin.close()
@@ -110,7 +110,9 @@ def _talk(
         messages.put(None)
 
 
-def _await_result(messages: SimpleQueue[Message | None], progress: Progress) -> Any:
+def _await_result(
+    host: subprocess.Popen[bytes], messages: SimpleQueue[Message | None], progress: Progress
+) -> Any:
     step, deadline = Started(), Deadline(None)
     while True:
         try:
@@ -118,7 +120,10 @@ def _await_result(messages: SimpleQueue[Message | None], progress: Progress) -> 
         except Empty:
             if deadline.passed():
                 raise InputError(f"{step.what} didn't finish within {step.seconds:g} seconds") from None
-            continue
+            if host.poll() is None:
+                continue
+            # A process that the host forked can keep the pipe open after it.
+            message = None
         match message:
             case Advanced(done, total):
                 progress(done, total)
