@@ -151,15 +151,15 @@
     const place = usersPlace(error) ?? error.location;
     const search = (expression, text) => new RegExp(expression ?? "").exec(text ?? "");
     const fits =
-      (!pattern.stage || pattern.stage === error.stage) &&
+      (pattern.stage ? pattern.stage === error.stage : error.stage !== "load") &&
       search(pattern.code, place?.code) &&
       search(pattern.line, place?.text) &&
-      (!pattern.file || files(error).some((file) => search(pattern.file, file)));
+      files(error).some((file) => search(pattern.file, file));
     return fits && search(pattern.message, message);
   }
 
   function files({ places, frames }) {
-    if (!places.length) return frames.map((file) => file.replaceAll("\\", "/"));
+    if (!places.length) return frames.length ? frames.map((file) => file.replaceAll("\\", "/")) : [""];
     const users = places.findIndex((place, index) => index && !inLibrary(place));
     return (users < 0 ? places : places.slice(0, users)).map((place) => place.file);
   }

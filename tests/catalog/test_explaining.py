@@ -48,13 +48,29 @@ BODIES = {
     "return F.interpolate(t[None], scale_factor=2)": "types.int-for-float",
     "return t.view(t.size(0) / 1, -1)": "types.float-for-int",
     "rows = []\nrows.append(len(t) / 2)\nreturn rows": "types.empty-list",
+    "d = collections.defaultdict(list)": "functions.python-builtin",
+    "d = collections.deque()": "functions.python-builtin",
+    "with timed():\n    t = t + 1": "control.with",
+    "return torch.nn.utils.clip_grad_norm_([t], 1.0)": "libraries.python-module",
+    "return t * self.gains.get('a')": "types.optional-not-refined",
+    "if self.mask is None or self.mask.dim() > 1:\n    self.mask = t": "modules.none-attribute",
+    "if self.mask is not None and self.mask.dim() > 1:\n    t = t + 1": "modules.none-submodule",
+    "d: Dict[str, torch.Tensor] = {'a': t, 'b': 1}": "types.mixed-list",
+    "return t.qscheme()": "torch.Tensor.qscheme",
     "n = len(t)\nreturn t @ t": None,
     "raise ValueError('the batch is too small')": None,
 }
 NET = """\
-import math, random
+import collections, contextlib, math, random
+from typing import Dict
 import einops, numpy as np, torch, torch.nn.functional as F
+@contextlib.contextmanager
+def timed():
+    yield
 class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.mask, self.gains = None, dict(a=1.0)
     def forward(self, t):
         {}
 build, inputs = Net, lambda: (torch.ones(2, 3),)
@@ -68,7 +84,24 @@ CONVERTERS = {
         "aten::svd",
     ],
     "Exporting the operator 'aten::fft_rfft' to ONNX opset version 17 is not supported.": ["aten::fft_rfft"],
+    "RuntimeError: ONNX export failed: Couldn't export operator aten::hardshrink": ["aten::hardshrink"],
     "PyTorch convert function for op 'no_such_thing' not implemented.": [],
+}
+SAVED = """RuntimeError: {}:
+Serialized   File "code/__torch__/net.py", line 7
+  hook : Anything
+         ~~~~~~~~ <--- HERE"""
+LOADING = {
+    SAVED.format("Unknown type name 'NoneType'"): ["saving.newer-release"],
+    SAVED.format("Unknown builtin op: acme::warp"): ["saving.missing-operator"],
+    SAVED.format("Unknown type name 'Anything'"): [],
+    SAVED.format("undefined value hook"): [],
+    "RuntimeError: Unknown type name 'NoneType':": ["saving.newer-release"],
+    "I get: Unknown builtin op: aten::reflection_pad3d.": ["saving.newer-release"],
+    "Unknown builtin op: aten::finfo.": ["torch.finfo"],
+    "RuntimeError: Cannot use ``weights_only=True`` with TorchScript archives passed to ``torch.load``.": [
+        "saving.pickle"
+    ],
 }
 STRANGERS = [
     "ModuleNotFoundError: No module named 'torch'",
@@ -82,6 +115,9 @@ STRANGERS = [
     "    x = 1\nIndentationError: unexpected indent",
     'Traceback (most recent call last):\n  File "/site-packages/einops/einops.py", line 9, in f\n'
     "einops.EinopsError: Wrong shape: expected 3 dims",
+    'Traceback (most recent call last):\n  File "/site-packages/triton/runtime/jit.py", line 9, in f\n'
+    "OSError: could not get source code",
+    "AttributeError: 'Image' object has no attribute 'save'",
     "exit status",
     "constructor",
 ]
@@ -164,6 +200,11 @@ def test_a_converters_complaint_is_answered_with_the_operators(text, operators, 
     assert entries(text, catalog) == operators
 
 
+@pytest.mark.parametrize(("text", "first"), LOADING.items())
+def test_an_error_at_load_is_not_blamed_on_the_users_source(text, first, catalog):
+    assert entries(text, catalog)[:1] == first
+
+
 def test_an_operators_fix_is_its_checked_rewrite(catalog):
     [match] = explain(next(iter(CONVERTERS)), catalog)
     assert "`torch.unflatten`" in match.cause
@@ -191,7 +232,8 @@ def test_the_search_box_gives_the_same_answers(tracebacks, catalog):
         *map(LOSSY["no indentation"], errors),
         *(topic.outcome for topic in catalog.topics.values()),
     ]
-    texts += [*CONVERTERS, *STRANGERS, *(re.sub(r"\bx\b", "é😀", error) for error in errors[::5])]
+    texts += [*CONVERTERS, *LOADING, *STRANGERS]
+    texts += [re.sub(r"\bx\b", "é😀", error) for error in errors[::5]]
     expected = [entries(text, catalog) for text in texts]
     assert sum(map(bool, expected)) > 500
     assert in_javascript(texts, catalog) == expected

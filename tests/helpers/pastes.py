@@ -32,7 +32,9 @@ WHOLE = {
     "indented": lambda text: textwrap.indent(text, "    "),
     "torchrun": lambda text: textwrap.indent(text, "[rank0]: ", lambda _: True),
     "pytest": lambda text: ">       script(net)\n" + textwrap.indent(text, "E       ", lambda _: True),
-    "Windows": lambda text: re.sub(r'(?<=File ")[^"]*', lambda path: "C:" + path[0].replace("/", "\\"), text),
+    "Windows": lambda text: re.sub(
+        r'(?<=File ")/[^"]*', lambda path: "C:" + path[0].replace("/", "\\"), text
+    ),
     "in a JSON log": json.dumps,
     "after a warning": lambda text: (
         f"a.py:3: TracerWarning: Using len to get tensor shape might cause\n{text}"

@@ -66,6 +66,9 @@ def test_unsupported_apis_have_plain_reasons_and_syntax_has_a_way_out(catalog):
     unsupported = {name: api for name, api in catalog.apis.items() if api.status == "unsupported"}
     assert "overrides" in unsupported["builtins.super"].explanation
     assert "called from Python" in unsupported["torch.jit.trace"].explanation
+    assert "no type for bytes" in unsupported["builtins.memoryview"].explanation
+    assert "first-class dimensions" in unsupported["torch.Tensor.index"].explanation
+    assert "doesn't load" in unsupported["torch.Tensor.qscheme"].explanation
     assert all(api.explanation and api.workaround for api in unsupported.values() if api.kind == "syntax")
     assert sum(not api.explanation for api in unsupported.values()) < len(unsupported) / 20
     assert {name for row in shipped_tables().topics for name in row.apis} <= catalog.apis.keys()

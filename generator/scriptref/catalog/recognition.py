@@ -19,6 +19,7 @@ _CONVERTERS = (
     r"\bop '([\w:.]+)' (?:is )?not implemented",
     r"operators are not implemented:? (.*)",
     r"Exporting the operator '?([\w:]+)'? to ONNX",
+    r"Couldn't export operator (\w+::\w+)",
     r"ONNX export failed on an operator with unrecognized namespace '?([\w:]+)",
     r"(?:Unrecogni[sz]ed|[Ff]orbidden|[Uu]nsupported) operat(?:ion|or)s?(?: listed below)?:? (.*::.*)",
     r"No conversion rule found for operations?:? (.*)",
@@ -83,13 +84,15 @@ def match(pattern: ErrorPattern, error: CompilerError) -> re.Match[str] | None:
     """Where the pattern's `message` was found, if all of the pattern fits."""
     place = error.users_place or error.location
     stage = "run" if error.at_run_time else "load" if error.at_load else "compile"
+    # Saved code is torch's own writing, so the rules for a user's source don't explain an error in it.
+    stages = (stage,) if error.at_load else ("", stage)
     found = re.search(pattern.message, error.message[:MAX_MESSAGE], re.ASCII)
     fits = (
         found
-        and pattern.stage in ("", stage)
+        and pattern.stage in stages
         and re.search(pattern.code, place.code if place else "", re.ASCII)
         and re.search(pattern.line, place.text if place else "", re.ASCII)
-        and (not pattern.file or any(re.search(pattern.file, file, re.ASCII) for file in _files(error)))
+        and any(re.search(pattern.file, file, re.ASCII) for file in _files(error) or [""])
     )
     return found if fits else None
 

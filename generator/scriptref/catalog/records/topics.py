@@ -23,6 +23,7 @@ class ErrorPattern(Struct, frozen=True, omit_defaults=True):
 
     `message` is searched in torch's words, `code` in what it underlined, and `line` in the line of that. If
     the error is in a library, they are the user's, and `file` is searched in the paths on the way there.
+    An error in saved code that is being loaded matches only a pattern whose `stage` is `load`.
     `api` names the entry that the error is about, with `{}` for the first group of `message`. The highest
     `rank` is the likeliest, and only those within one of it are given too. A negative one is a last resort.
     """
