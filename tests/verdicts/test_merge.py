@@ -2,7 +2,7 @@ import pytest
 from msgspec import structs
 
 from scriptref.catalog.records import Signature
-from scriptref.config.rows import UnsupportedModuleRow
+from scriptref.config.library_rows import UnsupportedModuleRow
 from scriptref.config.tables import Tables, shipped_tables
 from scriptref.isolation.dependencies import Dependencies
 from scriptref.probe.observations import Name, Observation, Observed, Rejected, TorchBuild

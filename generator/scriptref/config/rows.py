@@ -1,4 +1,4 @@
-"""The rows of the tables. A shipped table and a user's have the same form."""
+"""What all rows share, and the rows of code to run. A shipped table and a user's have the same form."""
 
 import ast
 import re
@@ -35,11 +35,7 @@ class Row(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def subject(self) -> str | None:
         """The API that the row is about, if it is about one."""
-        return (
-            self.name
-            if isinstance(self, ModuleRow | UnsupportedModuleRow | ControlRow)
-            else getattr(self, "api", None)
-        )
+        return getattr(self, "api", None)
 
     def holds_on(self, version: str) -> bool:
         return (
@@ -199,81 +195,3 @@ class WorkaroundRow(CodeRow, frozen=True, kw_only=True):
         check_python("holds_if", self.holds_if or "True", "eval")
         if self.holds_if and not self.note:
             raise ValueError("`holds_if` needs a `note` that tells readers of the limit")
-
-
-class UnsupportedModuleRow(Row, frozen=True, kw_only=True):
-    name: Text
-    reason: Text
-    advice: str = ""
-
-
-class ModuleRow(Row, frozen=True, kw_only=True):
-    """How to build and call a module for which the general rule finds no way.
-
-    `use` is the body of a parent's `forward(self, input)`, for a module that can't be called itself.
-    """
-
-    name: Text
-    build: str = ""
-    inputs: tuple[str, ...] = ()
-    use: str = ""
-
-    def check(self) -> None:
-        super().check()
-        check_python("build", self.build)
-        check_python("use", self.use)
-        for value in self.inputs:
-            check_python("inputs", value, "eval")
-
-
-class SampleRow(Row, frozen=True, kw_only=True):
-    """Values to try for parameters of these names, when a module is built or a function is run.
-
-    An expression may use `shape`, the shape of the other tensors.
-    """
-
-    parameters: tuple[str, ...]
-    values: Annotated[tuple[str, ...], Meta(min_length=1)]
-
-    def check(self) -> None:
-        super().check()
-        for value in self.values:
-            check_python("values", value, "eval")
-
-
-class OperatorFormRow(Row, frozen=True, kw_only=True):
-    """How users write a special method: `code` uses `input`, and perhaps `other` and `value`."""
-
-    method: Text
-    code: Text
-
-
-class NodeRow(Row, frozen=True, kw_only=True):
-    """A structural node of the graph."""
-
-    name: Text
-    description: Text
-
-
-class AuditedRow(Row, frozen=True, kw_only=True):
-    """The APIs whose results `scriptref audit` compared, and by rule, those that it saw the rule bite."""
-
-    apis: tuple[str, ...] = ()
-    bitten: dict[str, tuple[str, ...]] = field(default_factory=dict)
-
-
-class NamespaceRow(Row, frozen=True, kw_only=True):
-    """A module of the standard library, or a class whose members are probed on the type `receiver`."""
-
-    name: Text
-    receiver: str | None = None
-    traced: bool = False
-    unlisted: tuple[str, ...] = ()
-    """Names that some releases give on request, and show in neither `dir` nor `__all__`."""
-
-
-class ControlRow(Row, frozen=True, kw_only=True):
-    """An API that every release scripts, or none does."""
-
-    name: Text
-    usable: bool

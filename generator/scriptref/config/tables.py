@@ -9,22 +9,18 @@ from typing import Any, Self
 from msgspec import Struct, structs
 
 from scriptref.config.alternative_rows import AlternativeRow
-from scriptref.config.reading import DATA, convert, read_toml
-from scriptref.config.rows import (
+from scriptref.config.library_rows import (
     AuditedRow,
     ControlRow,
-    DifferenceRow,
-    FormRow,
     ModuleRow,
     NamespaceRow,
     NodeRow,
     OperatorFormRow,
-    Row,
-    RuleRow,
     SampleRow,
     UnsupportedModuleRow,
-    WorkaroundRow,
 )
+from scriptref.config.reading import DATA, convert, read_toml
+from scriptref.config.rows import DifferenceRow, FormRow, Row, RuleRow, WorkaroundRow
 from scriptref.config.topic_rows import ReasonRow, TopicRow
 from scriptref.errors import InputError
 

@@ -10,7 +10,7 @@ from msgspec import structs
 from torch.nn.modules.lazy import LazyModuleMixin
 
 from scriptref.catalog.records import Difference, Signature
-from scriptref.config.rows import ModuleRow
+from scriptref.config.library_rows import ModuleRow
 from scriptref.probe import candidates, compat, gaps, results
 from scriptref.probe.calls import parameters_text
 from scriptref.probe.compiler import message_of, ops_of

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import torch
 
-from scriptref.config.rows import ModuleRow, OperatorFormRow
+from scriptref.config.library_rows import ModuleRow, OperatorFormRow
 from scriptref.config.settings import Config
 from scriptref.config.tables import Tables, shipped_tables
 from scriptref.errors import InputError

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from scriptref.catalog.records import Parameter, Signature
-from scriptref.config.rows import OperatorFormRow
+from scriptref.config.library_rows import OperatorFormRow
 from scriptref.probe import forms, gaps
 from scriptref.probe.calls import probe_source
 from scriptref.probe.compiler import Compiler

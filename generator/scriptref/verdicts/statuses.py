@@ -13,7 +13,7 @@ from scriptref.catalog.records import (
     DifferenceKind,
     Weight,
 )
-from scriptref.config.rows import UnsupportedModuleRow
+from scriptref.config.library_rows import UnsupportedModuleRow
 from scriptref.probe import gaps
 from scriptref.probe.observations import Name, Observation
 from scriptref.verdicts import conditions
