@@ -29,6 +29,10 @@ TRAPS = [
     ("torch.tensor", "dtype=torch.float64", "1700000000.5", "1700000000.0", "make-listed wide-float double"),
     ("syntax.indexed_assignment", "x[0] = p", "00.5", "00.0", "store tensor-double wide-float element"),
     ("syntax.default_argument", "mask=None", "[1., 1.]", "[0., 0.]", "left-out none"),
+    ("syntax.augmented_assignment", "mask[0] |= row", "True, True", "True, False", "mask-element row bitor"),
+    ("builtins.isinstance", "self.wide, Block", "True", "False", "subclassed-child"),
+    ("builtins.hasattr", "'names'", "True", "False", "has-attribute set"),
+    ("torch.Tensor.grad", "w.grad is None", "True", "False", "absent"),
 ]
 LIMITS = [
     ("syntax.module_attribute", "self.z is not None", "refine"),

@@ -25,6 +25,9 @@ def test_an_api_has_the_gravest_weight_of_its_caveats(catalog):
     [
         ("torch.Tensor.view", "trap"),
         ("torch.nonzero", "limit"),
+        ("torch.nn.Sequential", "limit"),
+        ("torch.nn.ModuleList", "limit"),
+        ("torch.nn.Identity", "edge"),
         ("builtins.len", "edge"),
         ("builtins.float", "edge"),
         ("torch.zeros", "edge"),
