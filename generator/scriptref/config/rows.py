@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from scriptref.catalog.records import Release, Weight
+from scriptref.config.reading import DATA
 from scriptref.versions import release_key
 
 Text = Annotated[str, Meta(pattern=r"\S")]
@@ -36,6 +37,11 @@ class Row(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def subject(self) -> str | None:
         """The API that the row is about, if it is about one."""
         return getattr(self, "api", None)
+
+    @property
+    def is_users(self) -> bool:
+        """Whether it stands in a user's table, and not in a shipped one."""
+        return not self.origin.startswith(str(DATA))
 
     def holds_on(self, version: str) -> bool:
         return (

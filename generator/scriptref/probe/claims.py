@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from msgspec import structs
@@ -17,7 +18,13 @@ from scriptref.probe.observations import Rejected
 from scriptref.probe.session import Session
 from scriptref.probe.snippets import Snippet
 
-_REFUSED = "doesn't compile"
+
+@dataclass(frozen=True, slots=True)
+class _Proof:
+    """A claim's example. It is `silent` if the scripted code neither is rejected nor raises."""
+
+    example: Example
+    silent: bool
 
 
 def with_fatal_differences(
@@ -53,29 +60,32 @@ def rule(row: RuleRow, session: Session) -> Rule | None:
     if not (first := _proof(row, session)):
         return None
     more = {
-        claim.text: example
+        claim.text: proof.example
         for claim in row.more
-        if claim.holds_on(torch.__version__) and (example := _proof(claim, session))
+        if claim.holds_on(torch.__version__) and (proof := _proof(claim, session))
     }
-    weight = row.weight or ("limit" if first.script.startswith((_REFUSED, "raises ")) else "trap")
-    return Rule(row.title, " ".join([row.text, *more]), first, row.anchor, weight, tuple(more.values()))
+    weight = row.weight or ("trap" if first.silent else "limit")
+    return Rule(
+        row.title, " ".join([row.text, *more]), first.example, row.anchor, weight, tuple(more.values())
+    )
 
 
-def _proof(claim: ClaimRow, session: Session) -> Example | None:
+def _proof(claim: ClaimRow, session: Session) -> _Proof | None:
     snippet = Snippet.of(claim, session.compiler)
     compiled, eager = snippet.compile(), snippet.run()
     python = str(eager)
     if isinstance(compiled, Rejected):
-        script = f"{_REFUSED}: {compiled.message}"
+        script, silent = f"doesn't compile: {compiled.message}", False
         shown = None if eager.error else "rejection"
     else:
         scripted = snippet.run(compiled)
+        silent = not scripted.error
         script, left = str(scripted), [results.described(each.arguments) for each in (eager, scripted)]
         if python == script and left[0] != left[1]:
             python, script = (f"{script}, leaving the inputs as {each}" for each in left)
         shown = "difference" if python != script else None if eager.error else "agreement"
     holds = shown == claim.shows if claim.shows else python != script
-    return snippet.example(python, script) if holds and claim.gives in script else None
+    return _Proof(snippet.example(python, script), silent) if holds and claim.gives in script else None
 
 
 def workaround(row: WorkaroundRow, session: Session) -> Rewrite:

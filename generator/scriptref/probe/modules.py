@@ -114,7 +114,7 @@ def _compared(seen: Observation, result: _Loaded, inputs: tuple[str, ...], sampl
     if kind := results.difference(eager, script):
         named = tuple(zip(_required(result.eager.forward), inputs, strict=False))
         code = f"build()({', '.join(name for name, _ in named)})"
-        found = Difference(code, named, result.source, str(eager), str(script), kind)
+        found = Difference(code, named, result.source, *results.contrasted(eager, script), kind)
         seen = structs.replace(seen, differences=(found,))
     traced = traced_ops(result.eager, samples.compiler.values(inputs))
     return structs.replace(

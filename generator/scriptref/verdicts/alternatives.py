@@ -4,7 +4,6 @@ from msgspec import structs
 
 from scriptref.catalog.fit import refused
 from scriptref.catalog.records import Catalog
-from scriptref.config.reading import DATA
 from scriptref.probe.observations import Observed
 
 
@@ -16,7 +15,7 @@ def with_alternatives(catalog: Catalog, observed: Observed) -> Catalog:
 
     operators = dict(catalog.operators)
     # A user's rows come before ours, since the first that fits a target is the one offered.
-    for _, found in sorted(observed.alternatives, key=lambda pair: pair[0].origin.startswith(str(DATA))):
+    for _, found in sorted(observed.alternatives, key=lambda pair: not pair[0].is_users):
         for name, each in found.items():
             if operator := operators.get(name):
                 placed = structs.replace(

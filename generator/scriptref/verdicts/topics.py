@@ -9,8 +9,6 @@ from msgspec import structs
 from scriptref.catalog.lookup import near_matches
 from scriptref.catalog.recognition import match
 from scriptref.catalog.records import Api, Catalog, Topic
-from scriptref.config.reading import DATA
-from scriptref.config.rows import Row
 from scriptref.config.topic_rows import ReasonRow
 from scriptref.probe.observations import Observed
 from scriptref.script.pasted import pasted_errors
@@ -36,7 +34,7 @@ def _explained(name: str, api: Api, rows: Sequence[ReasonRow], topics: Mapping[s
     fitting = [row for row in rows if re.search(row.message, api.message or "")]
     if name.startswith(("torch.ops.", "torch.classes.")):
         # These are a user's own, and what we say of `torch.*` isn't about them.
-        fitting = [row for row in fitting if not _is_ours(row)]
+        fitting = [row for row in fitting if row.is_users]
     named = [row for row in fitting if name in row.apis]
     matched = [row for row in fitting if any(fnmatchcase(name, each) for each in row.apis if "*" in each)]
     topic = next((topic for topic in topics.values() if name in topic.apis), None)
@@ -65,19 +63,15 @@ def stale_topics(observed: Observed) -> Iterator[str]:
         if row.name in observed.names:
             yield f"{row.origin}: {row.name} is the name of an API"
         # Our own rows may name APIs that only some releases have.
-        if not _is_ours(row):
+        if row.is_users:
             if seen.setdefault(row.name, row.origin) != row.origin:
                 yield f"{row.origin}: {row.name} is also the name of the topic in {seen[row.name]}"
             yield from _unknown_apis(row.origin, row.apis, observed)
     for reason in observed.tables.reasons:
-        if not _is_ours(reason):
+        if reason.is_users:
             yield from _unknown_apis(
                 reason.origin, [each for each in reason.apis if "*" not in each], observed
             )
-
-
-def _is_ours(row: Row) -> bool:
-    return row.origin.startswith(str(DATA))
 
 
 def _unknown_apis(origin: str, names: Sequence[str], observed: Observed) -> Iterator[str]:
