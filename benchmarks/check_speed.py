@@ -1,6 +1,7 @@
 """Time `scriptref check` beside loading a model and walking its graphs. Exits with 1 if a goal is missed."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import torch
 
+from scriptref.config.targets import builtin_targets
 from scriptref.models.archive.contents import read_archive
 from scriptref.models.inspection import Question
 from scriptref.models.inspector.compiling import inspect_archive
@@ -35,9 +37,6 @@ for path in sys.argv[1:]:
     module = load(path)._c
     print({kind for name in module._method_names() for kind in walk(module._get_method(name).inlined_graph)})
 """
-
-# A search for bytes, as Elasticsearch's, has to read the weights.
-SEARCHING = 'allowed = {}\nrefused_bytes = ["__setstate__", "__getstate__"]'
 
 # A small process in between, since a child's peak starts at the size of its parent.
 PEAK = """
@@ -142,8 +141,12 @@ def work(model: Path) -> float:
     return min(once() for _ in range(3))
 
 
-def operators(model: Path) -> tuple[str, ...]:
-    return inspect_archive(read_archive(model), Question())[0].ops
+def elasticsearch_for(model: Path) -> Path:
+    """The shipped target, whose search reads every weight, with the operators that `model` needs."""
+    target = Path(shutil.copy(builtin_targets()["elasticsearch"], model.parent))
+    command = [sys.executable, "-m", "scriptref", "ops", str(model), "--update", str(target)]
+    seconds(Run(command))
+    return target
 
 
 def torch_imports(run: Run, folder: Path) -> int:
@@ -179,15 +182,14 @@ def main() -> int:
         retrained = Run(check(folder / "retrained.pt"), folder / "cache")
         seconds(Run(check(large), retrained.cache))
         imports_again = torch_imports(retrained, folder)
-        (searching := folder / "searching.toml").write_text(SEARCHING.format(list(operators(large))))
-        searched = Run(check(folder / "retrained.pt", "--target", searching), retrained.cache)
+        searched = Run(check(folder / "retrained.pt", "--target", elasticsearch_for(large)), retrained.cache)
         cost = measure(
             {
                 "check, tiny": Run(check(tiny)),
                 "check, large": Run(check(large)),
                 "load and walk, large": Run(load_and_walk(large)),
                 "check, large, retrained": retrained,
-                "the same, searching bytes": searched,
+                "the same, for elasticsearch": searched,
                 "check, 20 tiny": Run(check(*[tiny] * 20)),
             }
         )
@@ -196,7 +198,7 @@ def main() -> int:
     for label, each in cost.items():
         print(f"{label:28}{each.seconds:7.2f} s{each.mebibytes:7.0f} MiB")
     print(f"{NODES:,} nodes take {few:.2f} s of processor time, and {10 * NODES:,} take {many:.2f} s")
-    base, ours, peer, again, *_ = cost.values()
+    base, ours, peer, again, searching, _ = cost.values()
     goals = [
         ("time on the large model / load and walk", ours.seconds / peer.seconds, 0.9),
         ("time on it once retrained / load and walk", again.seconds / peer.seconds, 0.15),
@@ -208,6 +210,8 @@ def main() -> int:
     ]
     for label, value, goal in goals:
         print(f"{label:46}{value:6.2f}  (at most {goal}{'' if value <= goal else ': MISSED'})")
+    # This one reads every weight, at a speed that the machine's memory sets. So it is shown, and not judged.
+    print(f"{'retrained, for elasticsearch / load and walk':46}{searching.seconds / peer.seconds:6.2f}")
     return int(not all(value <= goal for _, value, goal in goals))
 
 

@@ -106,3 +106,12 @@ def test_two_target_files_are_compared_as_they_are_spelled_out(scriptref, tmp_pa
         "  devices loses `cuda`; this may refuse models that passed",
     ]
     assert "a.toml: a target file can be compared only" in scriptref("diff", "a.toml", "2.4").stderr
+
+
+def test_lists_of_operators_are_compared_as_targets(scriptref, tmp_path):
+    (tmp_path / "old.json").write_text(' ["aten::add.Tensor", "aten::relu"]', encoding="utf-8-sig")
+    (tmp_path / "new.yaml").write_text("operators:\n  aten::add.Tensor: {}\n")
+    assert scriptref("diff", "old.json", "new.yaml").stdout.splitlines()[2:] == [
+        "Breaking: changed target new",
+        "  aten::relu is no longer listed, was allowed",
+    ]

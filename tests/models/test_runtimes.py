@@ -209,10 +209,16 @@ def test_a_targets_own_schemas_stand_for_its_library(models):
 
 
 def test_a_release_that_was_not_measured_is_said_to_be_unknown(models):
-    target = Target(("aten::linear", "prim::GetAttr"), {}, torch="1.13")
-    assert (
-        "1.13, which is not a measured release" in judged(models, "linear", target=target)["linear"].notes[0]
-    )
+    verdict = judged(models, "new", target=Target(("aten::hash_tensor", "prim::Constant"), {}, torch="2.99"))
+    assert "2.99, which is not a measured release. Whether" in verdict["new"].notes[0]
+
+
+def test_what_is_too_new_for_the_oldest_measured_release_is_refused_before_it(models):
+    allowed = ("aten::linear", "aten::hash_tensor", "prim::GetAttr", "prim::Constant", "prim::ListConstruct")
+    report = check([models["linear"], models["new"]], target=Target(allowed, {}, torch="1.13"))
+    assert [kinds(verdict) for verdict in report.models] == [[], ["does_not_load"]]
+    assert "1.13, which is not a measured release. It is judged as 2.0" in report.models[0].notes[0]
+    assert report.target_torch is None
 
 
 def test_a_model_fits_what_export_opnames_lists_for_it(models, tmp_path):
@@ -229,9 +235,15 @@ def opnames(path):
 @pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
 @pytest.mark.parametrize("before_the_boundary", [0, 1, 11, 12])
 def test_the_search_finds_bytes_that_span_two_reads(archives, models, compression, before_the_boundary):
-    weights = bytes(2**20 - before_the_boundary) + b"__getstate__" + bytes(5)
+    weights = bytes(8 * 2**20 - before_the_boundary) + b"__getstate__" + bytes(5)
     path = archives.from_records(
         "search", archives.records(models["linear"]) | {"data/0": weights}, compression
     )
     with open_container(path) as container:
         assert container.search([b"__setstate__", b"__getstate__"]) == {b"__getstate__": "data/0"}
+
+
+def test_the_search_sees_only_the_bytes_of_records(archives, models):
+    records = archives.records(models["linear"]) | {"extra/__getstate__": b"text", "extra/empty": b""}
+    with open_container(archives.from_records("named", records, zipfile.ZIP_STORED)) as container:
+        assert container.search([b"__getstate__", b"textPK", b"text"]) == {b"text": "extra/__getstate__"}

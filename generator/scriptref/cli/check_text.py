@@ -29,8 +29,7 @@ def _model(model: Verdict, report: Report) -> Iterator[str]:
         yield from _finding(finding)
     for advice in dict.fromkeys(finding.advice for finding in model.findings if finding.advice):
         yield f"  Advice: {advice}"
-    for name, copies in grouped_hooks(model.state_hooks).items():
-        subject = copies[0].name if len(copies) == 1 else f"{name} ({len(copies)} copies)"
+    for subject, copies in grouped_hooks(model.state_hooks).items():
         operators = sorted({operator for hook in copies for operator in hook.ops})
         yield f"  State hook {subject}" + (f": {', '.join(operators)}" if operators else "")
     if model.loads_on or (model.first_set_by and not any(map(_leaves_range_unknown, model.findings))):

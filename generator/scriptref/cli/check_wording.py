@@ -34,14 +34,12 @@ def reservations(report: Report) -> Iterator[str]:
 
 
 def where_is(place: Place) -> str:
-    module = (
-        None
-        if place.module is None
-        else f"in submodule {place.module}"
-        if place.module
-        else "in the top module"
-    )
-    where = ", ".join(filter(None, [module, place.file and f"at {place.file}:{place.line}"]))
+    parts = []
+    if place.module is not None:
+        parts.append(f"in submodule {place.module}" if place.module else "in the top module")
+    if place.file:
+        parts.append(f"at {place.file}:{place.line}")
+    where = ", ".join(parts)
     return f"{where} (method {place.method})".lstrip() if place.method else where
 
 

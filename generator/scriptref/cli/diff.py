@@ -19,9 +19,11 @@ from scriptref.cli import diff_target_words
 from scriptref.cli.terminal import say
 from scriptref.config.targets import load_target
 from scriptref.errors import InputError
+from scriptref.files import read_text
 from scriptref.versions import release_of
 
 _SUBJECTS = {"api": "APIs", "operator": "operators", "overload": "overloads"}
+_TARGET_SUFFIXES = (".toml", ".txt", ".yaml", ".yml")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +38,9 @@ class Differences:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "old", metavar="A", help="a release, such as 2.4, a supported-ops.json or a TARGET.toml"
+        "old",
+        metavar="A",
+        help="a release, such as 2.4, a supported-ops.json, a TARGET.toml or a list of operators",
     )
     parser.add_argument("new", metavar="B", help="another")
     parser.add_argument("--format", choices=_PRINTERS, default="text")
@@ -48,10 +52,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _compare(first: str, second: str) -> Differences:
-    if tables := [name for name in (first, second) if Path(name).suffix.lower() == ".toml"]:
+    if tables := [name for name in (first, second) if _is_target(Path(name))]:
         if len(tables) == 1:
             raise InputError(f"{tables[0]}: a target file can be compared only with another")
-        before, after = (load_target(Path(name)).spell_out(load_history().operators) for name in tables)
+        before, after = (_target(Path(name)) for name in tables)
         name = Path(second).stem
         return Differences(None, None, (), diff_targets({name: before}, {name: after}))
     (old, old_targets), (new, new_targets) = _read(first), _read(second)
@@ -60,6 +64,19 @@ def _compare(first: str, second: str) -> Differences:
     return Differences(
         old.torch_version, new.torch_version, diff(old, new), diff_targets(old_targets, new_targets)
     )
+
+
+def _is_target(path: Path) -> bool:
+    """A target file or a list of operators. In JSON, a list is an array and a catalog is an object."""
+    if path.suffix.lower() == ".json" and path.is_file():
+        return read_text(path).lstrip().startswith("[")
+    return path.suffix.lower() in _TARGET_SUFFIXES
+
+
+def _target(path: Path) -> Target:
+    """A list's `source` is only the name of its file, and another name is no change."""
+    target = load_target(path).spell_out(load_history().operators)
+    return msgspec.structs.replace(target, source="") if target.source == path.name else target
 
 
 def _read(name: str) -> tuple[Snapshot, dict[str, Target] | None]:

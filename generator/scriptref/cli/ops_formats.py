@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import structs
 
+from scriptref.cli.check_wording import counted, some_of
 from scriptref.cli.model_options import as_json, one_line
 from scriptref.models.listing import UNRESOLVED
 from scriptref.validate import Comparison, Listing
@@ -36,7 +37,7 @@ def missing_lines(listing: Listing, target: Comparison, operators: Iterable[str]
     reasons = dict.fromkeys(listing.unresolved, UNRESOLVED) | target.forbidden
     for operator in operators:
         forbidden = f" (forbidden: {reasons[operator]})" if operator in reasons else ""
-        yield f"{operator}  used by {_some(target.missing[operator])}{forbidden}"
+        yield f"{operator}  used by {some_of(target.missing[operator], MAX_MODELS_NAMED)}{forbidden}"
 
 
 def as_golden(listing: Listing) -> str:
@@ -58,7 +59,7 @@ def as_cpp(listing: Listing) -> str:
 def heading(listing: Listing) -> Iterator[str]:
     """Comments hold no name from a model or a file, so none can end the comment."""
     count, failed = len(listing.needs), len(listing.errors)
-    yield f"The operators of {count} model{'' if count == 1 else 's'}, listed by scriptref ops."
+    yield f"The operators of {counted(count, 'model')}, listed by scriptref ops."
     if failed:
         yield f"Incomplete: {failed} more couldn't be listed."
 
@@ -66,11 +67,6 @@ def heading(listing: Listing) -> Iterator[str]:
 def section(title: str, items: Iterable[str]) -> list[str]:
     lines = [f"  {item}" for item in items]
     return [f"{title} ({len(lines)}):", *lines]
-
-
-def _some(models: tuple[str, ...]) -> str:
-    more = len(models) - MAX_MODELS_NAMED
-    return ", ".join(models[:MAX_MODELS_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def _cpp(name: str) -> str:

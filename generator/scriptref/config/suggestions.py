@@ -24,8 +24,10 @@ class Suggestion(Struct, frozen=True):
 
     def lines(self) -> Iterator[str]:
         """For a terminal."""
-        only = "" if self.traced == self.scripted else " if you trace" if self.traced else " if you script"
-        for label, code in (("instead of", self.instead_of), (f"write{only and ','}{only}", self.write)):
+        write = "write"
+        if self.traced != self.scripted:
+            write += ", if you trace" if self.traced else ", if you script"
+        for label, code in (("instead of", self.instead_of), (write, self.write)):
             yield label
             yield from (f"  {line}" for line in code.splitlines())
         yield from self.note.splitlines()

@@ -14,6 +14,7 @@ from scriptref.models.golden import Entry, HubModel
 from scriptref.models.judging import judge_archive, judge_entry
 from scriptref.models.records import Report, Verdict
 from scriptref.models.settings import extensions_from, find_target, open_catalog
+from scriptref.versions import release_key
 
 
 def check(
@@ -33,18 +34,23 @@ def check(
     """
     opened = open_catalog(catalog)
     name, found = (None, None) if target is None else find_target(target, opened, config)
-    criteria = Criteria(found, name, _release(torch, found), opened)
+    asked = None if torch is None else releases.require_measured(torch)
+    own = found.torch if found and not asked else None
+    unmeasured = None if own in releases.measured() else own
+    criteria = Criteria(found, name, asked or _judge_for(own), opened, unmeasured)
     given = _without_references(read_models(models))
     inspected = inspect(given, extensions_from(libraries, imports, config), progress, found, advise=True)
     verdicts = tuple(_judge(model, criteria) for model in inspected)
-    asked, own = (None, criteria.release) if torch is None else (criteria.release, None)
-    return Report(verdicts, name, asked, found.version or None if found else None, own)
+    version = found.version if found else None
+    return Report(verdicts, name, asked, version or None, None if unmeasured else own)
 
 
-def _release(asked: str | None, target: Target | None) -> str | None:
-    if asked is not None:
-        return releases.require_measured(asked)
-    return target.torch if target and target.torch in releases.measured() else None
+def _judge_for(release: str | None) -> str | None:
+    """What is too new for the oldest measured release is too new for any before it."""
+    if release is None or release in releases.measured():
+        return release
+    oldest = releases.measured()[0]
+    return oldest if release_key(release) < release_key(oldest) else None
 
 
 def _without_references(models: list[GivenModel]) -> list[GivenModel]:

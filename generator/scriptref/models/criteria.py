@@ -17,6 +17,8 @@ class Criteria:
     target_name: str | None
     release: str | None
     catalog: Catalog | None
+    unmeasured: str | None = None
+    """The target's own release, if it should be the judge and was not measured."""
 
     @property
     def by_installed(self) -> bool:

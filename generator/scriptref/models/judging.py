@@ -111,10 +111,14 @@ def _verdict(path: str, inspection: Inspection, findings: list[Finding], absent:
 
 
 def _release_notes(criteria: Criteria) -> Iterator[str]:
-    if criteria.target and criteria.target.torch and not criteria.release:
+    if criteria.unmeasured:
         yield (
-            f"{criteria.target_name} runs torch {criteria.target.torch}, which is not a measured release. "
-            "Whether that loads the model isn't known."
+            f"{criteria.target_name} runs torch {criteria.unmeasured}, which is not a measured release. "
+            + (
+                f"It is judged as {criteria.release}, the oldest that is, and may load less than that does."
+                if criteria.release
+                else "Whether that loads the model isn't known."
+            )
         )
 
 

@@ -60,22 +60,24 @@ def _outside_forward(read: Inspection, operator: str, methods: tuple[str, ...]) 
 
 
 def grouped_hooks(hooks: Iterable[SideCode]) -> dict[str, list[SideCode]]:
-    """Hooks by the name that their author gave them. Saving makes a numbered copy of a class for each use."""
+    """Hooks by the words that name them. Saving makes a numbered copy of a class for each use."""
     groups = defaultdict(list)
     for hook in hooks:
         groups[re.sub(r"___torch_mangle_\d+\.", "", hook.name)].append(hook)
-    return groups
+    return {
+        copies[0].name if len(copies) == 1 else f"{name} ({len(copies)} copies)": copies
+        for name, copies in groups.items()
+    }
 
 
 def hook_findings(inspection: Inspection, criteria: Criteria, located: bool) -> Iterator[Finding]:
     if not (criteria.target and criteria.target.refuses_state_hooks):
         return
-    for name, copies in grouped_hooks(inspection.state_hooks).items():
-        subject = copies[0].name if len(copies) == 1 else f"{name} ({len(copies)} copies)"
+    for subject, copies in grouped_hooks(inspection.state_hooks).items():
         yield Finding(
             "state_hook",
             f"{subject} is a state hook, which {criteria.target_name} refuses, "
             "since loading or saving runs it.",
             places=tuple(Place(hook.module) for hook in copies[:MAX_PLACES] if located),
-            advice=_FREEZE if ".quantized." in name else None,
+            advice=_FREEZE if ".quantized." in subject else None,
         )

@@ -1,6 +1,7 @@
 """The zip file around a model, read within the limits."""
 
 import io
+import mmap
 import zipfile
 import zlib
 from collections import deque
@@ -17,6 +18,7 @@ from scriptref.models.archive.other_formats import HEAD_BYTES, kind_by_head, kin
 # What `zipfile` raises on damage. RuntimeError is for encryption, and OSError for a seek before the start.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OSError, OverflowError)
 _CHUNK_BYTES = limits.MIB
+_WINDOW_BYTES = 8 * limits.MIB
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,24 +49,36 @@ class Container:
         endings = (first[at:] for at in range(len(first) + 1))
         ending = next(it for it in endings if all(each.endswith(it) for each in wanted))
         for name, record in self.records.items():
-            before = b""
-            for chunk in (self._stored if record.compress_type == zipfile.ZIP_STORED else self._unpacked)(
-                name
-            ):
-                for piece in (before + chunk[:overlap], chunk):
-                    # On weights, which are near to random, this is a third quicker than `in`.
-                    if piece.rfind(ending) >= 0:
-                        found = {each: name for each in wanted if each in piece} | found
-                before = chunk[len(chunk) - overlap :] if len(chunk) > overlap else before + chunk
+            windows = self._mapped if record.compress_type == zipfile.ZIP_STORED else self._overlapping
+            for window, start in windows(name, overlap):
+                # On weights, which are near to random, `rfind` is a third quicker than `find`.
+                if window.rfind(ending, start) >= 0:
+                    found = {each: name for each in wanted if window.rfind(each, start) >= 0} | found
         return found
 
-    def _stored(self, name: str) -> Iterator[bytes]:
-        """Like torch, this computes no checksum of the weights."""
-        left = self.records[name].file_size
-        self.stream.seek(directory.data_offset(self.stream, self.records[name]))
-        while chunk := self.stream.read(min(left, _CHUNK_BYTES)):
-            left -= len(chunk)
-            yield chunk
+    def _mapped(self, name: str, overlap: int) -> Iterator[tuple[mmap.mmap, int]]:
+        """Windows on a stored record, each with where the record's bytes start in it.
+
+        Mapping saves copying the weights. Like torch, this computes no checksum of them.
+        """
+        first = directory.data_offset(self.stream, self.records[name])
+        end = first + self.records[name].file_size
+        for at in range(first, end, _WINDOW_BYTES):
+            start = at % mmap.ALLOCATIONGRANULARITY
+            size = start + min(_WINDOW_BYTES + overlap, end - at)
+            try:
+                window = mmap.mmap(self.stream.fileno(), size, access=mmap.ACCESS_READ, offset=at - start)
+            except (OSError, ValueError) as error:
+                raise InputError(f"can't be searched: {name} can't be mapped: {error}") from error
+            with window:
+                yield window, start
+
+    def _overlapping(self, name: str, overlap: int) -> Iterator[tuple[bytes, int]]:
+        """The same for a compressed record."""
+        window = b""
+        for chunk in self._unpacked(name):
+            window = window[max(len(window) - overlap, 0) :] + chunk
+            yield window, 0
 
     def _unpacked(self, name: str) -> Iterator[bytes]:
         size = 0
