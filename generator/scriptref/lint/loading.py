@@ -7,7 +7,7 @@ import linecache
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -49,7 +49,10 @@ def loaded(request: LintRequest, edited: Mapping[str, bytes]) -> Iterator[LintSu
     sys.dont_write_bytecode = True
     try:
         with _reading(edited):
-            yield _build(request)
+            # The current folder decides which files may be written, so the user's code must not move it.
+            with chdir(Path.cwd()):
+                subject = _build(request)
+            yield subject
     finally:
         sys.path[:] = path
         for name in set(sys.modules) - before:

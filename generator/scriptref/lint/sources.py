@@ -29,7 +29,7 @@ def is_installed(file: str) -> bool:
     return (
         file.startswith("<frozen")
         or not _INSTALLED.isdisjoint(path.parts)
-        or any(path.is_relative_to(home) for home in (sysconfig.get_path("stdlib"), *_NEVER_OWN))
+        or any(path.is_relative_to(home) for home in (Path(sysconfig.get_path("stdlib")), *_NEVER_OWN))
     )
 
 

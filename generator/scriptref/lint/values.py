@@ -121,7 +121,9 @@ def difference(python: Any, other: Any) -> str | None:
         same = not _tensor_difference(*torch.tensor([python, other], dtype=torch.float64))
     elif isinstance(python, torch.Tensor) or isinstance(other, torch.Tensor):
         same = False
-    elif type(python).__eq__ is object.__eq__ and hasattr(python, "__dict__"):
+    elif hasattr(python, "__dict__") and not any(
+        "__eq__" in vars(each) for each in type(python).__mro__[:-1]
+    ):
         return difference(
             frozen(vars(python)), frozen({key: getattr(other, key, None) for key in vars(python)})
         )

@@ -3,7 +3,7 @@
 import ast
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from types import FunctionType
 from typing import Any
@@ -34,7 +34,7 @@ _LIBRARIES = {
 def with_cause(fault: Fault, subject: LintSubject) -> Fault:
     if fault.topic:
         return fault
-    called = fault.scope and _called_module(fault, fault.scope)
+    called = _called_module(fault, fault.scope) if fault.scope else None
     if called is not None and (moved := dunder_call(called, fault.stage, subject)):
         return moved
     causes = _in_function(fault, fault.scope) if fault.scope else _in_constructor(fault)
@@ -90,11 +90,15 @@ def _in_constructor(fault: Fault) -> Iterator[Cause]:
         yield "modules.int-for-float", f"{name} is built with the int {given}, where its code needs a float"
 
 
+def constructor_parameters(cls: Any) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(cls.__init__).parameters
+
+
 def ints_for_floats(fault: Fault) -> dict[str, int]:
     """The attributes of a library's module that hold an int, and that its constructor declares as floats."""
     if not re.search(r"type '(Optional\[)?(List\[)?float\]*'.*found type '(Tuple\[|List\[)?int", fault.said):
         return {}
-    parameters = inspect.signature(type(fault.module).__init__).parameters
+    parameters = constructor_parameters(type(fault.module))
     floats = [key for key, each in parameters.items() if re.search("float|ratio", str(each.annotation))]
     return {key: value for key in floats if type(value := getattr(fault.module, key, None)) is int}
 

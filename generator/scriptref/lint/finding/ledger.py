@@ -65,7 +65,7 @@ class Ledger:
 
     def draft_of(self, function: Any) -> Draft | None:
         definition = self.sources.definition(function)
-        return definition and self.drafts.get(definition.node)
+        return self.drafts.get(definition.node) if definition else None
 
     def locate(self, error: CompilerError) -> tuple[Draft, ast.AST] | None:
         """The place of an error, or of the user's nearest call that leads to it."""

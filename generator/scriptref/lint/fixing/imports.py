@@ -39,7 +39,7 @@ def imports_for(source: UserFile, edits: Iterable[Edit]) -> Iterator[Edit]:
         yield Insert(source, first, "\n".join(lines), apart=True)
     if "torch" in modules:
         others = [each for each in leading if each not in standard]
-        anchor = (others or standard[-1:] or [first])[0]
+        anchor = others[0] if others else standard[-1] if standard else first
         yield Insert(source, anchor, "import torch", after=anchor in standard)
 
 

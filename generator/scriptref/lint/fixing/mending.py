@@ -47,9 +47,14 @@ class Mender:
             self.notes["Nothing was rewritten: the inputs run in neither eval nor training mode."] = None
             return Version(first)
         versions = [Version(first)]
-        while len(versions) <= MAX_ROUNDS and (batch := self._batch(versions[-1])):
-            if version := self._advance(versions[-1], batch):
-                versions.append(version)
+        reached = 0
+        # A rewrite that was refused may work after others, and a second run must find nothing left to do.
+        while len(versions) > reached:
+            reached = len(versions)
+            self._refused.clear()
+            while len(versions) <= MAX_ROUNDS and (batch := self._batch(versions[-1])):
+                if version := self._advance(versions[-1], batch):
+                    versions.append(version)
         # A model that doesn't compile is better than one that compiles and is wrong.
         while len(versions) > 1 and not self._is_sound(versions[-1]):
             self.notes[

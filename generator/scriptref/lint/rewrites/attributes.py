@@ -34,7 +34,7 @@ from scriptref.script.types import Type
 
 def _held(scope: Scope, cls: ast.ClassDef, name: str) -> Type:
     """The type of all that the class's methods were seen to put in an attribute, or to find there."""
-    nodes = [each.value for each in assignments(cls, f"self.{name}")]
+    nodes: list[ast.AST] = [each.value for each in assignments(cls, f"self.{name}")]
     nodes += [each for each in ast.walk(cls) if self_attribute(each) == name]
     return join(found for each in nodes if each in scope.evidence.seen for found in scope.seen(each).types)
 

@@ -31,7 +31,10 @@ _TORCH_NAMES = ((torch, "torch"), (nn.functional, "torch.nn.functional"))
 @module_rewrite
 def forward_for_call(fault: Fault) -> Edits:
     """`def __call__` becomes `def forward`, which nn.Module's own `__call__` calls."""
-    if fault.topic == "modules.dunder-call" and type(fault.module).forward is nn.Module.forward:
+    if (
+        fault.topic == "modules.dunder-call"
+        and getattr(type(fault.module), "forward", None) is nn.Module.forward
+    ):
         yield [Replace(fault.source, fault.node, "forward")]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from scriptref.lint.evidence import Scope
 from scriptref.lint.faults import Fault
-from scriptref.lint.finding.causes import ints_for_floats, missing_attribute
+from scriptref.lint.finding.causes import constructor_parameters, ints_for_floats, missing_attribute
 from scriptref.lint.finding.standing_in import variable_in
 from scriptref.lint.fixing.edits import Edit, Replace
 from scriptref.lint.rewrites.writing import (
@@ -125,7 +125,7 @@ def convert_for_constructor(fault: Fault) -> Edits:
         as_float(
             source,
             given,
-            optional=bool(re.search("None|Optional", str(inspect.signature(cls.__init__).parameters[name]))),
+            optional=bool(re.search("None|Optional", str(constructor_parameters(cls)[name]))),
         )
         for name in ints_for_floats(fault)
         if (given := argument(call, cls, name))

@@ -53,7 +53,7 @@ def starred_shape(fault: Fault, scope: Scope) -> Edits:
             yield [Replace(source, node, _joined(items, source, scope))]
         elif isinstance(node.func, ast.Attribute) and node.func.attr in _TAKE_A_LIST:
             whole = (
-                code(source, items[0].value)
+                code(source, items[0]).removeprefix("*")
                 if len(items) == 1 and "range" not in code(source, items[0])
                 else _joined(items, source, scope)
             )

@@ -63,7 +63,7 @@ def operand(source: UserFile, node: ast.expr) -> str:
 
 def spelled(source: UserFile, text: str, names: tuple[str, ...] = _SHORTENED) -> str:
     """`text` with the file's own short names, such as `F` for `torch.nn.functional`."""
-    aliases = {}
+    aliases: dict[str, str] = {}
     for statement in source.tree.body:
         if isinstance(statement, ast.Import):
             aliases |= {each.name: each.asname for each in statement.names if each.asname}
