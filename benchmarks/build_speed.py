@@ -118,6 +118,22 @@ def measure_site(scratch: Path, rounds: int) -> list[bool]:
     ]
 
 
+def measure_edit(folder: Path, rounds: int) -> bool:
+    folder.mkdir()
+    (folder / "scriptref.toml").write_text('targets.mine = "mine.txt"\n')
+    command = [*SCRIPTREF, "catalog", "--out", "catalog.json"]
+    cold, edited = [], []
+    for _ in range(rounds):
+        (folder / "mine.txt").write_text("aten::add\n")
+        cold.append(Job(command, folder, ["cache"]).seconds())
+        (folder / "mine.txt").write_text("aten::add\naten::relu\n")
+        edited.append(Job(command, folder).seconds())
+        if "aten::relu" not in load(folder / "catalog.json").targets["mine"].allowed:
+            sys.exit("the catalog doesn't show the edit")
+    times = {"a cold catalog": statistics.median(cold), "allowlist edit": statistics.median(edited)}
+    return compare(times, "allowlist edit", "a cold catalog", 0.25)
+
+
 def measure_growth(scratch: Path, entries: int) -> bool:
     sizes = {f"{size:,} entries": size for size in (entries, 10 * entries)}
     jobs = {name: generated_namespace(scratch / str(size), size) for name, size in sizes.items()}
@@ -142,6 +158,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         met = [
             *measure_site(Path(scratch), arguments.rounds),
+            measure_edit(Path(scratch, "edit"), arguments.rounds),
             measure_growth(Path(scratch), arguments.entries),
         ]
     return 0 if all(met) else 1
