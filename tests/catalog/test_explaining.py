@@ -18,7 +18,7 @@ from scriptref.script.pasted import pasted_errors
 
 pytestmark = pytest.mark.pinned
 
-FAULTY = Path(__file__).with_name("faulty_models")
+FAULTY = Path(__file__).parents[1] / "faulty_models"
 CAUSES = {
     "autograd_function": "saving.autograd-function",
     "distribution": "libraries.distributions",

@@ -5,7 +5,7 @@ import pytest
 from scriptref.errors import InputError
 from scriptref.probe import compat
 
-MODELS = sorted(Path(__file__).with_name("faulty_models").glob("*.py"))
+MODELS = sorted(Path(__file__).parents[1].glob("faulty_models/*.py"))
 
 
 def errors(report):
