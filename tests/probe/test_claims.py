@@ -92,3 +92,10 @@ def test_syntax_says_what_it_lowers_to(catalog, name, operator):
 @pytest.mark.parametrize("name", ["lambda", "try", "star_args", "generator", "set"])
 def test_these_forms_dont_compile(catalog, name):
     assert catalog.apis[f"syntax.{name}"].status == "unsupported"
+
+
+def test_a_probe_whose_definitions_raise_does_so_each_time():
+    compiler = Compiler()
+    for _ in range(2):
+        with pytest.raises(ZeroDivisionError):
+            compiler.load("LIMIT = 1 / 0\ndef f():\n    return LIMIT\n")

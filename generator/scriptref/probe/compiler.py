@@ -82,8 +82,13 @@ class Compiler:
             module, file = ModuleType(name), f"{name}.py"
             vars(module).update(self.scope, __file__=file)
             linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+            # `inspect` and dataclasses look a class's module up while it is being run.
             sys.modules[name] = module
-            exec(compile(source, file, "exec"), vars(module))
+            try:
+                exec(compile(source, file, "exec"), vars(module))
+            except BaseException:
+                del sys.modules[name]
+                raise
         return sys.modules[name]
 
     def evaluate(self, expression: str) -> Any:

@@ -42,6 +42,9 @@ def run(case: Case, work: Session) -> Ran | None:
     _prepare()
     snippet = Snippet.of(case.row, work.compiler)
     on_edges = not case.label and is_language(case.row.api)
+    if on_edges:
+        # Only the call is timed.
+        work.compiler.load(snippet.source)
     try:
         with _interrupted(on_edges):
             eager = snippet.run()
