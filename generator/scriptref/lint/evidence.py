@@ -15,6 +15,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from scriptref.lint.inference import evident_class
 from scriptref.lint.internals import replaced
 from scriptref.lint.sources import UserFunction, reads
 from scriptref.lint.subjects import LintSubject, call
@@ -92,7 +93,15 @@ class Scope:
         seen = Seen()
         if (value := self.value(node)) is not UNKNOWN:
             seen.add(value)
+        elif cls := evident_class(node, self.definition, self._classes):
+            seen.add(cls([1] if cls is torch.Size else 1))
+            return Seen(seen.types, seen.classes)
         return seen
+
+    def _classes(self, node: ast.AST) -> set[type]:
+        if node in self.evidence.seen:
+            return self.evidence.seen[node].classes
+        return set() if (value := self.value(node)) is UNKNOWN else {type(value)}
 
     def type(self, node: ast.AST) -> Type:
         return join(self.seen(node).types)
@@ -156,7 +165,7 @@ def noting_calls(subject: LintSubject, called: list[UserFunction]) -> Iterator[N
     own = [code for code in codes.values() if subject.sources.get(code.co_filename)]
     functions = gc.get_referrers(*own) if own else []
     definitions = filter(None, map(subject.sources.definition_of_exactly, functions))
-    called += sorted(definitions, key=lambda each: (each.source.file, each.node.lineno))
+    called[:] = sorted({*called, *definitions}, key=lambda each: (each.source.file, each.node.lineno))
 
 
 def _watched(definition: UserFunction, nodes: list[ast.AST]) -> ast.FunctionDef:

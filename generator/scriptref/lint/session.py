@@ -19,7 +19,7 @@ from scriptref.lint.requests import Examination, FileChange, LintAnswer, LintReq
 from scriptref.lint.rewrites import is_writable_file, proposals
 from scriptref.lint.sources import Sources
 from scriptref.lint.subjects import LintSubject, process_kept
-from scriptref.lint.wording import shown_path, tidied
+from scriptref.lint.wording import condensed, shown_path, tidied
 
 
 def answer(request: LintRequest) -> LintAnswer:
@@ -91,6 +91,6 @@ def _examination(subject: LintSubject, diagnosis: Diagnosis, save_in: Path | Non
 
 def _unnamed(fault: Fault, fixable: bool) -> Unnamed:
     file, code = shown_path(fault.source.file), fault.source.lines[fault.line - 1].strip()
-    message = tidied(fault.message)
+    message = tidied(condensed(fault.message))
     finding = LintFinding(fault.severity, fault.stage, file, fault.line, fault.topic, message, fixable, code)
     return Unnamed(finding, fault.error)

@@ -106,6 +106,16 @@ class UserFunction:
         return (parameters | {name for each in self.node.body for name in bound_names(each)}) - shared
 
     @cached_property
+    def bindings(self) -> dict[str, list[ast.AST]]:
+        """For each variable, the parameters and the targets that give it a value."""
+        found: dict[str, list[ast.AST]] = {}
+        for each in ast.walk(self.node):
+            match each:
+                case ast.arg(name) | ast.Name(name, ast.Store()):
+                    found.setdefault(name, []).append(each)
+        return found
+
+    @cached_property
     def type_comments(self) -> list[str]:
         lines = self.source.lines[self.node.lineno - 1 : self.node.end_lineno]
         return [line[line.index("# type:") :].rstrip() for line in lines if "# type:" in line]

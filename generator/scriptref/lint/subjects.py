@@ -91,7 +91,12 @@ def _copied(value: Any, memo: dict[int, Any]) -> Any:
             # `deepcopy` refuses a tensor that was computed from a parameter.
             if not tensor.is_leaf:
                 memo.setdefault(id(tensor), tensor.detach().clone().requires_grad_().clone())
-        return copy.deepcopy(value, memo)
+        new = copy.deepcopy(value, memo)
+        for old, twin in zip(tensors_in(value), tensors_in(new), strict=False):
+            # A Parameter's copy lacks the attributes that were set on it.
+            if isinstance(old, nn.Parameter):
+                vars(twin).update(vars(old) | vars(twin))
+        return new
     return value
 
 

@@ -113,15 +113,44 @@ def _in_function(fault: Fault, scope: Scope) -> Iterator[Cause]:
             "functions.global-value",
             f"`{ast.unparse(fault.node)}` is a {kind[1]} from outside the function",
         )
+    starred = (each for each in ast.walk(fault.statement) if isinstance(each, ast.Starred))
+    stars = [each for each in starred if fault.node in (*fault.source.outwards(each), each.value)]
+    if "cannot statically infer" in fault.said and stars and isinstance(stars[0].ctx, ast.Load):
+        if isinstance(fault.source.parents[stars[0]], ast.Call):
+            yield (
+                "functions.star-argument",
+                f"the length of `{ast.unparse(stars[0])}` isn't known when compiling",
+            )
+    if is_static_forward(scope) and f"'{type(scope.module).__name__}'" in fault.said:
+        yield "modules.static-method", "`forward` is static, so its first parameter is given the module"
+    if bare := re.search(r"because <class '(list|dict|tuple)'> could not be resolved", fault.said):
+        yield "types.bare-container", f"the annotation doesn't say what the {bare[1]} holds"
+    if "'type' has no attribute '__globals__'" in fault.said and "__class__" in ast.unparse(fault.statement):
+        yield "types.type-as-value", "`__class__` exists only in Python"
+    for around in fault.source.outwards(fault.node):
+        match around:
+            case ast.Call(ast.Name("isinstance"), [_, classes]) if fault.node in ast.walk(classes):
+                yield "types.isinstance", f"`isinstance` can't test for `{ast.unparse(classes)}`"
+            case ast.Call(ast.Name("super")):
+                yield "modules.super", "`super()` can't be compiled"
     for call in _calls(fault):
         yield from _of_call(call, scope)
 
 
+def is_static_forward(scope: Scope) -> bool:
+    definition = scope.definition
+    return definition.node.name == "forward" and scope.module is not None and not definition.self_name
+
+
 def _of_call(call: ast.Call, scope: Scope) -> Iterator[Cause]:
     written = ast.unparse(call.func)
+    if written == "isinstance" and ast.unparse(call.args[-1]).startswith(("numbers.", "collections.")):
+        yield "types.isinstance", f"`isinstance` can't test for `{ast.unparse(call.args[-1])}`"
     if written.startswith("super("):
         yield "modules.super", "`super()` can't be compiled"
     for callee in scope.values(call.func) + scope.values(getattr(call.func, "func", call.func)):
+        if inspect.ismethod(callee) and getattr(nn.Module, callee.__name__, None) is callee.__func__:
+            yield "modules.python-method", f"`{written}` is a method of nn.Module that exists only in Python"
         if isinstance(callee, type) and issubclass(callee, nn.Module):
             yield "modules.created-in-forward", f"a {callee.__name__} is made each time this line runs"
         if isinstance(callee, type) and (callee is torch.Tensor or type(callee) is type(torch.FloatTensor)):

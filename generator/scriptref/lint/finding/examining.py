@@ -2,6 +2,7 @@
 
 import ast
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -50,6 +51,14 @@ def diagnose(subject: LintSubject) -> Diagnosis:
     ):
         expected = subject.results(subject.model, "running the model in Python")
     trial = try_scripting(subject, expected)
+    if trial.failed and subject.modules:
+        # The compiler reads the code of both modes.
+        with (
+            subject.scratch(not subject.model.training),
+            noting_calls(subject, called),
+            suppress(Exception, SystemExit),
+        ):
+            subject.results(subject.model, "running the model in Python")
     evidence = Evidence(subject, called)
     evidence.watch()
     # Of code that passes, all that is wanted is which functions it has, and a run has told that.
@@ -91,9 +100,13 @@ def _at_run_time(trial: Trial, evidence: Evidence) -> list[Fault]:
     calls = {
         fault.node: fault for each in subject.modules if (fault := dunder_call(each, trial.failed, subject))
     }
-    if calls or trial.error:
+    if calls:
         return list(calls.values())
-    return list(filter(None, [first_divergence(evidence)]))
+    parted = first_divergence(evidence)
+    if parted and trial.error:
+        # An error in a branch that Python doesn't take is the fault of the test.
+        return [replace(parted, stage="run")] if isinstance(parted.node, ast.If) else []
+    return [parted] if parted else []
 
 
 def _placed(stage: Stage, error: CompilerError, evidence: Evidence) -> Fault:

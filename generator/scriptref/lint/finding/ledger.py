@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from torch import nn
@@ -12,10 +13,10 @@ from scriptref.lint.evidence import Evidence, Scope
 from scriptref.lint.faults import Fault
 from scriptref.lint.finding import standing_in
 from scriptref.lint.finding.drafts import Draft
-from scriptref.lint.finding.parameters import at_declaration, declared_type, mistyped
+from scriptref.lint.finding.parameters import Mistyped, at_declaration, declared_any, declared_type, mistyped
 from scriptref.lint.records import Stage
 from scriptref.lint.values import NONE
-from scriptref.script.errors import CompilerError
+from scriptref.script.errors import CompilerError, parse_error
 
 _ABOUT_ARGUMENTS = re.compile(
     "Arguments for call|for argument|in argument|Keyword argument|not provided|Expected at most"
@@ -23,7 +24,10 @@ _ABOUT_ARGUMENTS = re.compile(
 
 
 class Ledger:
-    """`unplaced` are errors with no line in the user's code. `unjudged` are lines where a guess failed."""
+    """`unplaced` are errors with no line in the user's code. `unjudged` are lines where a guess failed.
+
+    `refused` are the modules that no stand-in gets through the compiler.
+    """
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, self.sources = evidence, evidence.subject.sources
@@ -31,6 +35,7 @@ class Ledger:
         self.faults: list[Fault] = []
         self.unplaced: list[tuple[Stage, CompilerError]] = []
         self.unjudged: list[tuple[str, int]] = []
+        self.refused: set[Any] = set()
         self._by_file: dict[str | None, Draft] = {}
         self._unsure: set[ast.FunctionDef] = set()
         self._failed: dict[ast.stmt, list[Fault]] = {}
@@ -40,17 +45,23 @@ class Ledger:
         if not (definition := self.sources.definition(function)):
             return None
         if definition.node not in self.drafts:
-            internals.read_source(function)
+            try:
+                internals.read_source(function)
+            except (SyntaxError, RuntimeError) as error:
+                refusal = parse_error(str(error))
+                where = definition.source, definition.node
+                self.faults.append(Fault("compile", *where, refusal.message, error=refusal))
             draft = Draft(definition, f"<draft {len(self.drafts)}>")
             self.drafts[definition.node] = self._by_file[draft.file] = draft
             if not internals.is_left_to_python(function):
-                self._annotate(draft, Scope(self.evidence, definition, getattr(function, "__self__", None)))
+                scope = Scope(self.evidence, definition, getattr(function, "__self__", None))
+                self._annotate(draft, scope, mistyped(scope))
         draft = self.drafts[definition.node]
         return draft.file, draft.text()
 
-    def _annotate(self, draft: Draft, scope: Scope) -> None:
+    def _annotate(self, draft: Draft, scope: Scope, parameters: Iterable[Mistyped]) -> None:
         """The compiler would blame a use or a caller, or only fail to save. The fault is the declaration."""
-        for each in mistyped(scope):
+        for each in parameters:
             declared = declared_type(each.type, each.parameter, scope)
             if declared:
                 draft.annotations[each.parameter] = declared
@@ -98,12 +109,18 @@ class Ledger:
         definition, message = draft.definition, error.message
         scope = Scope(self.evidence, definition, module if _has(module, definition.function) else None)
         statement = definition.source.statement(node)
+        loose = [each for each in declared_any(scope) if each.parameter not in draft.annotations]
+        if loose and re.search(r"\bAny\b", message):
+            self._annotate(draft, scope, loose)
+            draft.changed()
+            return True
         named = standing_in.variable_in(message)
         doubts = standing_in.doubtful(draft, scope, statement if named else node, self._unsure)
         if doubts and standing_in.retype(draft, scope, doubts):
             return True
         known = (
             follows
+            or self._uses_refused_module(scope, node)
             or standing_in.is_in_undecided_branch(draft, node, message)
             or node in draft.stand_ins
             or any(_repeats(each, node, message) for each in self._failed.get(statement, ()))
@@ -123,6 +140,10 @@ class Ledger:
         ):
             self._unsure.add(definition.node)
         return changed
+
+    def _uses_refused_module(self, scope: Scope, node: ast.AST) -> bool:
+        used = scope.value(getattr(node, "func", node))
+        return isinstance(used, nn.Module) and used in self.refused
 
     def _calls_changed_function(self, scope: Scope, node: ast.AST) -> bool:
         call = scope.definition.source.around(node, ast.Call)

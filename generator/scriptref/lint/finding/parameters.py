@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from types import FunctionType, MethodType
+from typing import Any
 
 import torch
 
 from scriptref.lint.evidence import UNKNOWN, Scope
 from scriptref.lint.faults import Fault
-from scriptref.lint.sources import reads
+from scriptref.lint.sources import bound_names, reads
 from scriptref.lint.values import MODULE, NONE, TENSOR, is_writable, join, type_of
 from scriptref.script.types import Type
 
@@ -67,8 +68,30 @@ def declared_type(found: Type, parameter: ast.arg, scope: Scope) -> Type | None:
         later = join(scope.variable_types(parameter.arg) - {NONE} or _alternatives(parameter.arg, scope))
         if is_writable(later):
             return Type("Optional", (later,))
+        if _is_dict_of_tensors(parameter.arg, scope):
+            return Type("Optional", (Type("Dict", (Type("str"), TENSOR)),))
         return Type("Optional", (TENSOR,)) if _may_be_tensor(parameter.arg, scope) else None
     return found if is_writable(found) else None
+
+
+def _is_dict_of_tensors(name: str, scope: Scope) -> bool:
+    """Whether it is looked up by strings, for values that are only passed on or kept, as weights are."""
+    parents = scope.definition.source.parents
+    lookups: list[tuple[ast.AST, ast.expr]] = []
+    for use in (parents[each] for each in reads(scope.definition.node) if each.id == name):
+        match use, parents[use]:
+            case (ast.Subscript(slice=key), _):
+                lookups.append((use, key))
+            case (ast.Attribute(attr="get"), ast.Call(args=[key]) as call):
+                lookups.append((call, key))
+
+    def is_tensor(value: ast.AST) -> bool:
+        holder = parents[parents[value]] if isinstance(parents[value], ast.Tuple) else parents[value]
+        if isinstance(holder, ast.Assign):
+            return all(scope.variable_types(each) <= {TENSOR, NONE} for each in bound_names(holder))
+        return isinstance(holder, ast.Call | ast.keyword)
+
+    return bool(lookups) and all(scope.type(key) == Type("str") and is_tensor(each) for each, key in lookups)
 
 
 def _may_be_tensor(name: str, scope: Scope) -> bool:
@@ -98,6 +121,14 @@ def _alternatives(name: str, scope: Scope) -> set[Type]:
             case ast.IfExp(orelse=ast.Name(used)) if used == name:
                 types |= scope.seen(node).types
     return types - {NONE}
+
+
+def declared_any(scope: Scope) -> Iterator[Mistyped]:
+    """The parameters that are declared `Any`, and were seen to have one type."""
+    for each in scope.definition.parameters:
+        found = scope.type(each)
+        if each.annotation and scope.value(each.annotation) is Any and is_writable(found) and found != NONE:
+            yield Mistyped(each, found, "types.any", f"`{each.arg}` is declared Any, but is used as {found}")
 
 
 def at_declaration(fault: Fault, scope: Scope) -> Fault | None:

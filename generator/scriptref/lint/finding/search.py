@@ -33,6 +33,13 @@ class RefusedModule(nn.Module):
         pass
 
 
+class RefusedModules(nn.Sequential):
+    """The same for a Sequential, which can still be indexed and looped over."""
+
+    def forward(self) -> None:  # type: ignore[override]
+        pass
+
+
 class _Spoiled(Exception):
     """The compiler holds something that a new draft can't replace, so the search needs a fresh one."""
 
@@ -41,7 +48,6 @@ class FaultSearch:
     def __init__(self, evidence: Evidence) -> None:
         self.subject, self.ledger = evidence.subject, Ledger(evidence)
         self._scripted: dict[nn.Module, Any] = {}
-        self._refused: set[Any] = set()
         self._retried: set[Any] = set()
 
     def run(self) -> Ledger:
@@ -56,19 +62,23 @@ class FaultSearch:
 
     def _compile(self, model: Any) -> Any:
         while model not in self._scripted:
-            result = compat.script(RefusedModule()) if model in self._refused else self._attempt(model)
+            result = self._in_place_of(model) if model in self.ledger.refused else self._attempt(model)
             if not isinstance(result, Exception):
                 self._scripted[model] = result
                 continue
             spoiled = internals.classes_under_way(result)
             if not self._recover(result, model):
-                self._refused.add(model)
+                self.ledger.refused.add(model)
             # While an error's frames live, the compiler adds their calls to every later error.
             traceback.clear_frames(result.__traceback__)
             del result
             if spoiled:
                 raise _Spoiled
         return self._scripted[model]
+
+    def _in_place_of(self, refused: Any) -> Any:
+        is_chain = isinstance(refused, nn.Sequential)
+        return compat.script(RefusedModules(*map(self._as_child, refused)) if is_chain else RefusedModule())
 
     def _attempt(self, model: Any) -> Any:
         """The scripted model, or the error."""

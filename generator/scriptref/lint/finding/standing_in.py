@@ -18,7 +18,7 @@ _ABOUT_A_VARIABLE = re.compile(
 _ABOUT_A_TENSOR = re.compile(
     r"(?:found type|of type|has type|got|found) '?(?:Optional\[|List\[)?Tensor(?!\]?' for argument)"
     r"|'Tensor( \(inferred\))?' object|Tensor( \(inferred\))? cannot be|Unknown builtin op: aten::Tensor"
-    r"|not defined on builtin|builtin cannot be used"
+    r"|not defined on builtin|builtin cannot be used|indexing tensor with unsupported"
 )
 _SCOPES = (ast.Lambda, ast.ListComp, ast.DictComp, ast.SetComp, ast.GeneratorExp)
 
@@ -89,15 +89,20 @@ def _filled_container(statement: ast.stmt, scope: Scope) -> str | None:
 
 
 def is_empty(node: ast.expr) -> bool:
-    return ast.unparse(node) in ("[]", "{}", "list()", "dict()")
+    return ast.unparse(node).removeprefix("collections.") in ("[]", "{}", "list()", "dict()", "OrderedDict()")
 
 
 def _drop_from_signature(draft: Draft, scope: Scope, node: ast.AST) -> bool:
     definition = draft.definition
     parameter = parameter_at(scope, node)
     declared = parameter and parameter.annotation and parameter not in draft.annotations
-    if parameter and declared and is_writable(seen := scope.type(parameter)):
+    if parameter and declared and _tells(seen := scope.type(parameter)):
         draft.annotations[parameter] = seen
+        return True
+    if parameter and declared and scope.type(parameter) == NONE:
+        # Callers pass it on, so it stays. Only its uses are in doubt.
+        draft.annotations[parameter] = Type("Optional", (TENSOR,))
+        untie(draft, scope, {parameter.arg})
         return True
     part = parameter or definition.node
     if part in draft.dropped:

@@ -32,6 +32,7 @@ def advise(subject: LintSubject) -> Tracing:
         ):
             traced = compat.trace(subject.model, copied(subject.inputs[0]), check_trace=False, strict=False)
             compat.save(traced, saved := io.BytesIO())
+            compat.load(io.BytesIO(saved.getvalue()))
     except Exception as error:
         return Tracing(
             False, f"Tracing fails too: {tidied(parse_error(str(error)).message).partition('. ')[0]}."

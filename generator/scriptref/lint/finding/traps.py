@@ -49,6 +49,8 @@ def _isinstance(node: ast.AST, scope: Scope) -> Trap | None:
                 cls, name = scope.value(written), ast.unparse(written)
                 if TENSOR in seen.types and (cls is nn.Parameter or type(cls) is type(torch.FloatTensor)):
                     return "builtins.isinstance", f"scripted, every tensor is an instance of `{name}`"
+                if TENSOR in seen.types and cls is torch.autograd.Variable:
+                    return "builtins.isinstance", f"scripted, no tensor is an instance of `{name}`"
                 if torch.Size in seen.classes and cls in (tuple, list) and written is classes:
                     return "builtins.isinstance", "scripted, a size is a list, and not a tuple"
                 if BOOL in seen.types and cls is int and written is classes:

@@ -14,7 +14,7 @@ from typing import Any
 import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
-from scriptref.lint.fixing.edits import AddParameter, Annotate, Edit, Enclose, Insert, Remove, Replace
+from scriptref.lint.fixing.edits import AddParameter, Annotate, Edit, Enclose, Insert, Remove, Replace, Split
 from scriptref.lint.sources import UserFile, first_line
 from scriptref.lint.trees import expression, rebuilt
 
@@ -122,6 +122,8 @@ def _in_place_of(statement: Any, edits: list[Edit]) -> list[Any]:
     for edit in edits:
         if isinstance(edit, Remove):
             new = []
+        elif isinstance(edit, Split):
+            new = _split(statement, edit)
         elif isinstance(edit, Replace) and not isinstance(statement, cst.FunctionDef):
             new = _statements(edit.code)
             if isinstance(new[0], cst.SimpleStatementLine) and isinstance(statement, cst.SimpleStatementLine):
@@ -146,6 +148,20 @@ def _in_place_of(statement: Any, edits: list[Edit]) -> list[Any]:
             new[0].with_changes(leading_lines=[]),
         )
     return [*before, *new, *after]
+
+
+def _split(function: Any, edit: Split) -> list[Any]:
+    """The docstring stays with the old name."""
+    kept = int(function.get_docstring() is not None)
+    block = function.body
+    if not isinstance(block, cst.IndentedBlock):
+        raise Uneditable
+    moved = _statements(f"{edit.code}\n pass")[0].with_changes(
+        body=block.with_changes(body=block.body[kept:], header=cst.TrailingWhitespace()),
+        leading_lines=[cst.EmptyLine(indent=False)],
+    )
+    left = block.with_changes(body=[*block.body[:kept], *_statements(edit.call)], footer=[])
+    return [function.with_changes(body=left), moved]
 
 
 def _statements(code: str) -> list[Any]:
@@ -183,7 +199,8 @@ def _changed(node: Any, edit: Edit) -> Any:
             )
         case AddParameter(), cst.FunctionDef():
             added = _statements(f"def _({edit.code}): pass")[0].params.params
-            return node.with_changes(params=node.params.with_changes(params=[*node.params.params, *added]))
+            parameters = [*added, *node.params.params] if edit.first else [*node.params.params, *added]
+            return node.with_changes(params=node.params.with_changes(params=parameters))
     return node
 
 

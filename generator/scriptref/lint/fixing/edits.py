@@ -41,6 +41,17 @@ class AddParameter:
     source: UserFile
     node: ast.FunctionDef
     code: str
+    first: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    """Move a function's body to one that follows it under the header `code`, and leave `call` behind."""
+
+    source: UserFile
+    node: ast.FunctionDef
+    code: str
+    call: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +73,7 @@ class Remove:
     code: str = ""
 
 
-Edit = Replace | Insert | Annotate | AddParameter | Enclose | Remove
+Edit = Replace | Insert | Annotate | AddParameter | Enclose | Remove | Split
 
 
 def clash(first: Edit, second: Edit) -> bool:
@@ -73,7 +84,7 @@ def clash(first: Edit, second: Edit) -> bool:
 def _covers(outer: Edit, inner: Edit) -> bool:
     if outer.source is not inner.source:
         return False
-    if isinstance(outer, Remove) or (
+    if isinstance(outer, Remove | Split) or (
         isinstance(outer, Replace) and not isinstance(outer.node, ast.FunctionDef)
     ):
         return outer.node in outer.source.outwards(inner.node)

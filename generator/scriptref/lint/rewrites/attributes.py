@@ -25,6 +25,7 @@ from scriptref.lint.rewrites.writing import (
     placeholder,
     rewrite,
     self_attribute,
+    snake_case,
     spelled,
 )
 from scriptref.lint.sources import reads
@@ -131,7 +132,7 @@ def make_module_once(fault: Fault, scope: Scope) -> Edits:
             continue
         attributes = list(filter(None, map(self_attribute, ast.walk(node))))
         local = {each.id for each in reads(node)} & scope.definition.local_names - {"self"}
-        name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", type(made[0]).__name__).lower()
+        name = snake_case(type(made[0]).__name__)
         earlier = [
             each
             for each in ast.walk(cls)

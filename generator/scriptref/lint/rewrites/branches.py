@@ -12,28 +12,53 @@ from scriptref.lint.fixing.edits import Edit, Insert, Replace
 from scriptref.lint.rewrites.writing import (
     Edits,
     annotation,
+    assignments,
     code,
     in_class,
     in_constructor,
     is_set_only_at_first,
+    methods,
+    near,
     operand,
     owner,
     placeholder,
     rewrite,
     self_attribute,
+    siblings,
 )
-from scriptref.lint.sources import UserFile, bound_names
+from scriptref.lint.sources import UserFile, bound_names, own_expressions
 from scriptref.lint.values import is_writable, join
+
+_SIGNS = {ast.Eq: "is", ast.NotEq: "is_not", ast.Gt: "above", ast.Lt: "below"}
 
 
 def _choices(source: UserFile, node: ast.AST) -> list[tuple[ast.expr, bool]]:
     """The tests that lead to `node`, the nearest first, each with the outcome that does."""
-    chain = list(source.outwards(node))
-    return [
-        (outer.test, inner is outer.body or (isinstance(outer, ast.If) and inner in outer.body))
-        for inner, outer in pairwise(chain)
-        if isinstance(outer, ast.If | ast.IfExp) and inner is not outer.test
-    ]
+    choices, exits = [], []
+    for inner, outer in pairwise(source.outwards(node)):
+        if isinstance(inner, ast.stmt):
+            block = siblings(source, inner)
+            earlier = (each for each in block[: block.index(inner)][::-1] if isinstance(each, ast.If))
+            exits += [(each.test, False) for each in earlier if isinstance(each.body[-1], ast.Return)]
+        if isinstance(outer, ast.If | ast.IfExp) and inner is not outer.test:
+            is_taken = inner is outer.body or (isinstance(outer, ast.If) and inner in outer.body)
+            choices.append((outer.test, is_taken))
+        if isinstance(outer, ast.FunctionDef):
+            break
+    return choices + exits
+
+
+def _surely_ran(fault: Fault, scope: Scope) -> bool:
+    """What was seen is of all the modules of a class, so it may have run only in one of the others."""
+    alike = [each for each in scope.evidence.subject.modules if type(each) is type(scope.module)]
+    node = fault.node
+    parts = own_expressions(node) if isinstance(node, ast.stmt) else ast.walk(node)
+    ran = any(each in scope.evidence.seen for each in (*parts, *fault.source.outwards(node)))
+    return ran and all(_settings(each) == _settings(alike[0]) for each in alike)
+
+
+def _settings(module: object) -> dict[str, object]:
+    return {key: each for key, each in vars(module).items() if type(each) in (bool, int, str, type(None))}
 
 
 def _final_flags(tests: list[ast.expr], scope: Scope) -> list[Edit]:
@@ -50,7 +75,14 @@ def _final_flags(tests: list[ast.expr], scope: Scope) -> list[Edit]:
         if cls
         else set()
     )
-    usable = [name for name in sorted(flags - declared - {"training"}) if is_set_only_at_first(source, name)]
+    running = {each.node for each in scope.evidence.called} | {scope.definition.node}
+    changing = {
+        name
+        for name in flags
+        for each in source.attributes[name]
+        if not isinstance(each.ctx, ast.Load) and source.around(each, ast.FunctionDef) in running
+    }
+    usable = sorted(flags - declared - changing - {"training"})
     return [in_class(source, cls, f"{name}: Final[bool]") for name in usable] if cls else []
 
 
@@ -58,7 +90,7 @@ def _final_flags(tests: list[ast.expr], scope: Scope) -> list[Edit]:
 def skip_other_configuration(fault: Fault, scope: Scope) -> Edits:
     """A Final flag, or else a guard, hides a branch that uses what this configuration lacks."""
     source, absent = fault.source, missing_attribute(fault)
-    if fault.node in scope.evidence.seen and not variable_in(fault.said):
+    if _surely_ran(fault, scope) and not absent and not variable_in(fault.said):
         return
     choices = _choices(source, fault.node)
     is_none = re.search(r"'?NoneType'?", fault.said)
@@ -85,9 +117,13 @@ def skip_other_configuration(fault: Fault, scope: Scope) -> Edits:
             return
         there, lacking = (f"{ast.unparse(called[0])} is {word}None" for word in ("not ", ""))
     # Where the guard decides, Python would have failed on this line.
-    for test, outcome in choices[:1]:
+    for test, outcome in [each for each in choices if _encloses(each[0], fault)][:1]:
         text = operand(source, test) if isinstance(test, ast.BoolOp | ast.IfExp) else code(source, test)
         yield [Replace(source, test, f"{text} and {there}" if outcome else f"{text} or {lacking}")]
+
+
+def _encloses(test: ast.expr, fault: Fault) -> bool:
+    return fault.source.parents[test] in fault.source.outwards(fault.node)
 
 
 @rewrite
@@ -101,8 +137,7 @@ def decide_branches(fault: Fault, scope: Scope) -> Edits:
     elif "return statement" in fault.said:
         about += [each for each in ast.walk(function) if isinstance(each, ast.Return)]
     elif isinstance(fault.node, ast.arg) or (
-        any(each in scope.evidence.seen for each in ast.walk(fault.statement))
-        and not isinstance(fault.node, ast.IfExp)
+        _surely_ran(fault, scope) and not isinstance(fault.node, ast.IfExp)
     ):
         return
     tests = [test for each in about for test, _ in _choices(source, each)]
@@ -158,3 +193,57 @@ def decide_in_constructor(fault: Fault, scope: Scope) -> Edits:
             in_constructor(source, cls, f"self.{flag} = {setting}"),
             *edits,
         ]
+
+
+@rewrite
+def decide_setting(fault: Fault, scope: Scope) -> Edits:
+    """`if self.mode == "max":` becomes a Final flag, where another setting's code can't be compiled."""
+    source, cls = fault.source, owner(scope)
+    if not cls or not (constructor := methods(cls).get("__init__")):
+        return
+    tests = [] if _surely_ran(fault, scope) else [test for test, _ in _choices(source, fault.node)]
+    if fault.topic in ("types.isinstance", "modules.empty-list-attribute"):
+        tests += [each for each in near(fault) if is_condition(each, scope)]
+    for test in (part for each in tests for part in _parts(each)):
+        attribute, flag = _setting(test, scope)
+        if not attribute or hasattr(scope.module, flag) or source.attributes[flag]:
+            continue
+        is_always_set = any(
+            each in constructor.body for each in assignments(constructor, f"self.{attribute}")
+        )
+        if is_always_set and is_set_only_at_first(source, attribute) and _is_only_tested(source, attribute):
+            outcome = code(source, test)
+            if self_attribute(test) or outcome.startswith("len("):
+                outcome = f"bool({outcome})"
+            yield [
+                in_class(source, cls, f"{flag}: Final[bool]"),
+                in_constructor(source, cls, f"self.{flag} = {outcome}"),
+                Replace(source, test, f"self.{flag}"),
+            ]
+
+
+def _parts(test: ast.expr) -> list[ast.expr]:
+    match test:
+        case ast.BoolOp(_, values):
+            return [part for each in values for part in _parts(each)]
+        case ast.UnaryOp(ast.Not(), inner):
+            return _parts(inner)
+    return [test]
+
+
+def _setting(test: ast.expr, scope: Scope) -> tuple[str | None, str]:
+    """The attribute that a test is about, and a name for its outcome."""
+    match test:
+        case ast.Compare(subject, [sign], [ast.Constant(value)]) if type(sign) in _SIGNS:
+            name = f"{self_attribute(subject)}_{_SIGNS[type(sign)]}_{value}"
+        case ast.Call(ast.Name("isinstance"), [subject, ast.Name(kind) | ast.Attribute(attr=kind)]):
+            name = f"{self_attribute(subject)}_is_{kind}"
+        case ast.Call(ast.Name("len"), [subject]) | subject:
+            name = f"has_{self_attribute(subject)}"
+    is_setting = type(scope.value(subject)) in (str, int, float, list, tuple)
+    return self_attribute(subject) if is_setting else None, re.sub(r"[\W_]+", "_", name.lower()).strip("_")
+
+
+def _is_only_tested(source: UserFile, name: str) -> bool:
+    """A list may be changed through its methods, with no assignment."""
+    return not any(isinstance(source.parents[each], ast.Attribute) for each in source.attributes[name])

@@ -4,6 +4,8 @@ import ast
 import inspect
 import re
 import textwrap
+from collections.abc import Iterator
+from types import FunctionType
 from typing import Any
 
 import torch
@@ -11,7 +13,8 @@ from torch import nn
 
 from scriptref.lint.evidence import UNKNOWN, Scope, global_value
 from scriptref.lint.faults import Fault
-from scriptref.lint.fixing.edits import Edit, Enclose, Insert, Remove, Replace
+from scriptref.lint.finding.causes import missing_attribute
+from scriptref.lint.fixing.edits import AddParameter, Edit, Enclose, Insert, Remove, Replace, Split
 from scriptref.lint.rewrites.writing import (
     Edits,
     code,
@@ -20,9 +23,11 @@ from scriptref.lint.rewrites.writing import (
     near,
     rewrite,
     siblings,
+    snake_case,
     spelled,
+    unused_name,
 )
-from scriptref.lint.sources import bound_names, reads
+from scriptref.lint.sources import UserFunction, bound_names, reads
 from scriptref.lint.trees import rebuilt
 
 _TORCH_NAMES = ((torch, "torch"), (nn.functional, "torch.nn.functional"))
@@ -94,17 +99,81 @@ def _inlined(function: Any, call: ast.Call, scope: Scope, bound: bool) -> str | 
     return ast.unparse(rebuilt(body.value, lambda old, new: written.get(getattr(old, "id", ""), new)))
 
 
-@rewrite
-def inline_parent(fault: Fault, scope: Scope) -> Edits:
-    """`super().forward(x)` becomes the parent's own line, if it has only one."""
+def _calls_of_parent(fault: Fault, scope: Scope) -> Iterator[tuple[ast.Call, Any]]:
+    """The calls through `super()` at a fault, each with the method that it reaches."""
     defined = fault.source.around(fault.node, ast.ClassDef)
     classes = type(scope.module).__mro__
     here = next((each for each in classes if defined and each.__name__ == defined.name), None)
-    for node in near(fault) if here and len(here.__bases__) == 1 else ():
+    for node in dict.fromkeys([*near(fault), *fault.source.outwards(fault.node)]):
         match node:
-            case ast.Call(ast.Attribute(ast.Call(ast.Name("super")), name)) if here:
-                if text := _inlined(getattr(here.__bases__[0], name, None), node, scope, bound=True):
-                    yield [Replace(fault.source, node, text)]
+            case ast.Call(ast.Attribute(ast.Call(ast.Name("super"), skipped), name)) if here:
+                is_own = not skipped or scope.value(skipped[0]) is here
+                if is_own and len(here.__bases__) == 1:
+                    yield node, getattr(here.__bases__[0], name, None)
+
+
+@rewrite
+def inline_parent(fault: Fault, scope: Scope) -> Edits:
+    """`super().forward(x)` becomes the parent's own line, if it has only one."""
+    for call, method in _calls_of_parent(fault, scope):
+        if text := _inlined(method, call, scope, bound=True):
+            yield [Replace(fault.source, call, text)]
+
+
+@rewrite
+def name_parent_method(fault: Fault, scope: Scope) -> Edits:
+    """A longer method of the user's `Base` moves to `_base_forward`, which it and its subclass both call."""
+    for call, method in _calls_of_parent(fault, scope):
+        parent = scope.evidence.subject.sources.definition(method)
+        cls = parent and parent.source.around(parent.node, ast.ClassDef)
+        if not parent or not cls or parent.node.decorator_list or parent.self_name != "self":
+            continue
+        source, node = parent.source, parent.node
+        name = f"_{snake_case(cls.name).strip('_')}_{node.name.strip('_')}"
+        if hasattr(scope.module, name) or node.args.vararg or node.args.kwarg or node.args.kwonlyargs:
+            continue
+        passed = ", ".join(each.arg for each in parent.parameters[1:])
+        returns = f" -> {code(source, node.returns)}" if node.returns else ""
+        declared = ", ".join(_declaration(parent, each) for each in parent.parameters)
+        header = f"def {name}({declared}){returns}:"
+        yield [
+            Split(source, node, header, f"return self.{name}({passed})"),
+            Replace(fault.source, call.func, f"self.{name}"),
+        ]
+
+
+def _declaration(function: UserFunction, parameter: ast.arg) -> str:
+    text, default = code(function.source, parameter), function.default(parameter)
+    return (
+        f"{text}{' = ' if parameter.annotation else '='}{code(function.source, default)}" if default else text
+    )
+
+
+@rewrite
+def ordinary_forward(fault: Fault, scope: Scope) -> Edits:
+    """A static `forward` gets its `self`, unless the file calls it on the class."""
+    source, function = fault.source, scope.definition.node
+    on_class = any(isinstance(scope.value(each.value), type) for each in source.attributes["forward"])
+    if fault.topic == "modules.static-method" and len(function.decorator_list) == 1 and not on_class:
+        yield [Remove(source, function.decorator_list[0]), AddParameter(source, function, "self", first=True)]
+
+
+@rewrite
+def lift_lambda(fault: Fault, scope: Scope) -> Edits:
+    """A lambda that an attribute holds becomes a function at the top of its file."""
+    attribute = missing_attribute(fault)
+    held = scope.value(attribute) if attribute else None
+    if not attribute or not isinstance(held, FunctionType) or held.__name__ != "<lambda>" or held.__closure__:
+        return
+    if not (source := scope.evidence.subject.sources.get(held.__code__.co_filename)):
+        return
+    line = held.__code__.co_firstlineno
+    found = [each for each in source.parents if isinstance(each, ast.Lambda) and each.lineno == line]
+    if len(found) == 1 and not held.__defaults__:
+        name = unused_name(source.tree, f"_{attribute.attr.strip('_')}")
+        text = f"def {name}({ast.unparse(found[0].args)}):\n    return {code(source, found[0].body)}"
+        top = source.statement(list(source.outwards(found[0]))[-2])
+        yield [Insert(source, top, text, apart=True), Replace(source, found[0], name)]
 
 
 @rewrite

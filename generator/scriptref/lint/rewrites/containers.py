@@ -100,6 +100,32 @@ def loop_over_modules(fault: Fault, scope: Scope) -> Edits:
     yield [Replace(source, loop.target, target), Replace(source, loop.iter, items), *edits]
 
 
+@rewrite
+def comprehend_over_modules(fault: Fault, scope: Scope) -> Edits:
+    """`[self.heads[i](x) for i in range(self.n)]` becomes `[head(x) for head in self.heads]`."""
+    source = fault.source
+    match source.around(fault.node, ast.ListComp):
+        case ast.ListComp(
+            item, [ast.comprehension(ast.Name(index), ast.Call(ast.Name("range"), [count]), [])]
+        ) as whole:
+            uses = [
+                each
+                for each in ast.walk(item)
+                if _is_indexed(each, scope) and ast.unparse(each.slice) == index
+            ]
+            if len({ast.unparse(each) for each in uses}) != 1:
+                return
+            container, loop = uses[0].value, whole.generators[0]
+            name, items = _item_name(container, scope, []), code(source, container)
+            if _has_length(container, count, scope):
+                counted = sum(each.id == index for each in reads(item)) > len(uses)
+                yield [
+                    Replace(source, loop.target, f"{index}, {name}" if counted else name),
+                    Replace(source, loop.iter, f"enumerate({items})" if counted else items),
+                    *(Replace(source, each, name) for each in uses),
+                ]
+
+
 def _is_indexed(node: ast.AST, scope: Scope) -> TypeGuard[ast.Subscript]:
     return (
         isinstance(node, ast.Subscript)

@@ -27,10 +27,7 @@ from scriptref.lint.rewrites.writing import (
 )
 from scriptref.lint.sources import UserFile, own_expressions
 from scriptref.lint.values import BOOL, FLOAT, INT, TENSOR, type_of
-
-_MISMATCH = re.compile(
-    r"Expected a value of type '([^']+)' for argument '([^']+)' but instead found type '([^']+)'"
-)
+from scriptref.lint.wording import MISMATCH
 
 
 def as_float(source: UserFile, node: ast.expr, optional: bool = False) -> Replace:
@@ -62,7 +59,7 @@ def argument(call: ast.Call, callee: Any, name: str) -> ast.expr | None:
 def _mismatches(fault: Fault, scope: Scope) -> Iterator[tuple[str, str, list[ast.expr]]]:
     """Each complaint about a call: the wanted type, the found one, and the arguments that it may mean."""
     if isinstance(call := fault.node, ast.Call):
-        for wanted, name, found in _MISMATCH.findall(fault.said):
+        for wanted, name, found in MISMATCH.findall(fault.said):
             exact = argument(call, next(iter(scope.values(call.func)), None), name)
             yield wanted, found, [exact] if exact else call.args
 

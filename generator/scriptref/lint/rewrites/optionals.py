@@ -89,6 +89,8 @@ def conditional_for_or(fault: Fault, scope: Scope) -> Edits:
                 if scope.type(node) in (INT, FLOAT):
                     test = f"{text} is not None and {text} != 0" if optional else f"{text} != 0"
                     yield [Replace(source, node, f"{text} if {test} else {code(source, second)}")]
+                elif optional and scope.type(node).name in ("torch.device", "torch.dtype"):
+                    yield [Replace(source, node, f"{text} if {text} is not None else {code(source, second)}")]
 
 
 @rewrite

@@ -1,10 +1,12 @@
 """One spelling for another: the rows of spellings.toml, and the keywords that only Python takes."""
 
 import ast
+import inspect
 import sys
 from collections.abc import Iterator
 from functools import cache, reduce
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import msgspec
@@ -37,7 +39,8 @@ def other_spelling(fault: Fault, scope: Scope) -> Edits:
     # An error says which call it is about. Only one that doesn't leaves the whole statement in doubt.
     nodes = near(fault)
     calls = [each for each in fault.source.outwards(fault.node) if isinstance(each, ast.Call)][:3]
-    for node in dict.fromkeys([*calls[::-1], *nodes]):
+    fields = [each for call in calls[:1] if isinstance(each := fault.source.parents[call], ast.Attribute)]
+    for node in dict.fromkeys([*calls[::-1], *fields, *nodes]):
         for pattern, row in table():
             holes: _Holes = {}
             if _matches(pattern, node, row, holes, scope) and not any(
@@ -141,6 +144,19 @@ def _written(row: Spelling, holes: _Holes, fault: Fault) -> str:
 def _call_with(fault: Fault, call: ast.Call, keywords: list[str]) -> str:
     arguments = [*(code(fault.source, each) for each in call.args), *keywords]
     return f"{operand(fault.source, call.func)}({', '.join(arguments)})"
+
+
+@rewrite
+def keywords_by_position(fault: Fault, scope: Scope) -> Edits:
+    """A function that torch wraps in Python may have other names for its parameters than its operator."""
+    call = fault.node
+    if not isinstance(call, ast.Call) or not call.keywords or "not provided" not in fault.said:
+        return
+    if isinstance(callee := scope.value(call.func), FunctionType):
+        first, *others = call.keywords
+        if list(inspect.signature(callee).parameters)[len(call.args) :][:1] == [first.arg]:
+            rest = [code(fault.source, each) for each in (first.value, *others)]
+            yield [Replace(fault.source, call, _call_with(fault, call, rest))]
 
 
 @rewrite

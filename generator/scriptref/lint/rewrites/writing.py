@@ -92,6 +92,10 @@ def unused_name(inside: ast.AST, wanted: str) -> str:
     )
 
 
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-zA-Z0-9])(?=[A-Z][a-z]{2})", "_", name).lower()
+
+
 def near(fault: Fault) -> list[ast.expr]:
     """The expressions that a fault may be about: its own, those out to the nearest call, and those inside."""
     if isinstance(fault.node, ast.stmt):
