@@ -59,13 +59,13 @@ class Snapshot:
         )
 
 
-class _Release(msgspec.Struct, tag="release", tag_field="is"):
+class _ReleaseLine(msgspec.Struct, tag="release", tag_field="is"):
     name: str
     torch_version: str
     entry_points: dict[str, EntryPoint]
 
 
-class _Api(msgspec.Struct, tag="api", tag_field="is", omit_defaults=True):
+class _ApiLine(msgspec.Struct, tag="api", tag_field="is", omit_defaults=True):
     """`arguments` maps a range to the keywords that have it."""
 
     name: str
@@ -73,28 +73,28 @@ class _Api(msgspec.Struct, tag="api", tag_field="is", omit_defaults=True):
     arguments: dict[str, str] = {}
 
 
-class _Operator(msgspec.Struct, tag="operator", tag_field="is", omit_defaults=True):
+class _OperatorLine(msgspec.Struct, tag="operator", tag_field="is", omit_defaults=True):
     name: str
     releases: str
     apis: str = ""
 
 
-class _Overload(msgspec.Struct, tag="overload", tag_field="is"):
+class _OverloadLine(msgspec.Struct, tag="overload", tag_field="is"):
     schema: str
     releases: str
 
 
-class _Storage(msgspec.Struct, tag="storage", tag_field="is"):
+class _StorageLine(msgspec.Struct, tag="storage", tag_field="is"):
     name: str
     releases: str
 
 
-class _Topic(msgspec.Struct, tag="topic", tag_field="is"):
+class _TopicLine(msgspec.Struct, tag="topic", tag_field="is"):
     name: str
     releases: str
 
 
-_Line = _Release | _Api | _Operator | _Overload | _Storage | _Topic
+_Line = _ReleaseLine | _ApiLine | _OperatorLine | _OverloadLine | _StorageLine | _TopicLine
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -177,21 +177,21 @@ class History:
             return " ".join("-".join(dict.fromkeys((run[0], run[-1]))) for run in self.runs(span))
 
         for release in self.releases:
-            yield _Release(release, self.versions[release], self.entry_points[release])
+            yield _ReleaseLine(release, self.versions[release], self.entry_points[release])
         for name, span in sorted(self.storages.items()):
-            yield _Storage(name, text(span))
+            yield _StorageLine(name, text(span))
         for name, span in sorted(self.topics.items()):
-            yield _Topic(name, text(span))
+            yield _TopicLine(name, text(span))
         for name, statuses in sorted(self.statuses.items()):
             ranged = sorted((text(span), keyword) for keyword, span in self.arguments.get(name, {}).items())
             arguments = {
                 key: " ".join(k for _, k in pairs) for key, pairs in groupby(ranged, lambda pair: pair[0])
             }
-            yield _Api(name, {status: text(span) for status, span in statuses.items()}, arguments)
+            yield _ApiLine(name, {status: text(span) for status, span in statuses.items()}, arguments)
         for name, span in sorted(self.operators.items()):
-            yield _Operator(name, text(span), " ".join(self.producers.get(name, ())))
+            yield _OperatorLine(name, text(span), " ".join(self.producers.get(name, ())))
             for schema, held in sorted(self.overloads.get(name, {}).items()):
-                yield _Overload(schema, text(held))
+                yield _OverloadLine(schema, text(held))
 
     @classmethod
     def loads(cls, data: bytes) -> Self:
@@ -208,21 +208,21 @@ class History:
         schemas: dict[str, Span] = {}
         for line in msgspec.json.Decoder(_Line).decode_lines(data):
             match line:
-                case _Release(name):
+                case _ReleaseLine(name):
                     history.versions[name], history.entry_points[name] = line.torch_version, line.entry_points
-                case _Storage(name, releases):
+                case _StorageLine(name, releases):
                     history.storages[name] = span(releases)
-                case _Topic(name, releases):
+                case _TopicLine(name, releases):
                     history.topics[name] = span(releases)
-                case _Api(name, statuses, arguments):
+                case _ApiLine(name, statuses, arguments):
                     history.statuses[name] = {status: span(text) for status, text in statuses.items()}
                     history.arguments[name] = {
                         k: span(text) for text, names in arguments.items() for k in names.split()
                     }
-                case _Operator(name, releases, apis):
+                case _OperatorLine(name, releases, apis):
                     history.operators[name], history.producers[name] = span(releases), tuple(apis.split())
                     schemas = history.overloads[name] = {}
-                case _Overload(schema, releases):
+                case _OverloadLine(schema, releases):
                     schemas[schema] = span(releases)
         return history
 

@@ -39,10 +39,10 @@ class QueryAnswer:
 
 
 def answer(catalog: Catalog, query: str) -> QueryAnswer:
-    return _Reader(catalog).answer(" ".join(query[:MAX_QUERY].split()))
+    return _QueryReader(catalog).answer(" ".join(query[:MAX_QUERY].split()))
 
 
-class _Reader:
+class _QueryReader:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog, self._words = catalog, vocabulary()
         self._namespaces = namespace_words(catalog) | {"F"}

@@ -27,7 +27,7 @@ _TARGET_SUFFIXES = (".toml", ".txt", ".yaml", ".yml")
 
 
 @dataclass(frozen=True, slots=True)
-class Differences:
+class _AllChanges:
     """`old` and `new` are torch versions, or None where target files are compared."""
 
     old: str | None
@@ -51,17 +51,17 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _compare(first: str, second: str) -> Differences:
+def _compare(first: str, second: str) -> _AllChanges:
     if tables := [name for name in (first, second) if _is_target(Path(name))]:
         if len(tables) == 1:
             raise InputError(f"{tables[0]}: a target file can be compared only with another")
         before, after = (_target(Path(name)) for name in tables)
         name = Path(second).stem
-        return Differences(None, None, (), diff_targets({name: before}, {name: after}))
+        return _AllChanges(None, None, (), diff_targets({name: before}, {name: after}))
     (old, old_targets), (new, new_targets) = _read(first), _read(second)
     if old_targets is None or new_targets is None:
-        return Differences(old.torch_version, new.torch_version, diff_releases(old, new), ())
-    return Differences(
+        return _AllChanges(old.torch_version, new.torch_version, diff_releases(old, new), ())
+    return _AllChanges(
         old.torch_version, new.torch_version, diff(old, new), diff_targets(old_targets, new_targets)
     )
 
@@ -90,7 +90,7 @@ def _read(name: str) -> tuple[Snapshot, dict[str, Target] | None]:
     return history.snapshot(release_of(name)), None
 
 
-def _groups(found: Differences) -> Iterator[tuple[Words, list[Words]]]:
+def _groups(found: _AllChanges) -> Iterator[tuple[Words, list[Words]]]:
     """Titles and their items. The breaking groups are first, and among each sort the targets."""
     for breaking in (True, False):
         for target in found.targets:
@@ -108,7 +108,7 @@ def _item(change: Delta) -> Words:
     return Code(change.name), *chain.from_iterable(details)
 
 
-def _summary(found: Differences) -> str:
+def _summary(found: _AllChanges) -> str:
     """A target counts as one change."""
     breaking = [each.breaking for each in found.changes] + [each.breaking for each in found.targets]
     if len(breaking) == 1:
@@ -116,11 +116,11 @@ def _summary(found: Differences) -> str:
     return f"{len(breaking)} changes, {sum(breaking)} of them breaking." if breaking else "No changes."
 
 
-def _heading(found: Differences) -> str:
+def _heading(found: _AllChanges) -> str:
     return f"From torch {found.old} to {found.new}" if found.old else "From one target file to the other"
 
 
-def _text(found: Differences) -> Iterator[str]:
+def _text(found: _AllChanges) -> Iterator[str]:
     yield f"{_heading(found)}: {_summary(found)}"
     for title, members in _groups(found):
         yield f"\n{_on_one_line(''.join(title))}"
@@ -129,7 +129,7 @@ def _text(found: Differences) -> Iterator[str]:
             yield f"  {_on_one_line(first + ''.join(details))}"
 
 
-def _markdown(found: Differences) -> Iterator[str]:
+def _markdown(found: _AllChanges) -> Iterator[str]:
     yield f"# {_escaped(_heading(found))}\n\n{_summary(found)}"
     for title, members in _groups(found):
         yield f"\n## {''.join(map(_marked, title))}\n"
@@ -150,13 +150,13 @@ def _escaped(text: str) -> str:
     return re.sub(r"[\\`*_<>\[\]&]", r"\\\g<0>", _on_one_line(text))
 
 
-def _json(found: Differences) -> Iterator[str]:
+def _json(found: _AllChanges) -> Iterator[str]:
     changes = [each.record() for each in found.changes]
     report = {"from": found.old, "to": found.new, "changes": changes, "targets": found.targets}
     yield json.dumps(msgspec.to_builtins(report), indent=1)
 
 
-_PRINTERS: dict[str, Callable[[Differences], Iterator[str]]] = {
+_PRINTERS: dict[str, Callable[[_AllChanges], Iterator[str]]] = {
     "text": _text,
     "json": _json,
     "markdown": _markdown,

@@ -17,7 +17,7 @@ from msgspec import Struct, field
 
 from scriptref.cache import stamp
 
-Kind = Literal["file", "listing", "packages", "variable"]
+ReadKind = Literal["file", "listing", "packages", "variable"]
 
 _UNKNOWABLE = (
     "subprocess.Popen",
@@ -39,7 +39,7 @@ _EVERY_VARIABLE = "="
 class Dependencies(Struct):
     """The state of each thing when it was first read. `unknowable` names a read that can't be followed."""
 
-    states: dict[Kind, dict[str, str]] = field(default_factory=dict)
+    states: dict[ReadKind, dict[str, str]] = field(default_factory=dict)
     unknowable: str = ""
 
     def add(self, other: "Dependencies") -> None:
@@ -83,7 +83,7 @@ def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()
 
 
-_STATES: dict[Kind, Callable[[str], str]] = {
+_STATES: dict[ReadKind, Callable[[str], str]] = {
     "file": _file,
     "listing": _listing,
     "packages": lambda folder: _listing(folder, (".dist-info", ".egg-info")),
@@ -99,7 +99,7 @@ class _Watcher:
     new: Dependencies
     ignored: tuple[str, ...]
 
-    def note(self, kind: Kind, name: object) -> None:
+    def note(self, kind: ReadKind, name: object) -> None:
         if not isinstance(name, str | bytes | os.PathLike):
             return
         # Not resolved, so that a link that is pointed elsewhere is a change.
@@ -166,7 +166,9 @@ def watch() -> None:
     environment.__iter__ = _noting(environment.__iter__, "variable", lambda _: _EVERY_VARIABLE)
 
 
-def _noting(function: Callable[..., Any], kind: Kind, name_of: Callable[..., object]) -> Callable[..., Any]:
+def _noting(
+    function: Callable[..., Any], kind: ReadKind, name_of: Callable[..., object]
+) -> Callable[..., Any]:
     def noted(*arguments: Any, **keywords: Any) -> Any:
         if _watcher and _is_called_by_user():
             _watcher.note(kind, name_of(*arguments))

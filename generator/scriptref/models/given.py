@@ -17,7 +17,7 @@ from scriptref.models.folders import models_in
 from scriptref.models.golden import Entry, HubModel, read_models_file
 from scriptref.models.inspection import Extensions, Inspection, Question, Reading
 from scriptref.models.inspection_cache import InspectionCache
-from scriptref.models.request import Request
+from scriptref.models.request import InspectionRequest
 
 StrPath = str | os.PathLike[str]
 
@@ -127,7 +127,7 @@ def _inspections(
         index: found for index, archive in archives.items() if (found := cache.read(archive))
     }
     if left := {index: model for index, model in models.items() if index not in results}:
-        request = Request(tuple(left.values()), extensions, question)
+        request = InspectionRequest(tuple(left.values()), extensions, question)
         answers = host.call(_inspect_in_host, request, progress, releases.preload)
         for index, answer in zip(left, answers, strict=True):
             results[index] = answer
@@ -136,7 +136,7 @@ def _inspections(
     return results
 
 
-def _inspect_in_host(request: Request, progress: host.Progress) -> list[Inspection | InputError]:
+def _inspect_in_host(request: InspectionRequest, progress: host.Progress) -> list[Inspection | InputError]:
     from scriptref.models.inspector.jobs import inspect_models
 
     return inspect_models(request, progress)

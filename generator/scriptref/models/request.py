@@ -8,7 +8,7 @@ from scriptref.models.inspection import Extensions, Question
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class InspectionRequest:
     models: tuple[Archive | HubModel, ...]
     extensions: Extensions
     question: Question

@@ -17,7 +17,7 @@ from scriptref.probe.session import Session
 from scriptref.probe.types import declared_type
 from scriptref.script.types import parse_type
 
-Trial = tuple[Call, Compiled | Rejected]
+TriedCall = tuple[Call, Compiled | Rejected]
 
 
 def observe(subject: Subject, session: Session, guess: bool = True) -> Observation:
@@ -69,8 +69,8 @@ def _has_own_parameters(call: Call) -> bool:
     return subject.kind != "property" and call.statement != "raise" and not by_schema
 
 
-def _trials(subject: Subject, compiler: Compiler, guess: bool) -> list[Trial]:
-    def attempt(calls: Iterable[Call]) -> list[Trial]:
+def _trials(subject: Subject, compiler: Compiler, guess: bool) -> list[TriedCall]:
+    def attempt(calls: Iterable[Call]) -> list[TriedCall]:
         calls = [_without_unwritable(call, compiler) for call in calls]
         return [(call, compiler.compile(call.probe())) for call in calls]
 
@@ -135,8 +135,8 @@ def _distinct(calls: list[Call]) -> list[Call]:
     return list(distinct.values())
 
 
-def _guess(subject: Subject, compiler: Compiler) -> list[Trial]:
-    trials: list[Trial] = []
+def _guess(subject: Subject, compiler: Compiler) -> list[TriedCall]:
+    trials: list[TriedCall] = []
     for call in candidates.guessed(subject):
         result = compiler.compile(call.probe())
         if isinstance(result, Rejected) and _is_broken_class(subject, compiler):
@@ -161,12 +161,12 @@ def _is_broken_class(subject: Subject, compiler: Compiler) -> bool:
     return inspect.isclass(cls) and not compat.operator_of(cls) and compat.is_half_compiled(cls)
 
 
-def _fails_by_name(trials: list[Trial]) -> bool:
+def _fails_by_name(trials: list[TriedCall]) -> bool:
     """Calls with different arguments that get the same answer were refused before the arguments counted."""
     return len({result.message if isinstance(result, Rejected) else id(result) for _, result in trials}) == 1
 
 
-def _failure(trials: list[Trial], compiler: Compiler) -> Observation:
+def _failure(trials: list[TriedCall], compiler: Compiler) -> Observation:
     """With nothing proven, tell a name that the compiler refuses from one that we found no call for."""
     refusals = [(call, result) for call, result in trials if isinstance(result, Rejected)]
     if refusals and _fails_by_name(trials) and _is_writable(refusals[0][0], compiler):

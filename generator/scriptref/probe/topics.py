@@ -70,7 +70,7 @@ def observe(row: TopicRow, session: Session) -> Topic | None:
 
 
 def _checked(topic: Topic, comparable: bool, compiler: Compiler) -> Topic:
-    wrong, right = _Program(topic, topic.code, compiler), _Program(topic, topic.rewrite, compiler)
+    wrong, right = _TopicProgram(topic, topic.code, compiler), _TopicProgram(topic, topic.rewrite, compiler)
     eager = wrong.in_python()
     expected = eager if comparable else right.in_python()
     if expected.error:
@@ -92,7 +92,7 @@ def _checked(topic: Topic, comparable: bool, compiler: Compiler) -> Topic:
     return structs.replace(topic, outcome=outcome, error=error, eager=str(eager))
 
 
-class _Program:
+class _TopicProgram:
     def __init__(self, topic: Topic, source: str, compiler: Compiler) -> None:
         self.topic, self.compiler = topic, compiler
         _seed()

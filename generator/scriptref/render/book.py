@@ -53,7 +53,7 @@ class _Named(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class _Listing:
+class _RenderedList:
     key: str
     title: str
     head: str
@@ -80,7 +80,7 @@ class _PageWriter:
     def __init__(self, reference: Reference, page: Page, book: Book) -> None:
         self._render, self._page, self._book = reference.render, page, book
         self._reference = reference
-        self._listings: list[_Listing] = []
+        self._listings: list[_RenderedList] = []
         self._uses: Counter[str] = Counter()
 
     def write(self) -> None:
@@ -132,7 +132,7 @@ class _PageWriter:
             for entry, html in zip(entries, pieces[1:-1], strict=True)
         ]
         self._listings.append(
-            _Listing(self._new_key(key), title, pieces[0], rows, pieces[-1], defines, searchable)
+            _RenderedList(self._new_key(key), title, pieces[0], rows, pieces[-1], defines, searchable)
         )
         return self._embed(self._listings[-1].key, "")
 
@@ -159,7 +159,7 @@ class _PageWriter:
                 self._embed_rows(listing.key, self._page.name, listing, listing.rows)
         return [part for listing in self._listings if listing.key in moved for part in self._move(listing)]
 
-    def _move(self, listing: _Listing) -> list[Part]:
+    def _move(self, listing: _RenderedList) -> list[Part]:
         runs = {
             Part(listing.key + (start and f"-{slug(start)}"), rows[0].label, rows[-1].label): rows
             for start, rows in paging.divide(listing.rows, paging.PAGE_BYTES).items()
@@ -176,7 +176,7 @@ class _PageWriter:
             )
         return list(runs)
 
-    def _embed_rows(self, key: str, page: str, listing: _Listing, rows: list[ListRow]) -> Myst:
+    def _embed_rows(self, key: str, page: str, listing: _RenderedList, rows: list[ListRow]) -> Myst:
         if listing.defines:
             self._book.homes.update({row.name: page for row in rows})
         html = "".join([listing.head, *(row.html for row in rows), listing.foot])

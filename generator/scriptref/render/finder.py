@@ -20,7 +20,7 @@ INDEX_FILE = "scriptref-index.js"
 _EXCERPT = 240
 
 
-class _Row(NamedTuple):
+class _IndexRow(NamedTuple):
     """`fits` has a verdict for each target, and `history` a status for each release, if any was measured.
 
     `words` find the entry besides its name. `code` is what to write instead.
@@ -50,7 +50,7 @@ def index_script(reference: Reference, url_of: Callable[[str], str | None]) -> b
     ]
     words = vocabulary()
     index = {
-        "fields": ["anchor", "page", *_Row._fields],
+        "fields": ["anchor", "page", *_IndexRow._fields],
         "values": list(values),
         "rows": rows,
         "targets": list(reference.catalog.targets),
@@ -70,14 +70,14 @@ def index_script(reference: Reference, url_of: Callable[[str], str | None]) -> b
     return b"window.scriptrefIndex = " + msgspec.json.encode(index) + b";\n"
 
 
-def _topics(reference: Reference) -> Iterator[_Row]:
+def _topics(reference: Reference) -> Iterator[_IndexRow]:
     for name, topic in reference.catalog.topics.items():
-        yield _Row(name, "", "topic", None, topic.title, topic.cause, topic.fix, words=topic.words)
+        yield _IndexRow(name, "", "topic", None, topic.title, topic.cause, topic.fix, words=topic.words)
     for name, rule in reference.rules.items():
-        yield _Row(name, "", "rule", rule.weight, rule.title, _excerpt(rule.text))
+        yield _IndexRow(name, "", "rule", rule.weight, rule.title, _excerpt(rule.text))
 
 
-def _apis(reference: Reference) -> Iterator[_Row]:
+def _apis(reference: Reference) -> Iterator[_IndexRow]:
     @cache
     def statuses(history: tuple[StatusRange, ...]) -> tuple[str | None, ...]:
         return tuple(status_in(history, release) for release in reference.measured)
@@ -85,7 +85,7 @@ def _apis(reference: Reference) -> Iterator[_Row]:
     for entry in reference.apis.values():
         api, rewrite = entry.api, first_rewrite(entry.api)
         example = as_written(entry.name, api)
-        yield _Row(
+        yield _IndexRow(
             name=entry.name,
             namespace=entry.namespace,
             status=api.status,
@@ -102,7 +102,7 @@ def _apis(reference: Reference) -> Iterator[_Row]:
         )
 
 
-def _operators(reference: Reference) -> Iterator[_Row]:
+def _operators(reference: Reference) -> Iterator[_IndexRow]:
     @cache
     def statuses(releases: Releases | None) -> tuple[str | None, ...]:
         return tuple("operator" if covers(releases, release) else None for release in reference.measured)
@@ -110,7 +110,7 @@ def _operators(reference: Reference) -> Iterator[_Row]:
     for entry in reference.operators.values():
         operator = entry.operator
         alternative = next(iter(operator.alternatives), None)
-        yield _Row(
+        yield _IndexRow(
             name=entry.name,
             namespace=entry.name.partition("::")[0] + "::",
             status="operator" if operator.available else "absent",

@@ -65,7 +65,7 @@ class EntryDirective(_Directive):
         return html
 
 
-class Table(_Directive):
+class TableDirective(_Directive):
     """The APIs that pass some filters."""
 
     option_spec: ClassVar[OptionSpec] = dict.fromkeys(
@@ -79,7 +79,7 @@ class Table(_Directive):
         )
 
 
-class Operators(_Directive):
+class OperatorsDirective(_Directive):
     """The operators that pass some filters."""
 
     option_spec: ClassVar[OptionSpec] = dict.fromkeys(("match", "namespace", "target", "release"), _words)
@@ -89,21 +89,21 @@ class Operators(_Directive):
         return reference.render("lists/operator-table.html", entries=entries)
 
 
-class Search(_Directive):
+class SearchDirective(_Directive):
     """The search box."""
 
     def html(self, reference: Reference) -> str:
         return reference.render("search.html")
 
 
-class Chart(_Directive):
+class ChartDirective(_Directive):
     """Support by namespace."""
 
     def html(self, reference: Reference) -> str:
         return reference.render("chart.html")
 
 
-class Fragment(_Directive):
+class FragmentDirective(_Directive):
     """What a generated page embeds, by its key. A second argument is an anchor for the section around it."""
 
     required_arguments = 1
@@ -121,9 +121,9 @@ class Fragment(_Directive):
 
 DIRECTIVES: dict[str, type[SphinxDirective]] = {
     "entry": EntryDirective,
-    "table": Table,
-    "operators": Operators,
-    "search": Search,
-    "chart": Chart,
-    "fragment": Fragment,
+    "table": TableDirective,
+    "operators": OperatorsDirective,
+    "search": SearchDirective,
+    "chart": ChartDirective,
+    "fragment": FragmentDirective,
 }

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from scriptref.errors import InputError
 from scriptref.models.archive import limits
 from scriptref.models.archive.code import mask
-from scriptref.models.archive.pickles import Built, Mapping
+from scriptref.models.archive.pickles import Built, FlatDict
 
 STUB_MODULE = "__torch__._scriptref"
 """Holds the code that scriptref adds to a model's own."""
@@ -97,7 +97,7 @@ def _write(value: object, depth: int) -> Iterator[bytes]:
             yield from _marked(b"", value, pickle.TUPLE, depth)
         case list():
             yield from _marked(pickle.EMPTY_LIST, value, pickle.APPENDS, depth)
-        case Mapping(flat):
+        case FlatDict(flat):
             yield from _marked(pickle.EMPTY_DICT, flat, pickle.SETITEMS, depth)
         case Built(maker) if maker.startswith(_TENSOR_MAKERS):
             yield _TENSOR

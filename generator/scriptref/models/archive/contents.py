@@ -26,7 +26,7 @@ from scriptref.models.archive.constants import (
     stand_ins,
 )
 from scriptref.models.archive.container import Container, open_container
-from scriptref.models.archive.pickles import Built, Mapping, Pickle, Storage, read_pickle
+from scriptref.models.archive.pickles import Built, FlatDict, Pickle, Storage, read_pickle
 from scriptref.models.inspection import Position
 
 STATE_HOOKS = ("__getstate__", "__setstate__")
@@ -183,7 +183,7 @@ def _attributes(top: Built) -> Iterator[tuple[str, Built | Storage]]:
     seen = set()
     while waiting:
         where, depth, value = waiting.popleft()
-        if not isinstance(value, Built | Storage | Mapping | tuple | list) or id(value) in seen:
+        if not isinstance(value, Built | Storage | FlatDict | tuple | list) or id(value) in seen:
             continue
         seen.add(id(value))
         limits.enforce(depth, limits.MAX_NESTING, "nested objects")
@@ -194,10 +194,10 @@ def _attributes(top: Built) -> Iterator[tuple[str, Built | Storage]]:
 
 def _children(value: object) -> Iterator[tuple[str, object]]:
     match value:
-        case Built(maker, Mapping(flat)) if maker.startswith("__torch__."):
+        case Built(maker, FlatDict(flat)) if maker.startswith("__torch__."):
             pairs = zip(flat[::2], flat[1::2], strict=False)
             yield from ((name[:200], inner) for name, inner in pairs if isinstance(name, str))
         case Built(_, state):
             yield "", state
-        case Mapping(items) | list(items) | tuple(items):
+        case FlatDict(items) | list(items) | tuple(items):
             yield from (("", inner) for inner in items if not isinstance(inner, str | int | float))

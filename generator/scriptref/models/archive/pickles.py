@@ -36,7 +36,7 @@ class Built:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Mapping:
+class FlatDict:
     """A dict, as its keys and values in turn. Its keys are never hashed."""
 
     flat: list[Any]
@@ -60,14 +60,14 @@ class Pickle:
 
 def read_pickle(data: bytes, record: str) -> Pickle:
     """The contents of a pickle that uses only the opcodes that TorchScript's unpickler knows."""
-    reader = _Reader(data)
+    reader = _Unpickler(data)
     try:
         return reader.run()
     except (LookupError, ValueError, struct.error) as error:
         raise InputError(f"is damaged: {record} can't be unpickled at byte {reader.at}") from error
 
 
-class _Reader:
+class _Unpickler:
     def __init__(self, data: bytes) -> None:
         self.data = data
         self.at = 0
@@ -115,7 +115,7 @@ class _Reader:
             case pickle.EMPTY_LIST | pickle.LIST:
                 stack.append(self.since_mark() if code == pickle.LIST else [])
             case pickle.EMPTY_DICT | pickle.DICT:
-                stack.append(Mapping(self.since_mark() if code == pickle.DICT else []))
+                stack.append(FlatDict(self.since_mark() if code == pickle.DICT else []))
             case pickle.APPENDS | pickle.SETITEMS:
                 self.extend(self.since_mark())
             case pickle.SETITEM:
@@ -134,7 +134,7 @@ class _Reader:
 
     def extend(self, items: list[Any]) -> None:
         match self.stack[-1]:
-            case list(target) | Mapping(target):
+            case list(target) | FlatDict(target):
                 target += items
             case _:
                 raise ValueError("not a container")

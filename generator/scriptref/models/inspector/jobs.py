@@ -19,7 +19,7 @@ from scriptref.models.inspector import calls
 from scriptref.models.inspector.compiling import inspect_archive, reason
 from scriptref.models.inspector.program import Program
 from scriptref.models.inspector.reference_models import import_transformers, traced_archive
-from scriptref.models.request import Request
+from scriptref.models.request import InspectionRequest
 from scriptref.probe import users_code
 
 MAX_TRACING_SECONDS = 3600
@@ -37,13 +37,13 @@ class _Advise:
 
 
 @dataclass(slots=True)
-class _Bench:
+class _CarriedOver:
     """What one step leaves for the next. Inspecting may register operators, so a worker takes one model."""
 
     program: Program | None = None
 
 
-def inspect_models(request: Request, progress: Progress) -> list[Inspection | InputError]:
+def inspect_models(request: InspectionRequest, progress: Progress) -> list[Inspection | InputError]:
     tracing = any(isinstance(model, HubModel) for model in request.models)
     timeout = MAX_TRACING_SECONDS if tracing else limits.MAX_SECONDS
     question = request.question
@@ -55,23 +55,23 @@ def inspect_models(request: Request, progress: Progress) -> list[Inspection | In
         return [_combined(*each.results()) for each in pending]
 
 
-def _prepare(extensions: Extensions, tracing: bool) -> _Bench:
+def _prepare(extensions: Extensions, tracing: bool) -> _CarriedOver:
     users_code.load(
         extensions.python_path, extensions.libraries, extensions.imports, extensions.seconds_to_load
     )
     if tracing:
         import_transformers()
-    return _Bench()
+    return _CarriedOver()
 
 
-def _take(step: _Inspect | _Advise, bench: _Bench) -> Inspection | InputError:
+def _take(step: _Inspect | _Advise, carried: _CarriedOver) -> Inspection | InputError:
     try:
         if isinstance(step, _Advise):
-            return Inspection(traced_calls=calls.traced_calls(bench.program) if bench.program else None)
+            return Inspection(traced_calls=calls.traced_calls(carried.program) if carried.program else None)
         if isinstance(step.model, HubModel):
             return inspect_archive(traced_archive(step.model), step.question)[0]
         _limit_memory()
-        inspection, bench.program = inspect_archive(step.model, step.question)
+        inspection, carried.program = inspect_archive(step.model, step.question)
         return inspection
     except InputError as error:
         return InputError(str(error))
