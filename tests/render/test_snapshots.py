@@ -11,9 +11,9 @@ import pytest
 
 from scriptref.render import paging
 from scriptref.render.book import render_pages
-from scriptref.render.layout import STOCK
 from scriptref.render.outline import outline
 from scriptref.render.reference import Reference
+from scriptref.render.template_folders import STOCK
 from scriptref.render.templating import Templates
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")

@@ -6,9 +6,9 @@ import pytest
 from scriptref import InputError
 from scriptref.render.book import render_pages
 from scriptref.render.filters import FILTERS
-from scriptref.render.layout import STOCK
 from scriptref.render.outline import outline
 from scriptref.render.reference import Reference
+from scriptref.render.template_folders import STOCK
 from scriptref.render.templating import Templates
 
 EXTENDS = '{% extends "!api.html" %}\n'

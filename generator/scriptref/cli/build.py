@@ -13,8 +13,8 @@ from scriptref.cli import options
 from scriptref.cli.terminal import progress_bar, say
 from scriptref.config.settings import load_config
 from scriptref.files import read_text
-from scriptref.render.layout import template_folders, template_stamps
 from scriptref.render.publish import check_writable, intact_manifest, publish
+from scriptref.render.template_folders import template_folders, template_stamps
 
 if TYPE_CHECKING:
     from scriptref.sphinxext.standalone import SiteBuilder

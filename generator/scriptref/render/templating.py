@@ -14,7 +14,7 @@ from scriptref.catalog import presenting, wording
 from scriptref.errors import InputError
 from scriptref.files import read_text
 from scriptref.render.filters import FILTERS, Myst, is_url, myst
-from scriptref.render.layout import STOCK
+from scriptref.render.template_folders import STOCK
 
 _NOT_JINJA = ("static/", "theme/")
 

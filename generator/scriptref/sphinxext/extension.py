@@ -15,8 +15,8 @@ from sphinx.util.typing import ExtensionMetadata
 from scriptref import __version__
 from scriptref.catalog.storage import CATALOG_FILE, SCHEMA_FILE, json_schema
 from scriptref.files import write_file
-from scriptref.render.finder import INDEX_FILE, index_script
-from scriptref.render.layout import STOCK
+from scriptref.render.search_index import INDEX_FILE, index_script
+from scriptref.render.template_folders import STOCK
 from scriptref.sphinxext import fragments, markdown, navigation, settings
 from scriptref.sphinxext.directives import DIRECTIVES
 from scriptref.sphinxext.domain import ScriptrefDomain, domain_of

@@ -18,8 +18,8 @@ from sphinx.writers.html5 import HTML5Translator
 
 from scriptref.render import links
 from scriptref.render.fulltext import searchable_words
+from scriptref.sphinxext.docutils_nodes import to_nodes
 from scriptref.sphinxext.domain import ScriptrefDomain, domain_of
-from scriptref.sphinxext.plain import to_nodes
 
 
 class fragment(nodes.General, nodes.Element):

@@ -11,7 +11,7 @@ from scriptref import pipeline
 from scriptref.config.settings import Config, config_from, load_config
 from scriptref.errors import InputError
 from scriptref.files import read_text
-from scriptref.render.layout import template_folders
+from scriptref.render.template_folders import template_folders
 from scriptref.render.templating import Templates
 from scriptref.sphinxext.source import Source
 from scriptref.text import inert

@@ -15,9 +15,9 @@ from scriptref import cache
 from scriptref.catalog import loads
 from scriptref.errors import InputError
 from scriptref.render.book import Book, render_pages
-from scriptref.render.layout import template_stamps
 from scriptref.render.outline import Page, outline
 from scriptref.render.reference import Reference
+from scriptref.render.template_folders import template_stamps
 from scriptref.render.templating import Templates
 from scriptref.text import inert
 
