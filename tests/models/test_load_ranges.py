@@ -10,6 +10,7 @@ from torch import nn
 
 from scriptref.catalog.history import load_history
 from scriptref.catalog.records import Releases
+from scriptref.models.inspector import internals
 from scriptref.probe import compat
 from scriptref.script.matching import PassedArgument, SavedCall, bind
 from scriptref.script.schemas import parse_schema
@@ -209,7 +210,7 @@ FORMAL = [
 @pytest.mark.parametrize("formal", FORMAL)
 def test_arguments_convert_as_the_installed_compiler_converts_them(formal):
     name, signature = f"takes{FORMAL.index(formal)}", f"({formal} a) -> Tensor"
-    assert compat.borrow_overload(f"conversions::{name}", signature)
+    assert internals.borrow_overload(f"conversions::{name}", signature)
     schema = parse_schema(f"conversions::{name}{signature}")
 
     def compile_(actual, body):

@@ -7,11 +7,11 @@ from typing import Any
 from scriptref.models.archive.code import Written, written_calls
 from scriptref.models.archive.contents import OPAQUE, Archive
 from scriptref.models.inspection import Position, Site, Use
+from scriptref.models.inspector import internals
 from scriptref.models.inspector.program import Program, walk
-from scriptref.probe import compat
 from scriptref.script.matching import PassedArgument, SavedCall
 
-_schema = cache(compat.schema_of)
+_schema = cache(internals.schema_of)
 
 # What the compiler inserts to make an argument fit. Each has the position of the call that needs it.
 _CONVERSIONS = {
@@ -48,7 +48,7 @@ def typed_uses(program: Program) -> tuple[Use, ...]:
             if call and (call not in uses or (uses[call].conditional and not in_branch)):
                 uses[call] = Use(call, program.site(name, node), in_branch)
     # The compiler matches a call even if it then drops it as unused. All releases have the same upgraders.
-    upgraded = compat.upgraded_operators()
+    upgraded = internals.upgraded_operators()
     dropped = {
         position: call
         for position, call in written.items()
@@ -93,10 +93,10 @@ def traced_calls(program: Program) -> tuple[SavedCall, ...] | None:
     kinds = {kind for _, function in program.own_functions() for _, kind, _ in function.nodes}
     if forward is None or (len(program.methods) == 1 and not kinds & {"prim::If", "prim::CallFunction"}):
         return None
-    graph = compat.inlined_copy(forward.graph)
+    graph = internals.inlined_copy(forward.graph)
     if graph.findNode("prim::fork") or graph.findNode("prim::CallMethod"):
         return None
-    compat.fold_scalars(graph)
+    internals.fold_scalars(graph)
     calls: dict[SavedCall, None] = {}
     for node, kind, _ in walk(graph):
         if not kind.startswith("prim::") and (schema := _schema(node.schema())):

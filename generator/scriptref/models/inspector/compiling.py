@@ -19,10 +19,9 @@ from scriptref.models.inspection import (
     Site,
     Use,
 )
-from scriptref.models.inspector import calls, passes
+from scriptref.models.inspector import calls, internals, passes
 from scriptref.models.inspector.operators import MAX_SITES, list_program
 from scriptref.models.inspector.program import Program
-from scriptref.probe import compat
 from scriptref.script.errors import parse_error
 
 # Right for most custom operators. A model that needs the guess is refused, but its other findings are exact.
@@ -68,7 +67,7 @@ def _with_borrowing(archive: Archive, question: Question, failure: str) -> tuple
     """Compile again with other releases' overloads, schemas given as text, and a guess for what is left."""
     uses = tuple(calls.untyped_uses(archive, calls.all_written(archive)))
     operators = sorted({use.call.operator for use in uses})
-    unregistered = tuple(name for name in operators if not compat.is_registered(name))
+    unregistered = tuple(name for name in operators if not internals.is_registered(name))
     shipped = [schema for library in shipped_libraries().values() for schema in library.schemas]
     declared = _by_operator(shipped) | _by_operator(question.schemas)
     others = {
@@ -82,14 +81,14 @@ def _with_borrowing(archive: Archive, question: Question, failure: str) -> tuple
 
     signatures = [(name, signature) for name in operators for signature in others[name]]
     named = {name for text in (*shipped, *question.schemas) for name in NATIVE_CLASS.findall(text)}
-    absent = {name for name in archive.native_classes() if not passes.has_class(name)}
+    absent = {name for name in archive.native_classes() if not internals.has_class(name)}
     in_schemas = {name for _, text in signatures for name in NATIVE_CLASS.findall(text)}
     opaque = frozenset(
         name
         for name in absent | in_schemas
-        if not passes.has_class(name) and (name in named or releases.naming(name))
+        if not internals.has_class(name) and (name in named or releases.naming(name))
     )
-    lent = [compat.borrow_overload(name, make_opaque(text, opaque)) for name, text in signatures]
+    lent = [internals.borrow_overload(name, make_opaque(text, opaque)) for name, text in signatures]
     program = _compile(archive, opaque) if any(lent) or opaque else failure
     if isinstance(program, Program):
         found = replace(_survey(program, question, unregistered), borrowed=True)

@@ -1,7 +1,4 @@
-"""A runtime's graph passes, and the other private torch APIs that only this package uses.
-
-Tried on 2.0 to 2.16.
-"""
+"""A runtime's graph passes. torch's are private, and were tried on 2.0 to 2.16."""
 
 import re
 from typing import Any
@@ -64,12 +61,3 @@ def _stop_at_outputs(graph: Any) -> None:
 
 def _takes_a_sequence(graph: Any) -> bool:
     return any(value.type().kind() in ("TupleType", "ListType") for value in graph.inputs())
-
-
-def has_class(name: str) -> bool:
-    """Whether a C++ class, named as in saved code, is registered."""
-    try:
-        _C._get_custom_class_python_wrapper(*name.split(".")[-2:])
-    except RuntimeError:
-        return False
-    return True

@@ -12,7 +12,7 @@ from scriptref.models.archive import limits
 from scriptref.models.archive.constants import STUB_MODULE
 from scriptref.models.archive.contents import STUB_RECORD, Archive
 from scriptref.models.inspection import Position, Site
-from scriptref.probe import compat
+from scriptref.models.inspector import internals
 
 # Asking a node for its blocks costs more than all else in a walk, and these never have any.
 _FLAT = ("aten::", "prim::Constant", "prim::GetAttr", "prim::List", "prim::Tuple", "prim::Call", "prim::Num")
@@ -59,7 +59,7 @@ class Program:
 
     def __init__(self, archive: Archive, opaque: frozenset[str] = frozenset()) -> None:
         self.archive, self.opaque = archive, opaque
-        self._compiled, self.methods = compat.compile_archive(archive.stub(opaque), archive.top_class)
+        self._compiled, self.methods = internals.compile_archive(archive.stub(opaque), archive.top_class)
         self.functions = {name: Function(function.graph) for name, function in self._compiled.items()}
         self._callers: dict[str, list[tuple[str, Position | None]]] = defaultdict(list)
         self._paths: list[str] = []
