@@ -1,13 +1,14 @@
 """Check the tables against what was seen."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from scriptref.catalog.lookup import near_matches
+from scriptref.catalog.recognition import match
 from scriptref.catalog.records import Api, Catalog
 from scriptref.config.rows import Row
 from scriptref.probe.observations import Observed
+from scriptref.script.pasted import pasted_errors
 from scriptref.verdicts.notices import Notice
-from scriptref.verdicts.topics import stale_topics
 
 _MISHAPS = {
     "probe": "is unknown, because its probe was tried twice and didn't finish",
@@ -39,20 +40,33 @@ def _stale_rows(observed: Observed, apis: Mapping[str, Api]) -> Iterator[str]:
         elif apis[row.name].usable:
             yield f"{row.origin}: {row.name} is listed as unsupported, but it is {apis[row.name].status}"
     yield from _unexplained(observed, apis, torchs=True)
-    yield from stale_topics(observed)
-    # Our own rows may be about names that only some releases have; a user's is more likely a slip.
+    yield from _stale_topics(observed, apis)
     for each, why in observed.broken:
         if each.is_users or each.subject is None or each.subject in apis:
             yield f"{each.origin}: can't be used: {why}"
     for each in (*tables.forms, *tables.differences, *tables.workarounds, *tables.modules):
-        if each.is_users and each.subject not in apis:
-            yield _no_such_api(each, str(each.subject), apis)
-    others = [
-        *((each, each.also) for each in tables.differences),
-        *((each, each.apis) for each in tables.rules),
-    ]
-    for each, names in others:
-        yield from (_no_such_api(each, name, apis) for name in names if each.is_users and name not in apis)
+        yield from _unknown_apis(each, [str(each.subject)], apis)
+    for difference in tables.differences:
+        yield from _unknown_apis(difference, difference.also, apis)
+    for rule in tables.rules:
+        yield from _unknown_apis(rule, rule.apis, apis)
+
+
+def _stale_topics(observed: Observed, apis: Mapping[str, Api]) -> Iterator[str]:
+    """What running a row can't show. A row whose example or rewrite failed is reported as broken."""
+    seen: dict[str, str] = {}
+    for row, topic in observed.topics:
+        errors = pasted_errors(topic.error) if topic and topic.patterns else []
+        if topic and errors and not any(match(each, error) for each in topic.patterns for error in errors):
+            yield f"{row.origin}: none of its patterns matches its example's error: {topic.outcome}"
+        if row.name in apis:
+            yield f"{row.origin}: {row.name} is the name of an API"
+        if row.is_users:
+            if seen.setdefault(row.name, row.origin) != row.origin:
+                yield f"{row.origin}: {row.name} is also the name of the topic in {seen[row.name]}"
+            yield from _unknown_apis(row, row.apis, apis)
+    for reason in observed.tables.reasons:
+        yield from _unknown_apis(reason, [each for each in reason.apis if "*" not in each], apis)
 
 
 def _unexplained(observed: Observed, apis: Mapping[str, Api], torchs: bool) -> Iterator[str]:
@@ -74,6 +88,11 @@ def _notes(observed: Observed, catalog: Catalog) -> Iterator[str]:
     for name, target in catalog.targets.items():
         if missing := ", ".join(f"{operator}{_hint(near)}" for operator, near in target.missing.items()):
             yield f"target {name}: this torch has no {missing}"
+
+
+def _unknown_apis(row: Row, names: Iterable[str], apis: Mapping[str, Api]) -> list[str]:
+    """Our own rows may name APIs that only some releases have. In a user's, that is more likely a slip."""
+    return [_no_such_api(row, name, apis) for name in names if row.is_users and name not in apis]
 
 
 def _no_such_api(row: Row, name: str, apis: Mapping[str, Api]) -> str:
