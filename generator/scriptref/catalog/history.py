@@ -119,6 +119,11 @@ class History:
         """The measured releases, the oldest first."""
         return tuple(sorted(self.versions, key=release_key))
 
+    def usable(self, api: str) -> Span:
+        """The releases in which an API is usable."""
+        statuses = self.statuses.get(api, {})
+        return frozenset(release for status in USABLE for release in statuses.get(status, ()))
+
     def runs(self, span: Iterable[str]) -> list[list[str]]:
         """Some releases, as lists of consecutive ones."""
         inside = set(span)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from scriptref.catalog.producers import producer_table
 from scriptref.catalog.records import Api, Catalog, Condition, Difference, Rewrite, Rule, Signature
+from scriptref.script.prelude import bound_name, imports_of
 
 Caveat = Difference | Condition
 
@@ -123,10 +124,6 @@ def _statements(prelude: str) -> list[ast.stmt]:
         return []
 
 
-def _binding(alias: ast.alias) -> str:
-    return alias.asname or alias.name.partition(".")[0]
-
-
 @cache
 def _bound_names(prelude: str) -> re.Pattern[str]:
     aliases = [
@@ -135,16 +132,13 @@ def _bound_names(prelude: str) -> re.Pattern[str]:
         for node in ast.walk(statement)
         if isinstance(node, ast.alias)
     ]
-    return re.compile(rf"(?<![\w.])(?:{'|'.join(re.escape(_binding(alias)) for alias in aliases)})\b")
+    return re.compile(rf"(?<![\w.])(?:{'|'.join(re.escape(bound_name(alias)) for alias in aliases)})\b")
 
 
 @cache
 def _needed(prelude: str, used: frozenset[str]) -> str:
-    lines = []
-    for statement in _statements(prelude):
-        if not isinstance(statement, ast.Import | ast.ImportFrom):
-            return prelude.strip()
-        if names := ", ".join(ast.unparse(alias) for alias in statement.names if _binding(alias) in used):
-            origin = f"from {statement.module} " if isinstance(statement, ast.ImportFrom) else ""
-            lines.append(f"{origin}import {names}")
-    return "\n".join(lines)
+    statements = _statements(prelude)
+    if not all(isinstance(each, ast.Import | ast.ImportFrom) for each in statements):
+        # It loads a library too, which any probe may need.
+        return prelude.strip()
+    return "\n".join(imports_of(used, statements))

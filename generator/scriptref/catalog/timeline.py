@@ -8,7 +8,6 @@ from msgspec import structs
 from scriptref.catalog.diff import diff_releases
 from scriptref.catalog.history import History, Span
 from scriptref.catalog.records import (
-    USABLE,
     Api,
     Catalog,
     MeasuredRelease,
@@ -60,7 +59,7 @@ class _Timeline:
 
     def api(self, name: str, api: Api) -> Api:
         statuses = self.history.statuses.get(name, {})
-        usable = _union(statuses.get(status, _NONE) for status in USABLE)
+        usable = self.history.usable(name)
         ranges = [
             StatusRange(run[0], run[-1], status)
             for status, span in statuses.items()

@@ -12,8 +12,7 @@ from scriptref.cli.terminal import progress_bar, say, warn, write
 from scriptref.config.targets import load_target
 from scriptref.errors import InputError
 from scriptref.models import releases
-from scriptref.models.listing import target_as_written
-from scriptref.models.settings import open_catalog
+from scriptref.models.settings import open_catalog, target_as_written
 from scriptref.validate import Listing, list_operators
 
 

@@ -202,7 +202,7 @@ def _compile_findings(
 
 def _library_notes(archive: Archive, inspection: Inspection) -> Iterator[str]:
     custom = sorted({use.call.operator for use in inspection.uses if releases.is_custom(use.call.operator)})
-    classes = (name for name in load_ranges.native_classes(archive) if not releases.naming(name))
+    classes = (name for name in archive.native_classes() if not releases.naming(name))
     custom += sorted(name.removeprefix("__torch__.") for name in classes)
     if custom and inspection.complete:
         yield f"It loads only where a library registers {', '.join(custom)}."

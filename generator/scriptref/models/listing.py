@@ -9,7 +9,6 @@ from msgspec import Struct, field, structs
 from scriptref.catalog import Catalog, Target
 from scriptref.catalog.fit import refused
 from scriptref.config.settings import Config
-from scriptref.config.targets import TargetTable, builtin_targets, configured_targets, load_target
 from scriptref.errors import InputError
 from scriptref.isolation import host
 from scriptref.models import releases
@@ -91,16 +90,6 @@ def list_operators(
         if not entries[name].error
     }
     return Listing(entries, union, _compare(entries, needs, *found) if found else None, needs)
-
-
-def target_as_written(name: str, catalog: Catalog | None, config: Config | None) -> TargetTable:
-    """The keys of the target that `find_target` finds. A catalog has them only as they were spelled out."""
-    if catalog and name in catalog.targets:
-        spelled = structs.asdict(catalog.targets[name])
-        return TargetTable(**{key: spelled[key] for key in TargetTable.__struct_fields__ if key in spelled})
-    own = configured_targets(config) if config and config.settings.targets and not catalog else {}
-    shipped = {} if catalog else builtin_targets()
-    return own.get(name) or load_target(shipped.get(name, Path(name)))
 
 
 def _names(models: list[GivenModel]) -> list[str]:

@@ -8,7 +8,7 @@ from functools import cache
 from scriptref.catalog.history import load_history
 from scriptref.catalog.records import Releases
 from scriptref.models import releases
-from scriptref.models.archive.contents import NATIVE_CLASS, Archive
+from scriptref.models.archive.contents import Archive
 from scriptref.models.inspection import Inspection, Position, Site
 from scriptref.script.matching import SavedCall, bind
 from scriptref.versions import release_key
@@ -70,22 +70,9 @@ def _types(archive: Archive) -> Iterator[Requirement]:
                 break
 
 
-def native_classes(archive: Archive) -> dict[str, Site]:
-    """The C++ classes that a model names, such as those of packed weights."""
-    found = {
-        name: Site(None, archive.modules.get(name))
-        for name in archive.pickled_classes
-        if NATIVE_CLASS.match(name)
-    }
-    for source in archive.sources.values():
-        for name in NATIVE_CLASS.finditer(source.masked):
-            found.setdefault(name[0], Site(Position(source.record, name.start())))
-    return found
-
-
 def _classes(archive: Archive) -> Iterator[Requirement]:
     """A release is known to have a C++ class if one of its schemas names it."""
-    for name, site in native_classes(archive).items():
+    for name, site in archive.native_classes().items():
         if naming := releases.naming(name):
             yield Requirement(f"the class {name.removeprefix('__torch__.')}", naming, site, native_class=name)
 

@@ -4,9 +4,11 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec import structs
+
 from scriptref.catalog import Catalog, Target, load
 from scriptref.config.settings import Config, Settings
-from scriptref.config.targets import builtin_targets, configured_targets, load_target
+from scriptref.config.targets import TargetTable, builtin_targets, configured_targets, load_target
 from scriptref.errors import InputError
 from scriptref.models import releases
 from scriptref.models.given import StrPath
@@ -24,21 +26,31 @@ def find_target(
     if isinstance(target, Target):
         return target.title or "the target", target
     name = os.fspath(target)
+    if catalog and name in catalog.targets:
+        return name, catalog.targets[name]
+    table = target_as_written(name, catalog, config)
+    return name, table.spell_out(catalog.operators if catalog else releases.operators())
+
+
+def target_as_written(name: str, catalog: Catalog | None, config: Config | None) -> TargetTable:
+    """The keys of a named target or of a file. A catalog has them only as they were spelled out."""
     if catalog:
         if name in catalog.targets:
-            return name, catalog.targets[name]
+            spelled = structs.asdict(catalog.targets[name])
+            return TargetTable(
+                **{key: spelled[key] for key in TargetTable.__struct_fields__ if key in spelled}
+            )
         known = list(catalog.targets)
     else:
         own = configured_targets(config) if config and config.settings.targets else {}
         shipped = builtin_targets()
         if name in own or name in shipped:
-            return name, (own.get(name) or load_target(shipped[name])).spell_out(releases.operators())
+            return own.get(name) or load_target(shipped[name])
         known = sorted({*own, *shipped})
-    path = Path(name)
-    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+    if not os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         where = "the catalog's targets" if catalog else "the targets"
         raise InputError(f"{name}: is neither a file nor one of {where}: {', '.join(known) or 'it has none'}")
-    return name, load_target(path).spell_out(catalog.operators if catalog else releases.operators())
+    return load_target(Path(name))
 
 
 def extensions_from(

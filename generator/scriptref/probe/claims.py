@@ -17,6 +17,7 @@ from scriptref.probe.compiler import Compiled, Compiler
 from scriptref.probe.observations import Rejected
 from scriptref.probe.session import Session
 from scriptref.probe.snippets import Snippet
+from scriptref.script.prelude import imports_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,11 +116,4 @@ def sides(row: WorkaroundRow, compiler: Compiler) -> tuple[Snippet, Snippet]:
 def _imports(code: str, prelude: str) -> tuple[str, ...]:
     """As much of the prelude as `code` uses."""
     used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
-    lines = []
-    for statement in ast.parse(prelude).body:
-        if isinstance(statement, ast.Import | ast.ImportFrom):
-            statement.names = [
-                each for each in statement.names if (each.asname or each.name.split(".")[0]) in used
-            ]
-            lines += [ast.unparse(statement)] if statement.names else []
-    return tuple(lines)
+    return tuple(imports_of(used, ast.parse(prelude).body))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from scriptref.catalog.records import CUSTOM_PREFIXES
 from scriptref.errors import InputError
 from scriptref.isolation import dependencies
 from scriptref.isolation.serving import step
@@ -16,7 +17,7 @@ _set_num_threads = torch.set_num_threads
 
 def is_registry(namespace: str) -> bool:
     """Whether a namespace is filled by loading a library, and can't be imported."""
-    return namespace.startswith(("torch.ops.", "torch.classes."))
+    return namespace.startswith(CUSTOM_PREFIXES)
 
 
 def load(

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from scriptref.catalog import presenting, wording
 from scriptref.catalog.lookup import spelled_out
-from scriptref.catalog.records import DIFFERENCE_LABELS, Catalog
+from scriptref.catalog.records import CUSTOM_PREFIXES, DIFFERENCE_LABELS, Catalog
 from scriptref.catalog.storage import CATALOG_FILE, SCHEMA_FILE
 from scriptref.render import entries, guide
 from scriptref.render.entries import ApiEntry, Namespace
@@ -20,7 +20,6 @@ SYNTAX = "syntax"
 """The namespace of the language's forms, and its page."""
 
 _LINK = Markup('<a href="{}">{}</a>')
-_CUSTOM = ("torch.ops.", "torch.classes.")
 
 EXAMPLES = {
     "F.gelu": "torch.nn.functional.gelu",
@@ -90,7 +89,7 @@ class Reference:
         """Whether an API or operator is a library's own, of which the history of releases knows nothing."""
         if entry := self.apis.get(name):
             package = entry.namespace.partition(".")[0]
-            is_torchs = package in self._measured_packages and not name.startswith(_CUSTOM)
+            is_torchs = package in self._measured_packages and not name.startswith(CUSTOM_PREFIXES)
             return not (is_torchs or entry.api.history)
         return not self.catalog.operators[name].releases and entries.library_of(name) in self._documented
 

@@ -5,7 +5,7 @@ from functools import cache
 from msgspec import structs
 
 from scriptref.catalog.history import History, Span
-from scriptref.catalog.records import USABLE, Api, Catalog
+from scriptref.catalog.records import Api, Catalog
 
 
 def with_load_limits(catalog: Catalog, history: History) -> Catalog:
@@ -18,13 +18,10 @@ def with_load_limits(catalog: Catalog, history: History) -> Catalog:
         return everywhere.intersection(*(history.operators.get(name, everywhere) for name in registered))
 
     def limited(name: str, api: Api) -> Api:
-        statuses = history.statuses.get(name, {})
-        usable = frozenset[str]().union(*(statuses.get(status, ()) for status in USABLE))
         # A module's other forms are seen through a parent, whose constants hide branches that are saved.
         signatures = api.signatures[:1] if api.kind == "module" else api.signatures
         loading = frozenset[str]().union(*(having(each.ops) for each in signatures))
-        return (
-            structs.replace(api, loads_on=history.bounds(loading)) if api.usable and usable - loading else api
-        )
+        is_limited = api.usable and history.usable(name) - loading
+        return structs.replace(api, loads_on=history.bounds(loading)) if is_limited else api
 
     return structs.replace(catalog, apis={name: limited(name, api) for name, api in catalog.apis.items()})

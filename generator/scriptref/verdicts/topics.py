@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from msgspec import structs
 
-from scriptref.catalog.records import Api, Catalog, Topic
+from scriptref.catalog.records import CUSTOM_PREFIXES, Api, Catalog, Topic
 from scriptref.config.topic_rows import ReasonRow
 from scriptref.probe.observations import Observed
 
@@ -29,7 +29,7 @@ def with_topics(catalog: Catalog, observed: Observed) -> Catalog:
 def _explained(name: str, api: Api, rows: Sequence[ReasonRow], topics: Mapping[str, Topic]) -> Api:
     """The API keeps a workaround that it has, and an explanation too unless a row names it outright."""
     fitting = [row for row in rows if re.search(row.message, api.message or "")]
-    if name.startswith(("torch.ops.", "torch.classes.")):
+    if name.startswith(CUSTOM_PREFIXES):
         # These are a user's own, and what we say of `torch.*` isn't about them.
         fitting = [row for row in fitting if row.is_users]
     named = [row for row in fitting if name in row.apis]

@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct, field
 
 from scriptref.catalog.records.apis import (
+    CUSTOM_PREFIXES,
     DIFFERENCE_LABELS,
     USABLE,
     WEIGHTS,
@@ -28,6 +29,7 @@ from scriptref.catalog.records.targets import Target
 from scriptref.catalog.records.topics import ErrorPattern, Stage, Topic
 
 __all__ = [
+    "CUSTOM_PREFIXES",
     "DIFFERENCE_LABELS",
     "FORMAT_VERSION",
     "USABLE",

@@ -16,6 +16,9 @@ WEIGHTS: tuple[Weight, ...] = ("trap", "limit", "edge")
 
 USABLE: tuple[Status, ...] = ("supported", "partial")
 
+CUSTOM_PREFIXES = ("torch.ops.", "torch.classes.")
+"""Names that start so are a library's and not torch's. Loading the library makes them."""
+
 DIFFERENCE_LABELS: dict[DifferenceKind, str] = {
     "wrong_value": "wrong value",
     "different_type": "different type",

@@ -27,7 +27,7 @@ from scriptref.models.archive.constants import (
 )
 from scriptref.models.archive.container import Container, open_container
 from scriptref.models.archive.pickles import Built, FlatDict, Pickle, Storage, read_pickle
-from scriptref.models.inspection import Position
+from scriptref.models.inspection import Position, Site
 
 STATE_HOOKS = ("__getstate__", "__setstate__")
 STUB_CLASS = f"{STUB_MODULE}.Stub"
@@ -71,13 +71,14 @@ class Archive:
             method for method in methods if method.owner and method.name.rpartition(".")[2] in STATE_HOOKS
         ]
 
-    def native_classes(self) -> set[str]:
-        """The C++ classes that it names, such as those of packed weights."""
-        named = (name for source in self.sources.values() for name in NATIVE_CLASS.findall(source.masked))
-        return {
-            *named,
-            *filter(NATIVE_CLASS.fullmatch, [*self.pickled_classes, *self.constants.objects.values()]),
-        }
+    def native_classes(self) -> dict[str, Site]:
+        """The C++ classes that it names, such as those of packed weights, each with its first site."""
+        pickled = filter(NATIVE_CLASS.fullmatch, self.pickled_classes)
+        found = {name: Site(None, self.modules.get(name)) for name in pickled}
+        for source in self.sources.values():
+            for name in NATIVE_CLASS.finditer(source.masked):
+                found.setdefault(name[0], Site(Position(source.record, name.start())))
+        return found
 
     def stub_records(self) -> dict[str, bytes]:
         """An archive of one empty module, whose one method takes an object of each of this model's classes.
