@@ -14,7 +14,7 @@ from platformdirs import user_cache_path
 from scriptref.errors import InputError
 
 MAX_TEXT_BYTES = 256 * 2**20
-_FULL = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
+DISK_FULL = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
@@ -69,7 +69,7 @@ def scratch_folder() -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="scriptref-", ignore_cleanup_errors=True) as folder:
             yield Path(folder)
     except OSError as error:
-        if tempfile.tempdir and error.errno not in _FULL:
+        if tempfile.tempdir and error.errno not in DISK_FULL:
             raise
         where = tempfile.tempdir or "TMPDIR"
         raise InputError(f"{where}: the temporary folder can't be written: {error.strerror}") from error

@@ -49,7 +49,7 @@ def markdown(report: Report) -> str:
 
 
 def _markdown(report: Report) -> Iterator[str]:
-    yield f"## Models for {_prose(against(report))}: {tally(report).removesuffix('.')}"
+    yield f"## Models for {_prose(against(report))}: {tally(report)}"
     if missing := _missing_operators(report):
         yield from ("", "### Missing operators", "", "| Operator | Why | Needed by |", "|---|---|---|")
         for name, each in missing:
@@ -124,7 +124,7 @@ def _annotations(report: Report) -> Iterator[str]:
     for note in dict.fromkeys(note for model in report.models for note in model.notes):
         paths = [model.path for model in report.models if note in model.notes]
         yield _command("notice", f"{some_of(paths, MAX_NOTED)}: {note}", "Note", paths[0])
-    summary = " ".join([f"For {against(report)}: {tally(report)}", *reservations(report)])
+    summary = " ".join([f"For {against(report)}: {tally(report)}.", *reservations(report)])
     yield _command("notice", summary, "scriptref check")
 
 

@@ -17,7 +17,7 @@ def describe(report: Report) -> str:
     judged = [model for model in report.models if not model.error]
     lines = [line for model in judged for line in _model(model, report)]
     if judged and len(report.models) > 1:
-        lines.append(tally(report))
+        lines.append(f"{tally(report)}.")
     return "\n".join(map(one_line, [*lines, *reservations(report)]))
 
 

@@ -15,7 +15,7 @@ def tally(report: Report) -> str:
     passed = sum(model.ok for model in report.models)
     unread = sum(bool(model.error) for model in report.models)
     refused = len(report.models) - passed - unread
-    return f"{passed} passed, {refused} refused" + (f", {unread} unreadable." if unread else ".")
+    return f"{passed} passed, {refused} refused" + (f", {unread} unreadable" if unread else "")
 
 
 def reservations(report: Report) -> Iterator[str]:

@@ -104,9 +104,11 @@ def _first_unmet(needs: list[Requirement], neighbours: tuple[str, ...]) -> Requi
 
 def describe(found: Releases | None) -> str:
     """A range in words. Nothing is claimed beyond the releases that were measured."""
-    if found is None:
-        return "no measured release"
-    span = f"torch {found.first}" if found.first == found.last else f"torch {found.first} to {found.last}"
+    return f"torch {_span(found)}" if found else "no measured release"
+
+
+def _span(found: Releases) -> str:
+    span = found.first if found.first == found.last else f"{found.first} to {found.last}"
     return f"{span} except {', '.join(found.gaps)}" if found.gaps else span
 
 
@@ -138,7 +140,7 @@ def _needs(met_by: frozenset[str], release: str) -> str:
         measured = releases.measured()
         return f"No release from {measured[0]} to {measured[-1]} loads it."
     if release_key(release) < release_key(found.first):
-        return f"It needs torch {found.first}, and loads on {describe(found).removeprefix('torch ')}."
+        return f"It needs torch {found.first}, and loads on {_span(found)}."
     return f"It loads on {describe(found)}."
 
 

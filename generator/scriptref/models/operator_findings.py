@@ -79,5 +79,5 @@ def hook_findings(inspection: Inspection, criteria: Criteria, located: bool) -> 
             f"{subject} is a state hook, which {criteria.target_name} refuses, "
             "since loading or saving runs it.",
             places=tuple(Place(hook.module) for hook in copies[:MAX_PLACES] if located),
-            advice=_FREEZE if ".quantized." in subject else None,
+            advice=_FREEZE if ".quantized." in copies[0].name else None,
         )

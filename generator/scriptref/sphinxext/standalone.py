@@ -1,6 +1,5 @@
 """The reference as a Sphinx project of its own, built in a scratch folder."""
 
-import errno
 import gc
 import html
 import io
@@ -21,7 +20,7 @@ from sphinx.util.docutils import docutils_namespace, patch_docutils
 from sphinx.util.parallel import parallel_available
 
 from scriptref.errors import InputError
-from scriptref.files import scratch_folder
+from scriptref.files import DISK_FULL, scratch_folder
 from scriptref.isolation.workers import start_method
 from scriptref.render.templating import Templates
 from scriptref.sphinxext.domain import domain_of
@@ -76,7 +75,9 @@ class SiteBuilder:
         try:
             domain_of(self._app.env).attach(source, self._app.builder)
         except InputError as error:
-            _raise_if_full(str(error))
+            # The folder is a scratch one, so `scratch_folder` should be the one to name it.
+            if isinstance(error.__cause__, OSError) and error.__cause__.errno in DISK_FULL:
+                raise error.__cause__ from None
             raise
         self._app.build()
         if warnings := _COLOUR.sub("", self._warnings.getvalue()).strip():
@@ -116,7 +117,7 @@ def _full_disk_as_itself() -> Iterator[None]:
 
 
 def _raise_if_full(message: str) -> None:
-    for code in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+    for code in DISK_FULL:
         if os.strerror(code) in message:
             raise OSError(code, os.strerror(code))
 
