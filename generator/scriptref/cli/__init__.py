@@ -14,7 +14,7 @@ from scriptref.errors import InputError, InternalError
 COMMANDS = {
     "build": "build the reference site",
     "catalog": "write supported-ops.json",
-    "show": "describe one API or operator",
+    "show": "describe an API, an operator or a topic",
     "explain": "give the cause of an error, and its fix",
     "lint": "list every fault in a model's code, and mend the mechanical ones",
     "audit": "search for differences between eager and scripted results",

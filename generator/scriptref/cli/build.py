@@ -1,4 +1,4 @@
-"""`scriptref build`"""
+"""`scriptref build`: the reference as a site of its own."""
 
 import argparse
 import functools
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from scriptref import cache, pipeline
 from scriptref.cli import options
-from scriptref.cli.terminal import progress_bar, say
+from scriptref.cli.terminal import progress_bar, report_notices, say
 from scriptref.config.settings import load_config
 from scriptref.files import read_text
 from scriptref.render.publish import check_writable, intact_manifest, publish
@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.catalog:
             generated = pipeline.Generated(read_text(arguments.catalog).encode())
         else:
-            with progress_bar("Probing torch") as progress:
+            with progress_bar("Asking torch") as progress:
                 generated = pipeline.generate(config, progress, meanwhile=site)
         # The entry holds the manifest that these inputs gave last time.
         built = cache.entry("sites", cache.key(hashlib.sha256(generated.data).hexdigest(), inputs))
@@ -54,4 +54,4 @@ def run(arguments: argparse.Namespace) -> int:
             with progress_bar("Writing the site"):
                 built.write(publish(out, site().build(generated.data, str(arguments.catalog or "catalog"))))
     say(str(out / "index.html"))
-    return options.report(generated.notices)
+    return report_notices(generated.notices)

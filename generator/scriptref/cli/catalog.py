@@ -5,7 +5,7 @@ from pathlib import Path
 
 from scriptref import pipeline
 from scriptref.cli import options
-from scriptref.cli.terminal import progress_bar, write
+from scriptref.cli.terminal import progress_bar, report_notices, write
 from scriptref.config.settings import load_config
 from scriptref.files import write_file
 
@@ -23,4 +23,4 @@ def run(arguments: argparse.Namespace) -> int:
         write_file(arguments.out, generated.data)
     else:
         write(generated.data)
-    return options.report(generated.notices)
+    return report_notices(generated.notices)

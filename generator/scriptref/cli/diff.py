@@ -42,8 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="A",
         help="a release, such as 2.4, a supported-ops.json, a TARGET.toml or a list of operators",
     )
-    parser.add_argument("new", metavar="B", help="another")
-    parser.add_argument("--format", choices=_PRINTERS, default="text")
+    parser.add_argument("new", metavar="B", help="another of the same sort")
+    parser.add_argument("--format", choices=_PRINTERS, default="text", help="(default: text)")
 
 
 def run(arguments: argparse.Namespace) -> int:

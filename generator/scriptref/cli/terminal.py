@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from scriptref.errors import InputError
 from scriptref.isolation.host import Progress, no_progress
 from scriptref.text import inert
+from scriptref.verdicts.notices import Notice
 
 
 class ReaderGone(Exception):
@@ -47,6 +48,13 @@ def warn(text: str) -> None:
     if sys.stderr:
         with suppress(OSError):
             print(inert(text), file=sys.stderr)
+
+
+def report_notices(notices: tuple[Notice, ...]) -> int:
+    """Print what the merge found, and return the exit status for it."""
+    for notice in notices:
+        warn(f"scriptref: {'stale table' if notice.fails else 'note'}: {notice.message}")
+    return int(any(notice.fails for notice in notices))
 
 
 @contextmanager

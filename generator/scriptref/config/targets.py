@@ -16,18 +16,6 @@ from scriptref.config.settings import Config
 from scriptref.errors import InputError
 from scriptref.versions import release_of
 
-__all__ = [
-    "PASSES",
-    "TargetTable",
-    "builtin_targets",
-    "configured_targets",
-    "declared_operator",
-    "load_target",
-    "operator_name",
-    "with_inlining",
-    "with_missing",
-]
-
 PASSES = {
     "inline": "Replaces each call with the code that it calls, and folds constant numbers there.",
     "onnx_function_substitution": "Inlines and folds nothing. F.interpolate becomes aten::__interpolate.",

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field, structs
 
+from scriptref.config.operator_lists import operator_name
 from scriptref.config.reading import convert
-from scriptref.config.targets import operator_name
 from scriptref.errors import InputError
 from scriptref.files import read_text
 from scriptref.models.archive import limits

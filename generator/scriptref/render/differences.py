@@ -36,7 +36,7 @@ class Weighed:
 
 
 def by_kind(reference: Reference) -> tuple[ByKind, ByKind]:
-    """The silent differences, and those that fail when they run."""
+    """The silent differences, and those that fail when they run. Only a user's own template shows these."""
     silent: ByKind = {}
     loud: ByKind = {}
     for kind in DIFFERENCE_LABELS:

@@ -35,7 +35,6 @@ class Definition:
 
     name: str
     start: int
-    is_class: bool
     owner: str = ""
     base: str = ""
 
@@ -103,10 +102,10 @@ def _outline(module: str, masked: str) -> tuple[tuple[Definition, ...], tuple[tu
         if header := _HEADER.match(line):
             name = f"{owner or module}.{header[2]}"
             if header[1] == "class":
-                definitions.append(Definition(name, start, True, base=header[3] or ""))
+                definitions.append(Definition(name, start, base=header[3] or ""))
                 owner = name
             else:
-                definitions.append(Definition(name, start, False, owner))
+                definitions.append(Definition(name, start, owner))
                 function_indent = indent
     return tuple(definitions), tuple(declarations)
 
