@@ -8,8 +8,9 @@ from importlib.machinery import EXTENSION_SUFFIXES
 import pytest
 import torch
 
-from scriptref import pipeline
+from scriptref import cache, pipeline
 from scriptref.catalog import loads
+from scriptref.config.libraries import OperatorLibrary, shipped_libraries
 from scriptref.config.settings import load_config
 from scriptref.isolation import host
 from scriptref.isolation.dependencies import Dependencies
@@ -67,6 +68,18 @@ def test_an_allowlist_costs_no_probing_and_a_module_that_is_only_imported_does(p
     (project / "helper.py").write_text(COSINE)
     os.utime(project / "helper.py", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert loads(generate(project).data).apis["top.f"].signatures[0].ops[0] == "aten::cos"
+
+
+def test_new_schemas_of_a_shipped_library_reach_the_catalog(project, hosts, monkeypatch):
+    (project / "scriptref.toml").write_text(
+        "stdlib = false\ntargets.mine = { allowed = ['aten::add'], libraries = ['torchvision'] }"
+    )
+    generate(project)
+    schemas, stamp = ("torchvision::new(Tensor x) -> Tensor",), cache.stamp
+    monkeypatch.setitem(shipped_libraries(), "torchvision", OperatorLibrary("next", schemas))
+    monkeypatch.setattr(cache, "stamp", lambda path: "new" if path.stem == "torchvision" else stamp(path))
+    assert loads(generate(project).data).targets["mine"].schemas == schemas
+    assert len(hosts) == 1
 
 
 def test_whatever_a_users_code_reads_is_watched(project, monkeypatch):

@@ -33,7 +33,7 @@ _PROBING_CODE = (
     "catalog/records/*",
     "*.py",
 )
-_MERGING_CODE = ("verdicts/*", "catalog/**/*")
+_MERGING_CODE = ("verdicts/*", "catalog/**/*", "config/data/libraries/*")
 
 
 class Generated(msgspec.Struct, frozen=True):
