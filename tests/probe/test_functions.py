@@ -217,3 +217,7 @@ def test_overloads_reached_by_accident_are_left_out(catalog, name, accident):
 def test_a_function_works_on_a_release_that_cant_annotate_its_generator(catalog):
     assert catalog.apis["torch.Tensor.normal_"].usable
     assert catalog.apis["torch.multinomial"].releases.first == "2.0"
+
+
+def test_the_verdict_on_set_num_threads_is_about_torchs_function_and_not_our_stand_in(catalog):
+    assert "set_num_threads" in catalog.apis["torch.set_num_threads"].message

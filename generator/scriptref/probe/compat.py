@@ -14,6 +14,8 @@ import torch
 from torch import _jit_internal
 from torch.jit import _builtins, _fuser, _recursive, _script, _state, annotations
 
+from scriptref.probe import threads
+
 _C: Any = torch._C
 
 # 2.16 removed these from `torch.jit`, and kept the modules that define them.
@@ -41,7 +43,8 @@ freeze = _entry_point("freeze")
 def script(subject: Any) -> Any:
     """`torch.jit.script`, except that a module that fails doesn't spoil its class for this process."""
     try:
-        return _script_as_is(subject)
+        with threads.real_setter():
+            return _script_as_is(subject)
     except Exception:
         store = _recursive.concrete_type_store
         for types in store.type_store.values():
@@ -76,7 +79,8 @@ STUBS = {"_VariableFunctions.pyi": "", "_nn.pyi": "", "__init__.pyi": "TensorBas
 def define(source: str, resolve: Callable[[str], Any]) -> Any:
     """Compile `f` from a string, many times faster than `script` compiles it from a Python function."""
     unit = _C.CompilationUnit()
-    unit.define(source, resolve)
+    with threads.real_setter():
+        unit.define(source, resolve)
     return unit.find_function("f")
 
 

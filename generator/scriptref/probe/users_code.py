@@ -11,8 +11,7 @@ from scriptref.catalog.records import CUSTOM_PREFIXES
 from scriptref.errors import InputError
 from scriptref.isolation import dependencies
 from scriptref.isolation.serving import step
-
-_set_num_threads = torch.set_num_threads
+from scriptref.probe import threads
 
 
 def is_registry(namespace: str) -> bool:
@@ -27,7 +26,7 @@ def load(
     sys.path[:] = [str(Path(folder).absolute()) for folder in (*folders, *sys.path)]
     # Python trusts bytecode by whole seconds and size, so any that we left could hide a quick edit.
     sys.dont_write_bytecode = True
-    keep_to_one_thread()
+    threads.keep_to_one()
     for library in libraries:
         dependencies.note_file(library)
         try:
@@ -39,14 +38,7 @@ def load(
         if not is_registry(name):
             with step(f"importing {name}", seconds):
                 _import(name)
-    keep_to_one_thread()
-
-
-def keep_to_one_thread() -> None:
-    """A fork has none of the threads of a pool that was started before it, and waits for them for ever."""
-    if torch.get_num_threads() > 1:
-        _set_num_threads(1)
-    torch.set_num_threads = lambda nthreads: None
+    threads.keep_to_one()
 
 
 def _import(name: str) -> None:
