@@ -34,14 +34,14 @@ def test_a_new_difference_is_printed_as_a_row_that_settles_it(scriptref, tmp_pat
     settled = scriptref("audit", "--coverage", "ran.toml")
     assert (settled.returncode, settled.stdout) == (0, "")
     assert '"mylib.noisy"' in (tmp_path / "ran.toml").read_text()
-    assert scriptref("show", "mylib.sneaky").stdout.startswith("mylib.sneaky: partial")
+    assert scriptref("show", "mylib.sneaky").stdout.startswith("mylib.sneaky: trap, partial")
 
 
 @pytest.mark.pinned
 def test_edge_values_find_what_the_tables_record(scriptref, generated):
     result = scriptref("audit", "math.sqrt", "str.upper", "syntax.modulo")
     assert (result.returncode, result.stdout) == (0, "")
-    assert "of 3 APIs, out of 3 usable ones: 5 differences are recorded" in result.stderr
+    assert "of 3 APIs, out of 3 usable ones: 11 differences are recorded" in result.stderr
 
 
 def test_an_unknown_name_is_an_error(scriptref, generated):

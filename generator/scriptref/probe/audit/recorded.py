@@ -4,8 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+import torch
+
 from scriptref.catalog.records import Api
 from scriptref.config.rows import CodeRow
+from scriptref.config.tables import shipped_tables
 from scriptref.probe.audit.records import Case, Outcome
 from scriptref.probe.session import Session
 from scriptref.probe.snippets import Snippet
@@ -31,7 +34,9 @@ class Recorded:
     """
 
     def __init__(self, apis: Mapping[str, Api], work: Session) -> None:
-        self._rules = {row.anchor: row.covers for row in work.tables.rules if row.covers}
+        # torch's rules hold for a library too, though its catalog may leave them out.
+        rules = (*shipped_tables().on(torch.__version__).rules, *work.tables.rules)
+        self._rules = {row.anchor: row.covers for row in rules if row.covers}
         self._covers: dict[str, list[str]] = defaultdict(list)
         self._covering: set[str] = set()
         for form in work.tables.forms:

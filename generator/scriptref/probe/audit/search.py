@@ -66,8 +66,9 @@ def _sorted_out(
                 bitten[rule].add(case.row.api)
             else:
                 new[topic(case, outcome)].append(case)
-    # A case outside ASCII is no news if the API differs in the same way inside it.
-    news = {key: each for key, each in new.items() if key[2] != "Unicode" or (*key[:2], "ASCII") not in new}
+    # A variation of a call, or a case outside ASCII, is no news if the plain case differs in the same way.
+    varied = {key for key, (case, *_) in new.items() if key[2] == "Unicode" or (case.is_call and case.label)}
+    news = {key: each for key, each in new.items() if key not in varied or (*key[:2], "ASCII") not in new}
     return news, len(recorded), {rule: tuple(sorted(names)) for rule, names in sorted(bitten.items())}
 
 
