@@ -52,7 +52,8 @@ def generate(
     `meanwhile` is called only if torch has to be asked, while that starts.
     """
     targets, probing = configured_targets(config), _probing_key(config)
-    entry = cache.entry("catalogs", cache.key(probing, targets, code=_MERGING_CODE))
+    own_targets = list(config.settings.targets)
+    entry = cache.entry("catalogs", cache.key(probing, targets, own_targets, code=_MERGING_CODE))
     if data := entry.read():
         kept: Generated = pickle.loads(data)
         if kept.read.unchanged():
@@ -66,7 +67,7 @@ def generate(
             meanwhile()
 
     observed = _observations(config, cache.entry("observations", probing), progress, while_torch_starts)
-    catalog, notices = merge(observed, targets)
+    catalog, notices = merge(observed, targets, own_targets)
     generated = Generated(dumps(catalog), notices, observed.read)
     if observed.is_settled:
         entry.write(pickle.dumps(generated))

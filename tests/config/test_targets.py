@@ -31,6 +31,11 @@ def test_a_name_that_torch_lacks_is_kept_and_reported_with_near_matches(configur
     assert not finding.fails
 
 
+def test_a_shipped_target_keeps_the_names_that_torch_lacks_without_a_note(generated, catalog):
+    assert "coreml::sdpa" in catalog.targets["coremltools"].missing
+    assert not [each for each in generated.notices if each.message.startswith("target ")]
+
+
 def test_a_list_of_operators_reads_as_people_save_it(tmp_path):
     (tmp_path / "ops.txt").write_bytes(
         "# ours\r\n\r\n  aten::add \r\naten::mul  # too\r\n".encode("utf-8-sig")

@@ -19,7 +19,7 @@ def _weight(gap: gaps.Gap) -> Weight:
     if isinstance(gap, gaps.Worded):
         return "edge" if gap.argument else "limit"
     ordinary = gaps.NeedsCompanions | gaps.NotUnpackable | gaps.CodeRejected | gaps.NeedsEagerCall
-    return "limit" if isinstance(gap, ordinary) else "edge"
+    return "limit" if isinstance(gap, ordinary | gaps.NotLoaded) else "edge"
 
 
 def reasons(shortfalls: Sequence[Shortfall]) -> list[str]:

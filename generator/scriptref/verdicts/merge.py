@@ -1,7 +1,7 @@
 """Merge observations and tables into a catalog."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import structs
 
@@ -24,7 +24,10 @@ def prepare() -> None:
     measured_releases(load_history())
 
 
-def merge(observed: Observed, targets: Mapping[str, TargetTable]) -> tuple[Catalog, tuple[Notice, ...]]:
+def merge(
+    observed: Observed, targets: Mapping[str, TargetTable], own_targets: Iterable[str] = ()
+) -> tuple[Catalog, tuple[Notice, ...]]:
+    """`own_targets` are the names of the user's, among `targets`."""
     apis = _apis(observed)
     operators = _operators(observed, apis)
     history = load_history()
@@ -41,7 +44,8 @@ def merge(observed: Observed, targets: Mapping[str, TargetTable]) -> tuple[Catal
         storages=observed.build.storages,
     )
     catalog = with_alternatives(with_topics(catalog, observed), observed)
-    notices = table_checks.notices(observed, catalog, release_of(observed.torch_version) in history.releases)
+    measured = release_of(observed.torch_version) in history.releases
+    notices = table_checks.notices(observed, catalog, measured, own_targets)
     return with_load_limits(with_releases(catalog, history), history), notices
 
 

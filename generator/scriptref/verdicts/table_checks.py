@@ -17,12 +17,14 @@ _MISHAPS = {
 }
 
 
-def notices(observed: Observed, catalog: Catalog, measured: bool) -> tuple[Notice, ...]:
+def notices(
+    observed: Observed, catalog: Catalog, measured: bool, own_targets: Iterable[str]
+) -> tuple[Notice, ...]:
     """A stale row fails a build only on a `measured` release, since a newer torch may just have changed."""
     return (
         *(Notice(message, fails=True) for message in _failed_controls(observed, catalog.apis)),
         *(Notice(message, fails=measured) for message in _stale_rows(observed, catalog.apis)),
-        *(Notice(message, fails=False) for message in _notes(observed, catalog)),
+        *(Notice(message, fails=False) for message in _notes(observed, catalog, own_targets)),
     )
 
 
@@ -78,14 +80,16 @@ def _unexplained(observed: Observed, apis: Mapping[str, Api], torchs: bool) -> I
             yield f"{name} fails, and has no row in unsupported_modules: {api.message}"
 
 
-def _notes(observed: Observed, catalog: Catalog) -> Iterator[str]:
+def _notes(observed: Observed, catalog: Catalog, own_targets: Iterable[str]) -> Iterator[str]:
     for mishap in observed.mishaps:
         yield f"{mishap.subject}: {_MISHAPS[mishap.job]}: {mishap.lost.message}"
     yield from _unexplained(observed, catalog.apis, torchs=False)
     for row, difference in observed.differences:
         if row.is_users and not (difference or row.intended):
             yield f"{row.origin}: shows no difference on this torch, and is left out"
-    for name, target in catalog.targets.items():
+    # In a user's list, a name that torch lacks may be a slip. In a shipped one, nobody can act on it.
+    for name in own_targets:
+        target = catalog.targets[name]
         if missing := ", ".join(f"{operator}{_hint(near)}" for operator, near in target.missing.items()):
             yield f"target {name}: this torch has no {missing}"
 
