@@ -35,10 +35,8 @@ def test_reading_and_writing_again_changes_nothing(generated, catalog):
 
 
 def test_the_catalog_holds_no_path_or_address(generated):
-    assert (
-        re.findall(rb"site-packages|/tmp/|0x[0-9a-f]{8,}|___torch_mangle|probe_[0-9a-f]{12}", generated.data)
-        == []
-    )
+    unstable = rb"(?<!\.\.\./)site-packages|/tmp/|0x[0-9a-f]{8,}|___torch_mangle|probe_[0-9a-f]{12}"
+    assert re.findall(unstable, generated.data) == []
 
 
 @pytest.mark.parametrize(

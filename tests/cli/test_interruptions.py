@@ -138,7 +138,9 @@ def limit_files(size):
 
 
 def run(tmp_path, *arguments, env=None, **settings):
-    command, environment = [*COMMAND, *map(str, arguments)], os.environ | (env or {})
+    # Under a limit on a file's size, Python would leave its bytecode cut short.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"} | (env or {})
+    command = [*COMMAND, *map(str, arguments)]
     result = subprocess.run(
         command, cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True, **settings
     )

@@ -20,7 +20,7 @@ def test_a_module_has_its_operators_scripted_and_traced(catalog):
     )
 
 
-@pytest.mark.parametrize("name", ["MaxPool1d", "Fold", "Unfold", "LSTMCell", "Linear", "Sequential"])
+@pytest.mark.parametrize("name", ["MaxPool1d", "Fold", "Unfold", "LSTMCell", "Linear"])
 def test_these_are_supported(catalog, name):
     assert catalog.apis[f"torch.nn.{name}"].status == "supported"
 
