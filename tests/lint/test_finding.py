@@ -1,4 +1,5 @@
 from pathlib import Path
+from textwrap import indent
 
 import pytest
 
@@ -219,3 +220,72 @@ def test_code_that_python_cannot_use_is_bad_input(examine, code, build, inputs, 
 def test_without_inputs_a_parameter_is_blamed_where_it_is_declared(report):
     found = report("def g(x, n):\n    return x + n\n\ndef f(x):\n    return g(x, 2)", "f", None)
     assert errors(found) == [("def g(x, n):", "types.unannotated-parameter")]
+
+
+CAUSES = [
+    (
+        "if x.dim() > 9:\n    return helpers.mean(x)\nreturn x",
+        "",
+        "functions.missing-name",
+        "in Python either",
+    ),
+    ("return x * isinstance(x, np.ndarray)", "", "types.isinstance", "`np.ndarray`"),
+    (
+        "self.rnn.flatten_parameters()\nreturn x",
+        "",
+        "modules.python-method",
+        "behind `self.rnn.flatten_parameters`",
+    ),
+    (
+        "return torch.FloatTensor(x.size()).zero_().sum()",
+        "",
+        "libraries.legacy-constructor",
+        "for the tensor's data",
+    ),
+    ("return x", "@property\ndef kinds(self):\n    return {'net'}", "modules.property", "though unused"),
+    (
+        "return self.f([x])",
+        "def f(self, parts: list):\n    return parts[0]",
+        "types.bare-container",
+        "used as List[Tensor]",
+    ),
+    (
+        "return self.f(x)",
+        "def f(self, t: torch.autograd.Variable):\n    return t",
+        "libraries.variable",
+        "`t`",
+    ),
+    ("return self.f(x)", "def f(self, t: Any):\n    return t.relu()", "types.any", "used as Tensor"),
+    ("return x * len(self.__class__.__name__)", "", "types.type-as-value", "only in Python"),
+]
+
+
+@pytest.mark.pinned
+@pytest.mark.parametrize(("forward", "more", "entry", "words"), CAUSES, ids=[each[2] for each in CAUSES])
+def test_the_live_values_name_the_cause(report, forward, more, entry, words):
+    methods = (
+        "def __init__(self):\n    super().__init__()\n    self.rnn = nn.GRU(4, 4)\n"
+        f"def forward(self, x):\n{indent(forward, '    ')}\n{more}"
+    )
+    (finding,) = report(
+        f"from typing import Any\nclass Net(nn.Module):\n{indent(methods, '    ')}\n"
+    ).findings
+    assert finding.entry == entry
+    assert words in finding.message
+
+
+def test_a_wrapper_that_poses_as_a_module_gets_an_error(report):
+    found = report("""
+        class Net:
+            __class__ = nn.Tanh
+
+            def __getattr__(self, name):
+                if name == "_modules":
+                    raise AttributeError(name)
+                return getattr(nn.Tanh(), name)
+
+            def __call__(self, x):
+                return x
+        """)
+    assert not found.ok
+    assert found.findings

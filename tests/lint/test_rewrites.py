@@ -111,6 +111,13 @@ def test_each_spelling_scripted_gives_what_python_gives_for_the_old_one():
         ),
         pytest.param({"forward": "return nn.Dropout(0.5)(x)"}, id="differs in eval mode"),
         pytest.param({"forward": "return tuple([x for _ in range(x.dim())])"}, id="another type of result"),
+        pytest.param(
+            {
+                "above": CASES["script_without_function"]["above"].replace("grad * 3", "grad * -3"),
+                "forward": "return Cube.apply(x)",
+            },
+            id="gradients of its own",
+        ),
     ],
 )
 def test_a_rewrite_that_changes_behaviour_is_left_out(case, examine):
@@ -123,6 +130,31 @@ def test_rewrites_that_lead_to_a_wrong_scripted_result_are_withdrawn(examine):
     answer = examine(module_code({"forward": "return x.bool()[[True, False]]"}), rewrite=True)
     assert answer.changes == ()
     assert "doesn't give the old results" in answer.after.notes[-1]
+
+
+@pytest.mark.pinned
+@pytest.mark.parametrize(
+    "forward",
+    [
+        pytest.param("k = x.dim() - 2\nreturn self.a[k](self.a[k + 1](x))", id="one fault hides its twin"),
+        pytest.param("f = self.a[x.dim() - 2]\ny = f(x)\nreturn f(y)", id="a picked module is used twice"),
+        pytest.param(
+            "def g(t):\n    return self.a[0](t)\nu, v = map(g, (x, -x))\nreturn u * v", id="closure"
+        ),
+        pytest.param("for f, t in zip(self.a, x):\n    x = x + f(t)\nreturn x", id="zip"),
+        pytest.param("y = None\nif x.dim() > 5:\n    y = x\nreturn x, y", id="only None was seen"),
+        pytest.param("return x + 1 if self.mode == 'add' else x", id="an int is compared with a string"),
+    ],
+)
+def test_a_harder_case_is_mended(forward, examine):
+    init = "self.mode = 0\nself.a = nn.ModuleList([nn.Linear(4, 4), nn.Tanh()])"
+    answer = examine(module_code({"init": init, "forward": forward}), rewrite=True)
+    assert (answer.before.ok, answer.after.ok) == (False, True)
+
+
+def test_a_setting_that_another_configuration_may_lack_is_not_read_in_the_constructor(examine):
+    case = CASES["copy_setting"] | {"forward": "return x * self.config['gain'] if x.dim() > 1 else x"}
+    assert examine(module_code(case), rewrite=True).changes == ()
 
 
 def test_a_loop_keeps_its_bound_unless_the_code_shows_that_the_list_has_that_length(examine):

@@ -16,6 +16,7 @@ from scriptref.lint.faults import Fault
 from scriptref.lint.finding.drafts import is_in_draft
 from scriptref.lint.sources import own_expressions
 from scriptref.lint.subjects import LintSubject
+from scriptref.lint.wording import condensed, one
 
 Cause = tuple[str, str]
 """A topic, and a sentence about this case of it."""
@@ -38,8 +39,30 @@ def with_cause(fault: Fault, subject: LintSubject) -> Fault:
     if called is not None and (moved := dunder_call(called, fault.stage, subject)):
         return moved
     causes = _in_function(fault, fault.scope) if fault.scope else _in_constructor(fault)
-    topic, message = next(causes, (None, fault.message))
+    topic, message = next(causes, (None, _in_own_words(fault)))
+    if fault.scope and is_idle_property(fault.scope):
+        name = fault.scope.definition.node.name
+        topic, message = "modules.property", f"the property `{name}` is compiled, though unused: {message}"
     return replace(fault, topic=topic, message=message)
+
+
+def _in_own_words(fault: Fault) -> str:
+    """The compiler's message would mislead if it is about a library's code, which the user doesn't see."""
+    place, calls = fault.error and fault.error.location, _calls(fault) if fault.scope else []
+    if place and place.in_library and len(calls) == 1:
+        return f"in the code behind `{ast.unparse(calls[0].func)}`: {condensed(fault.message)}"
+    return fault.message
+
+
+def is_idle_property(scope: Scope) -> bool:
+    """Whether this is a module's property that none of the functions that Python ran makes use of."""
+    name = scope.definition.node.name
+    used = (each for function in scope.evidence.called for each in ast.walk(function.node))
+    return (
+        bool(scope.evidence.called)
+        and isinstance(getattr(type(scope.module), name, None), property)
+        and not any(isinstance(each, ast.Attribute) and each.attr == name for each in used)
+    )
 
 
 def dunder_call(module: nn.Module, stage: Any, subject: LintSubject) -> Fault | None:
@@ -83,6 +106,8 @@ def _in_constructor(fault: Fault) -> Iterator[Cause]:
     if module is None:
         return
     name = type(module).__name__
+    if "Expected IntList but got Int" in fault.said:
+        yield "modules.constructor-argument", f"{name} keeps an int where its code needs a tuple of sizes"
     if "'WeightNorm'" in fault.said or "'SpectralNorm'" in fault.said:
         yield "modules.weight-norm", f"this {name} is normalised by a hook, which can't be compiled"
     if numbers := ints_for_floats(fault):
@@ -111,16 +136,22 @@ def _in_function(fault: Fault, scope: Scope) -> Iterator[Cause]:
     ):
         yield (
             "functions.global-value",
-            f"`{ast.unparse(fault.node)}` is a {kind[1]} from outside the function",
+            f"`{ast.unparse(fault.node)}` is {one(kind[1])} from outside the function",
         )
     starred = (each for each in ast.walk(fault.statement) if isinstance(each, ast.Starred))
     stars = [each for each in starred if fault.node in (*fault.source.outwards(each), each.value)]
-    if "cannot statically infer" in fault.said and stars and isinstance(stars[0].ctx, ast.Load):
-        if isinstance(fault.source.parents[stars[0]], ast.Call):
-            yield (
-                "functions.star-argument",
-                f"the length of `{ast.unparse(stars[0])}` isn't known when compiling",
-            )
+    spread = stars and isinstance(fault.source.parents[stars[0]], ast.Call)
+    if "cannot statically infer" in fault.said and spread:
+        yield "functions.star-argument", f"the length of `{ast.unparse(stars[0])}` isn't known when compiling"
+    if (lacking := re.match(r"undefined value (\w+)", fault.said)) and _exists_nowhere(lacking[1], scope):
+        yield "functions.missing-name", f"`{lacking[1]}` isn't defined, in Python either"
+    if re.match("Expected integer literal|'ParameterList' object", fault.said):
+        for each in ast.walk(fault.node):
+            if isinstance(scope.value(each), nn.ParameterList):
+                yield (
+                    "modules.parameter-list",
+                    f"`{ast.unparse(each)}` is compiled as a module, not as a list",
+                )
     if is_static_forward(scope) and f"'{type(scope.module).__name__}'" in fault.said:
         yield "modules.static-method", "`forward` is static, so its first parameter is given the module"
     if bare := re.search(r"because <class '(list|dict|tuple)'> could not be resolved", fault.said):
@@ -135,6 +166,10 @@ def _in_function(fault: Fault, scope: Scope) -> Iterator[Cause]:
                 yield "modules.super", "`super()` can't be compiled"
     for call in _calls(fault):
         yield from _of_call(call, scope)
+
+
+def _exists_nowhere(name: str, scope: Scope) -> bool:
+    return name not in scope.definition.local_names and scope.value(ast.Name(name)) is UNKNOWN
 
 
 def is_static_forward(scope: Scope) -> bool:
@@ -152,13 +187,19 @@ def _of_call(call: ast.Call, scope: Scope) -> Iterator[Cause]:
         if inspect.ismethod(callee) and getattr(nn.Module, callee.__name__, None) is callee.__func__:
             yield "modules.python-method", f"`{written}` is a method of nn.Module that exists only in Python"
         if isinstance(callee, type) and issubclass(callee, nn.Module):
-            yield "modules.created-in-forward", f"a {callee.__name__} is made each time this line runs"
-        if isinstance(callee, type) and (callee is torch.Tensor or type(callee) is type(torch.FloatTensor)):
+            yield "modules.created-in-forward", f"{one(callee.__name__)} is made each time this line runs"
+        if is_legacy_constructor(callee):
             yield "libraries.legacy-constructor", f"`{written}` is a legacy constructor of tensors"
         home = _home(callee)
+        if isinstance(callee, type) and issubclass(callee, torch.distributions.Distribution):
+            home = "torch.distributions"
         for package, topic in _LIBRARIES.items():
             if f"{home}.".startswith(f"{package}."):
                 yield topic, f"`{written}` is from {package}, which TorchScript can't compile"
+
+
+def is_legacy_constructor(callee: object) -> bool:
+    return callee is torch.Tensor or type(callee) is type(torch.FloatTensor)
 
 
 def _home(value: object) -> str:
@@ -196,7 +237,10 @@ def _of_attribute(node: ast.Attribute, scope: Scope) -> Iterator[Cause]:
     elif isinstance(value, FunctionType) or inspect.ismethod(value):
         yield "modules.function-attribute", f"{written} holds `{value.__name__}`, which can't be compiled"
     else:
-        yield "modules.attribute-type", f"{written} holds a {type(value).__name__}, which has no script type"
+        yield (
+            "modules.attribute-type",
+            f"{written} holds {one(type(value).__name__)}, which has no script type",
+        )
 
 
 def holds_modules(value: object) -> bool:

@@ -15,6 +15,7 @@ from scriptref.lint.faults import Fault
 from scriptref.lint.finding.causes import dunder_call, with_cause
 from scriptref.lint.finding.divergence import first_divergence
 from scriptref.lint.finding.ledger import Ledger
+from scriptref.lint.finding.parameters import is_autograd
 from scriptref.lint.finding.search import FaultSearch
 from scriptref.lint.finding.traps import traps_in
 from scriptref.lint.finding.verdict import Trial, try_scripting
@@ -163,7 +164,7 @@ def _gaps(ledger: Ledger, evidence: Evidence) -> list[str]:
         for each in evidence.called
         if each.node not in ledger.drafts
         and not internals.is_left_to_python(each.function)
-        and not _is_autograd(each)
+        and not is_autograd(each)
     ]
     names = {f"{each.name} ({shown_path(each.source.file)}:{each.node.lineno})": None for each in missed}
     if names:
@@ -178,11 +179,6 @@ def _gaps(ledger: Ledger, evidence: Evidence) -> list[str]:
         )
         notes.append(f"Some lines have types that depend on an earlier fault; {advice}: {_some(lines)}.")
     return notes
-
-
-def _is_autograd(definition: UserFunction) -> bool:
-    """The methods of an `autograd.Function` are never compiled."""
-    return [each.arg for each in definition.parameters[:1]] == ["ctx"]
 
 
 def _some(names: dict[str, None]) -> str:

@@ -13,7 +13,13 @@ from scriptref.lint.evidence import Evidence, Scope
 from scriptref.lint.faults import Fault
 from scriptref.lint.finding import standing_in
 from scriptref.lint.finding.drafts import Draft
-from scriptref.lint.finding.parameters import Mistyped, at_declaration, declared_any, declared_type, mistyped
+from scriptref.lint.finding.parameters import (
+    Mistyped,
+    at_declaration,
+    declared_type,
+    loosely_declared,
+    mistyped,
+)
 from scriptref.lint.records import Stage
 from scriptref.lint.values import NONE
 from scriptref.script.errors import CompilerError, parse_error
@@ -109,8 +115,8 @@ class Ledger:
         definition, message = draft.definition, error.message
         scope = Scope(self.evidence, definition, module if _has(module, definition.function) else None)
         statement = definition.source.statement(node)
-        loose = [each for each in declared_any(scope) if each.parameter not in draft.annotations]
-        if loose and re.search(r"\bAny\b", message):
+        loose = [each for each in loosely_declared(scope, message) if each.parameter not in draft.annotations]
+        if loose:
             self._annotate(draft, scope, loose)
             draft.changed()
             return True

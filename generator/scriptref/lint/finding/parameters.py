@@ -4,15 +4,17 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from types import FunctionType, MethodType
+from types import FunctionType, GeneratorType, MethodType
 from typing import Any
 
 import torch
 
 from scriptref.lint.evidence import UNKNOWN, Scope
 from scriptref.lint.faults import Fault
-from scriptref.lint.sources import bound_names, reads
+from scriptref.lint.finding.causes import is_static_forward
+from scriptref.lint.sources import UserFunction, bound_names, reads
 from scriptref.lint.values import MODULE, NONE, TENSOR, is_writable, join, type_of
+from scriptref.lint.wording import one
 from scriptref.script.types import Type
 
 REFUSED_ARGUMENT = re.compile(r"'Tensor \(inferred\)' for argument '(\w+)' but instead found type '([^']+)'")
@@ -30,7 +32,7 @@ class Mistyped:
 
 def mistyped(scope: Scope) -> Iterator[Mistyped]:
     definition = scope.definition
-    if any("->" in comment for comment in definition.type_comments):
+    if any("->" in comment for comment in definition.type_comments) or is_autograd(definition):
         return
     for parameter in definition.parameters[bool(definition.self_name) :]:
         name, default = parameter.arg, definition.default(parameter)
@@ -39,7 +41,10 @@ def mistyped(scope: Scope) -> Iterator[Mistyped]:
         found = join(types)
         if parameter.annotation:
             written = ast.unparse(parameter.annotation)
-            if value is None and written.rpartition(".")[2] == "Tensor":
+            if scope.value(parameter.annotation) is torch.autograd.Variable:
+                message = f"`{name}` is declared as {written}, which is no script type"
+                yield Mistyped(parameter, join([TENSOR, *types]), "libraries.variable", message)
+            elif value is None and re.fullmatch(r"(\w+\.)*([A-Z][a-z]+)?Tensor", written):
                 message = f"`{name}` defaults to None, but is declared as {written}"
                 yield Mistyped(parameter, Type("Optional", (TENSOR,)), "types.none-default", message)
         elif types and found != TENSOR:
@@ -47,11 +52,13 @@ def mistyped(scope: Scope) -> Iterator[Mistyped]:
             held = (
                 str(found)
                 if is_writable(found)
-                else " or ".join(sorted(f"a {each.__name__}" for each in classes))
+                else " or ".join(sorted(one(each.__name__) for each in classes))
             )
             if MODULE in types or classes & {FunctionType, MethodType}:
                 topic = "modules.as-value" if MODULE in types else "functions.as-value"
                 does = f"it is given {held}"
+            elif GeneratorType in classes:
+                topic, does = "control.generator", f"it is given {held}"
             elif value is None:
                 topic, does = "types.none-default", "it defaults to None"
             elif value is UNKNOWN:
@@ -60,6 +67,11 @@ def mistyped(scope: Scope) -> Iterator[Mistyped]:
                 topic, does = "types.default-value", f"it defaults to {ast.unparse(default or parameter)}"
             message = f"`{name}` has no annotation, so it is taken for a Tensor, but {does}"
             yield Mistyped(parameter, found, topic, message)
+
+
+def is_autograd(definition: UserFunction) -> bool:
+    """The methods of an `autograd.Function` are never compiled."""
+    return [each.arg for each in definition.parameters if each.arg != "cls"][:1] == ["ctx"]
 
 
 def declared_type(found: Type, parameter: ast.arg, scope: Scope) -> Type | None:
@@ -123,19 +135,23 @@ def _alternatives(name: str, scope: Scope) -> set[Type]:
     return types - {NONE}
 
 
-def declared_any(scope: Scope) -> Iterator[Mistyped]:
-    """The parameters that are declared `Any`, and were seen to have one type."""
+def loosely_declared(scope: Scope, message: str) -> Iterator[Mistyped]:
+    """The parameters that are declared `Any` or a bare container, if the error names that annotation."""
     for each in scope.definition.parameters:
-        found = scope.type(each)
-        if each.annotation and scope.value(each.annotation) is Any and is_writable(found) and found != NONE:
-            yield Mistyped(each, found, "types.any", f"`{each.arg}` is declared Any, but is used as {found}")
+        found, declared = scope.type(each), scope.value(each.annotation or each)
+        if not any(declared is loose for loose in (Any, list, dict, tuple)):
+            continue
+        name, topic = ("Any", "types.any") if declared is Any else (declared.__name__, "types.bare-container")
+        is_named = re.search(r"\bAny\b" if declared is Any else f"'{name}'", message)
+        if is_named and is_writable(found) and found != NONE:
+            yield Mistyped(each, found, topic, f"`{each.arg}` is declared {name}, but is used as {found}")
 
 
 def at_declaration(fault: Fault, scope: Scope) -> Fault | None:
     """The fault of a call that didn't run, moved to the unannotated parameter that refuses its argument."""
     if not isinstance(fault.node, ast.Call) or not (refused := REFUSED_ARGUMENT.search(fault.said)):
         return None
-    for callee in scope.callees(fault.node):
+    for callee in [] if is_static_forward(scope) else scope.callees(fault.node):
         inner = Scope(scope.evidence, callee)
         for each in callee.parameters:
             if each.arg == refused[1] and not each.annotation and not inner.seen(each).times:

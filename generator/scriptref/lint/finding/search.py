@@ -186,7 +186,8 @@ class FaultSearch:
 
 
 def _is_python_module(model: object) -> bool:
-    return isinstance(model, nn.Module) and not isinstance(model, torch.jit.ScriptModule)
+    """A wrapper may only pose as a module, through its `__class__`."""
+    return issubclass(type(model), nn.Module) and not isinstance(model, torch.jit.ScriptModule)
 
 
 def _parsed(error: Exception) -> CompilerError:

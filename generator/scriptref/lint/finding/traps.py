@@ -8,6 +8,7 @@ from torch import nn
 
 from scriptref.lint.evidence import UNKNOWN, Scope
 from scriptref.lint.faults import Fault
+from scriptref.lint.finding.causes import is_legacy_constructor
 from scriptref.lint.finding.standing_in import is_condition
 from scriptref.lint.values import BOOL, FLOAT, INT, TENSOR
 from scriptref.script.types import Type
@@ -99,6 +100,15 @@ def _may_be_rounded(node: ast.expr, scope: Scope) -> bool:
         return False
     value = scope.value(node)
     return value is UNKNOWN or torch.tensor(value, dtype=torch.float32).tolist() != value
+
+
+@_CHECKS.append
+def _legacy_constructor(node: ast.AST, scope: Scope) -> Trap | None:
+    match node:
+        case ast.Call(function, [size]) if torch.Size in scope.seen(size).classes:
+            if is_legacy_constructor(scope.value(function)):
+                return "libraries.legacy-constructor", "scripted, the size is taken for the tensor's data"
+    return None
 
 
 @_CHECKS.append

@@ -18,6 +18,7 @@ from scriptref.lint.loading import loaded
 from scriptref.lint.requests import LintRequest
 from scriptref.lint.rewrites import Proposal, proposals
 from scriptref.lint.rewrites.writing import spelled
+from scriptref.lint.sources import own_expressions
 
 MAX_ROUNDS = 25
 
@@ -84,7 +85,11 @@ class Mender:
         while not (new := self._try(version, batch)) and len(batch) > 1:
             batch = batch[: len(batch) // 2]
         old_count = Counter(map(_kind, version.diagnosis.errors))
-        new_count = Counter(map(_kind, new.diagnosis.errors)) if new else old_count
+        new_count = old_count
+        if new:
+            hidden = _constructs_beside(version.diagnosis.errors)
+            left = (each for each in new.diagnosis.errors if (_kind(each), ast.dump(each.node)) not in hidden)
+            new_count = Counter(map(_kind, left))
         useless = [
             _key(fault, proposal)
             for fault, proposal in batch
@@ -97,7 +102,10 @@ class Mender:
         try:
             files = version.files | dict(self._files(version, batch))
             with internals.fresh_compiler(), loaded(self._request, files) as subject:
-                if self._behaviour.is_kept(subject, scripted=False):
+                forks = any("is_scripting" in edit.code for _, each in batch for edit in each.edits)
+                if self._behaviour.is_kept(subject, scripted=False) and (
+                    not forks or self._behaviour.is_kept_in_script_branches(subject)
+                ):
                     return Version(diagnose(subject), files, (*version.fixed, *(fault for fault, _ in batch)))
         except Uneditable:
             return None
@@ -145,6 +153,13 @@ def _kind(fault: Fault) -> tuple[object, ...]:
         if isinstance(each, ast.FunctionDef | ast.ClassDef)
     ]
     return fault.source.file, *names, fault.said or fault.topic, getattr(fault.node, "arg", None)
+
+
+def _constructs_beside(faults: list[Fault]) -> set[tuple[tuple[object, ...], str]]:
+    """What else the faults' statements hold. A fault of the same kind that turns up there was only hidden."""
+    inside = (each for each in faults if isinstance(each.node, ast.expr))
+    beside = {(_kind(each), ast.dump(part)) for each in inside for part in own_expressions(each.statement)}
+    return beside - {(_kind(each), ast.dump(each.node)) for each in faults}
 
 
 def _key(fault: Fault, proposal: Proposal) -> object:

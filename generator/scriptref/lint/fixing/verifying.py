@@ -54,6 +54,11 @@ class Behaviour:
                     return False
         return True
 
+    def is_kept_in_script_branches(self, subject: LintSubject) -> bool:
+        """Python takes the branches that are meant for the compiler, which shows their gradients too."""
+        with internals.replaced(torch.jit, "is_scripting", lambda: True):
+            return self.is_kept(subject, scripted=False)
+
     def _run(self, subject: LintSubject, scripted: bool) -> Iterator[_Call | None]:
         """The calls of a mode follow one another, so each meets the state that the last one left."""
         varied = [each for _, each in islice(variations(subject), _VARIATIONS)]
@@ -66,6 +71,18 @@ class Behaviour:
                 for index, arguments in enumerate([*subject.inputs, *varied * (not training)]):
                     seed(index)
                     yield _call(model, copied(arguments), with_gradients=training and not scripted)
+                if not training:
+                    # This is a call of its own, since some code refuses inputs that require gradients.
+                    seed()
+                    yield _call(model, _differentiable(varied[0]), with_gradients=not scripted)
+
+
+def _differentiable(arguments: Arguments) -> Arguments:
+    """A leaf couldn't be changed in place, so each tensor is a copy of one."""
+    return tuple(
+        each.detach().requires_grad_().clone() if torch.is_tensor(each) and each.is_floating_point() else each
+        for each in copied(arguments)
+    )
 
 
 def _call(model: Any, arguments: Arguments, with_gradients: bool) -> _Call | None:
@@ -73,7 +90,9 @@ def _call(model: Any, arguments: Arguments, with_gradients: bool) -> _Call | Non
         result = model(*arguments)
     except Exception:
         return None
-    gradients = _gradients(result, model) if with_gradients else []
+    gradients = (
+        _gradients(result, [*_parameters(model).values(), *tensors_in(arguments)]) if with_gradients else []
+    )
     return _Call(
         frozen(result),
         frozen([list(tensors_in(arguments)), gradients, _outline(result)]),
@@ -117,14 +136,14 @@ def _telling_weights(model: Any) -> dict[str, torch.Tensor]:
     }
 
 
-def _gradients(result: object, model: Any) -> list[Any]:
+def _gradients(result: object, sources: list[torch.Tensor]) -> list[Any]:
     outputs = [each for each in tensors_in(result) if each.requires_grad]
-    parameters = [each for each in _parameters(model).values() if each.requires_grad]
+    parameters = [each for each in sources if each.requires_grad]
     if not outputs or not parameters:
         return [len(outputs)]
     seed()
     try:
         total = sum((each * torch.rand_like(each)).sum().abs() for each in outputs)
         return list(torch.autograd.grad(torch.as_tensor(total), parameters, allow_unused=True))
-    except RuntimeError:
+    except Exception:
         return []

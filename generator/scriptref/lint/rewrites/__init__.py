@@ -19,8 +19,13 @@ from scriptref.lint.rewrites import (
     calls,
     constants,
     containers,
+    inheritance,
+    loops,
     numbers,
     optionals,
+    picking,
+    python_only,
+    settings,
     shapes,
     spellings,
 )
@@ -28,13 +33,18 @@ from scriptref.lint.rewrites.writing import REWRITES
 from scriptref.lint.sources import is_installed
 
 _IN_ORDER = (
+    python_only,
     spellings,
     annotations,
     numbers,
     shapes,
+    loops,
     constants,
     attributes,
+    settings,
     containers,
+    picking,
+    inheritance,
     calls,
     optionals,
     branches,

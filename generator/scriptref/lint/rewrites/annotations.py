@@ -9,9 +9,19 @@ from scriptref.lint.finding.parameters import REFUSED_ARGUMENT, declared_type, m
 from scriptref.lint.finding.standing_in import is_empty, parameter_at, variable_in
 from scriptref.lint.fixing.edits import Annotate, Edit, Replace
 from scriptref.lint.rewrites.writing import Edits, annotation, assignments, code, rewrite
-from scriptref.lint.sources import own_expressions
+from scriptref.lint.sources import bound_names, own_expressions, reads
 from scriptref.lint.values import NONE, is_writable, join
+from scriptref.lint.wording import MISMATCH
 from scriptref.script.types import Type, parse_type
+
+_INFERRED = ("List[Tensor]", "Dict[str, Tensor]", "None")
+
+
+def _said_type(text: str) -> Type | None:
+    """A type from the compiler's message, if it is made of the built-in ones."""
+    text = text.replace("NoneType", "None").replace(" (inferred)", "")
+    is_plain = re.fullmatch(r"(\W|Tensor|int|float|bool|str|List|Tuple|Dict|Optional)+", text)
+    return parse_type(text) if is_plain else None
 
 
 @rewrite
@@ -20,6 +30,8 @@ def annotate_parameter(fault: Fault, scope: Scope) -> Edits:
     parameter = parameter_at(scope, fault.node)
     if not parameter or parameter not in scope.definition.parameters:
         return
+    if any(each.topic == "functions.as-value" for each in mistyped(scope)):
+        return  # A function that is handed a function has to be written anew.
     seen = next((each.type for each in mistyped(scope) if each.parameter is parameter), None)
     default = scope.definition.default(parameter)
     held = join(scope.seen(parameter).types | (scope.seen(default).types if default else set()))
@@ -30,14 +42,20 @@ def annotate_parameter(fault: Fault, scope: Scope) -> Edits:
         if held == NONE:
             return
     if (refused := REFUSED_ARGUMENT.search(fault.said)) and not scope.seen(parameter).times:
-        given = parse_type(refused[2].replace("NoneType", "None"))
-        seen = (
-            given
-            if re.fullmatch(r"(\W|Tensor|int|float|bool|str|List|Tuple|Dict|Optional)+", str(given))
-            else None
-        )
+        seen = _said_type(refused[2])
     if declared := declared_type(seen or held, parameter, scope):
         yield [Annotate(fault.source, parameter, annotation(fault.source, declared))]
+
+
+@rewrite
+def allow_none(fault: Fault, scope: Scope) -> Edits:
+    """A parameter that is declared `float`, and is given None, becomes `Optional[float]`."""
+    refused = MISMATCH.search(fault.said)
+    if refused and refused[3] == "NoneType" and isinstance(fault.node, ast.Call):
+        for callee in scope.callees(fault.node):
+            for each in callee.parameters:
+                if each.arg == refused[2] and each.annotation and NONE in scope.seen(each).types:
+                    yield [Annotate(callee.source, each, f"Optional[{code(callee.source, each.annotation)}]")]
 
 
 @rewrite
@@ -55,13 +73,12 @@ def annotate_variable(fault: Fault, scope: Scope) -> Edits:
         item = re.search(r"previously matched to type Tensor is matched to type (\S+?)\.?$", fault.said)
         if item and not is_writable(found):
             found = Type("List", (parse_type(item[1]),))
+        given = re.search(r"type NoneType but is now being assigned to a value of type (.+)", fault.said)
+        if given and found == NONE:
+            found = _said_type(given[1]) or NONE
         if starts and not is_empty(starts[0].value):
             found = join([found, NONE])
-        if (
-            not starts
-            or not is_writable(found)
-            or str(found) in ("List[Tensor]", "Dict[str, Tensor]", "None")
-        ):
+        if not starts or not is_writable(found) or str(found) in _INFERRED:
             continue
         # The compiler takes an annotation only at the top of a function, or on a variable that is new there.
         edits: list[Edit] = [Annotate(fault.source, starts[0], annotation(fault.source, found))]
@@ -74,6 +91,33 @@ def annotate_variable(fault: Fault, scope: Scope) -> Edits:
             for each in starts[1:]
             if is_empty(each.value)
         ]
+
+
+@rewrite
+def split_assignment(fault: Fault, scope: Scope) -> Edits:
+    """`losses, scores = [], []` becomes two lines, so that `scores` can have its annotation."""
+    source, named = fault.source, variable_in(fault.said)
+    used = {named} if named else {each.id for each in reads(fault.statement)}
+    for node in ast.walk(scope.definition.node):
+        match node:
+            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
+                is_plain = all(isinstance(each, ast.Name) for each in targets)
+                if not is_plain or bound_names(node) & {each.id for each in reads(node)}:
+                    continue
+                names = [ast.unparse(each) for each in targets]
+                declared = {
+                    name: f": {annotation(source, found)}"
+                    for name, value in zip(names, values, strict=True)
+                    if name in used and (is_empty(value) or ast.unparse(value) == "None")
+                    if is_writable(found := join(scope.variable_types(name) | scope.seen(value).types))
+                    if str(found) not in _INFERRED
+                }
+                lines = (
+                    f"{n}{declared.get(n, '')} = {code(source, v)}"
+                    for n, v in zip(names, values, strict=True)
+                )
+                if declared:
+                    yield [Replace(source, node, "\n".join(lines))]
 
 
 @rewrite

@@ -74,6 +74,15 @@ def annotate_attribute(fault: Fault, scope: Scope) -> Edits:
 
 
 @rewrite
+def widen_attribute(fault: Fault, scope: Scope) -> Edits:
+    """An attribute that starts as an int, and is then given a float, is declared `float`."""
+    cls, statement = owner(scope), fault.statement
+    if cls and "attribute assignment. Expected int but got float" in fault.said:
+        targets = getattr(statement, "targets", None) or [getattr(statement, "target", statement)]
+        yield [in_class(fault.source, cls, f"{name}: float") for name in map(self_attribute, targets) if name]
+
+
+@rewrite
 def unmangle_name(fault: Fault, scope: Scope) -> Edits:
     """`self.__step` becomes `self._step`."""
     source, cls, node = fault.source, owner(scope), missing_attribute(fault)

@@ -32,7 +32,7 @@ from scriptref.lint.values import is_writable, join
 _SIGNS = {ast.Eq: "is", ast.NotEq: "is_not", ast.Gt: "above", ast.Lt: "below"}
 
 
-def _choices(source: UserFile, node: ast.AST) -> list[tuple[ast.expr, bool]]:
+def choices_before(source: UserFile, node: ast.AST) -> list[tuple[ast.expr, bool]]:
     """The tests that lead to `node`, the nearest first, each with the outcome that does."""
     choices, exits = [], []
     for inner, outer in pairwise(source.outwards(node)):
@@ -92,8 +92,8 @@ def skip_other_configuration(fault: Fault, scope: Scope) -> Edits:
     source, absent = fault.source, missing_attribute(fault)
     if _surely_ran(fault, scope) and not absent and not variable_in(fault.said):
         return
-    choices = _choices(source, fault.node)
-    is_none = re.search(r"'?NoneType'?", fault.said)
+    choices = choices_before(source, fault.node)
+    is_none = re.search("NoneType|on a non-tensor type", fault.said)
     nones = [
         each
         for each in ast.walk(fault.node)
@@ -111,7 +111,8 @@ def skip_other_configuration(fault: Fault, scope: Scope) -> Edits:
             each
             for each in nones
             if getattr(source.parents[each], "func", None) is each
-            or isinstance(source.parents[each], ast.BinOp)
+            or isinstance(source.parents[each], ast.BinOp | ast.Attribute)
+            or (isinstance(indexed := source.parents[each], ast.Subscript) and indexed.value is each)
         ]
         if not called:
             return
@@ -140,7 +141,7 @@ def decide_branches(fault: Fault, scope: Scope) -> Edits:
         _surely_ran(fault, scope) and not isinstance(fault.node, ast.IfExp)
     ):
         return
-    tests = [test for each in about for test, _ in _choices(source, each)]
+    tests = [test for each in about for test, _ in choices_before(source, each)]
     yield _final_flags([*tests, *filter(None, [getattr(fault.node, "test", None)])], scope)
 
 
@@ -201,9 +202,11 @@ def decide_setting(fault: Fault, scope: Scope) -> Edits:
     source, cls = fault.source, owner(scope)
     if not cls or not (constructor := methods(cls).get("__init__")):
         return
-    tests = [] if _surely_ran(fault, scope) else [test for test, _ in _choices(source, fault.node)]
+    tests = [] if _surely_ran(fault, scope) else [test for test, _ in choices_before(source, fault.node)]
     if fault.topic in ("types.isinstance", "modules.empty-list-attribute"):
         tests += [each for each in near(fault) if is_condition(each, scope)]
+    if isinstance(fault.node, ast.Compare):
+        tests.append(fault.node)
     for test in (part for each in tests for part in _parts(each)):
         attribute, flag = _setting(test, scope)
         if not attribute or hasattr(scope.module, flag) or source.attributes[flag]:
@@ -235,7 +238,7 @@ def _setting(test: ast.expr, scope: Scope) -> tuple[str | None, str]:
     """The attribute that a test is about, and a name for its outcome."""
     match test:
         case ast.Compare(subject, [sign], [ast.Constant(value)]) if type(sign) in _SIGNS:
-            name = f"{self_attribute(subject)}_{_SIGNS[type(sign)]}_{value}"
+            name = f"{self_attribute(subject)}_{_SIGNS[type(sign)]}_{value!s}"
         case ast.Call(ast.Name("isinstance"), [subject, ast.Name(kind) | ast.Attribute(attr=kind)]):
             name = f"{self_attribute(subject)}_is_{kind}"
         case ast.Call(ast.Name("len"), [subject]) | subject:

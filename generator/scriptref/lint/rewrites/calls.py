@@ -1,12 +1,8 @@
 """Functions and calls of a kind that the compiler doesn't follow."""
 
 import ast
-import inspect
 import re
-import textwrap
-from collections.abc import Iterator
 from types import FunctionType
-from typing import Any
 
 import torch
 from torch import nn
@@ -14,23 +10,20 @@ from torch import nn
 from scriptref.lint.evidence import UNKNOWN, Scope, global_value
 from scriptref.lint.faults import Fault
 from scriptref.lint.finding.causes import missing_attribute
-from scriptref.lint.fixing.edits import AddParameter, Edit, Enclose, Insert, Remove, Replace, Split
+from scriptref.lint.fixing.edits import AddParameter, Edit, Enclose, Insert, Remove, Replace
+from scriptref.lint.rewrites.inlining import inlined
 from scriptref.lint.rewrites.writing import (
     Edits,
     code,
     first_statement,
     module_rewrite,
-    near,
+    owner,
     rewrite,
     siblings,
-    snake_case,
-    spelled,
+    top_statement,
     unused_name,
 )
-from scriptref.lint.sources import UserFunction, bound_names, reads
-from scriptref.lint.trees import rebuilt
-
-_TORCH_NAMES = ((torch, "torch"), (nn.functional, "torch.nn.functional"))
+from scriptref.lint.sources import bound_names, reads
 
 
 @module_rewrite
@@ -58,97 +51,6 @@ def block_for_decorator(fault: Fault, scope: Scope) -> Edits:
             yield [Remove(fault.source, decorator), body]
 
 
-def _inlined(function: Any, call: ast.Call, scope: Scope, bound: bool) -> str | None:
-    """The expression that a function of one `return` gives for this call, if that can be written here."""
-    try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
-        given = (
-            inspect.signature(function)
-            .bind(
-                *[ast.Name("self")] * bound,
-                *call.args,
-                **{str(each.arg): each.value for each in call.keywords},
-            )
-            .arguments
-        )
-    except (OSError, TypeError, SyntaxError):
-        return None
-    if (
-        not isinstance(tree, ast.FunctionDef)
-        or tree.decorator_list
-        or not isinstance(body := first_statement(tree), ast.Return)
-    ):
-        return None
-    source, written = scope.definition.source, {}
-    names = [each.id for each in reads(body)]
-    for name in names:
-        if isinstance(argument := given.get(name), ast.expr):
-            if isinstance(argument, ast.Starred) or (
-                names.count(name) > 1 and any(isinstance(each, ast.Call) for each in ast.walk(argument))
-            ):
-                return None
-            written[name] = argument
-        elif (value := global_value(function, name)) is UNKNOWN:
-            return None
-        elif known := [text for each, text in _TORCH_NAMES if each is value]:
-            written[name] = ast.Name(spelled(source, known[0]))
-        elif scope.value(ast.Name(name)) is not value:
-            return None
-    if body.value is None or bound_names(body) or "super" in names:
-        return None
-    return ast.unparse(rebuilt(body.value, lambda old, new: written.get(getattr(old, "id", ""), new)))
-
-
-def _calls_of_parent(fault: Fault, scope: Scope) -> Iterator[tuple[ast.Call, Any]]:
-    """The calls through `super()` at a fault, each with the method that it reaches."""
-    defined = fault.source.around(fault.node, ast.ClassDef)
-    classes = type(scope.module).__mro__
-    here = next((each for each in classes if defined and each.__name__ == defined.name), None)
-    for node in dict.fromkeys([*near(fault), *fault.source.outwards(fault.node)]):
-        match node:
-            case ast.Call(ast.Attribute(ast.Call(ast.Name("super"), skipped), name)) if here:
-                is_own = not skipped or scope.value(skipped[0]) is here
-                if is_own and len(here.__bases__) == 1:
-                    yield node, getattr(here.__bases__[0], name, None)
-
-
-@rewrite
-def inline_parent(fault: Fault, scope: Scope) -> Edits:
-    """`super().forward(x)` becomes the parent's own line, if it has only one."""
-    for call, method in _calls_of_parent(fault, scope):
-        if text := _inlined(method, call, scope, bound=True):
-            yield [Replace(fault.source, call, text)]
-
-
-@rewrite
-def name_parent_method(fault: Fault, scope: Scope) -> Edits:
-    """A longer method of the user's `Base` moves to `_base_forward`, which it and its subclass both call."""
-    for call, method in _calls_of_parent(fault, scope):
-        parent = scope.evidence.subject.sources.definition(method)
-        cls = parent and parent.source.around(parent.node, ast.ClassDef)
-        if not parent or not cls or parent.node.decorator_list or parent.self_name != "self":
-            continue
-        source, node = parent.source, parent.node
-        name = f"_{snake_case(cls.name).strip('_')}_{node.name.strip('_')}"
-        if hasattr(scope.module, name) or node.args.vararg or node.args.kwarg or node.args.kwonlyargs:
-            continue
-        passed = ", ".join(each.arg for each in parent.parameters[1:])
-        returns = f" -> {code(source, node.returns)}" if node.returns else ""
-        declared = ", ".join(_declaration(parent, each) for each in parent.parameters)
-        header = f"def {name}({declared}){returns}:"
-        yield [
-            Split(source, node, header, f"return self.{name}({passed})"),
-            Replace(fault.source, call.func, f"self.{name}"),
-        ]
-
-
-def _declaration(function: UserFunction, parameter: ast.arg) -> str:
-    text, default = code(function.source, parameter), function.default(parameter)
-    return (
-        f"{text}{' = ' if parameter.annotation else '='}{code(function.source, default)}" if default else text
-    )
-
-
 @rewrite
 def ordinary_forward(fault: Fault, scope: Scope) -> Edits:
     """A static `forward` gets its `self`, unless the file calls it on the class."""
@@ -172,7 +74,7 @@ def lift_lambda(fault: Fault, scope: Scope) -> Edits:
     if len(found) == 1 and not held.__defaults__:
         name = unused_name(source.tree, f"_{attribute.attr.strip('_')}")
         text = f"def {name}({ast.unparse(found[0].args)}):\n    return {code(source, found[0].body)}"
-        top = source.statement(list(source.outwards(found[0]))[-2])
+        top = top_statement(source, found[0])
         yield [Insert(source, top, text, apart=True), Replace(source, found[0], name)]
 
 
@@ -191,7 +93,7 @@ def inline_none_test(fault: Fault, scope: Scope) -> Edits:
             and len(callees := scope.callees(node)) == 1
             and not callees[0].self_name
         ):
-            text = _inlined(callees[0].function, node, scope, bound=False)
+            text = inlined(callees[0].function, node, scope, bound=False)
             plain = not any(
                 isinstance(each, ast.Call | ast.Lambda) for part in node.args for each in ast.walk(part)
             )
@@ -202,7 +104,10 @@ def inline_none_test(fault: Fault, scope: Scope) -> Edits:
 
 @rewrite
 def lift_function(fault: Fault, scope: Scope) -> Edits:
-    """A nested function or a named lambda moves to the top of the file, and is passed what it closed over."""
+    """A nested function or a named lambda moves out, and is passed what it closed over.
+
+    It becomes a method if it uses `self`, and otherwise a function at the top of the file.
+    """
     source, outer, statement = fault.source, scope.definition.node, fault.statement
     match statement:
         case ast.FunctionDef(name, arguments) if statement is not outer and not statement.decorator_list:
@@ -214,32 +119,40 @@ def lift_function(fault: Fault, scope: Scope) -> Edits:
     inside = set(ast.walk(statement))
     own = bound_names(statement) | {each.arg for each in inside if isinstance(each, ast.arg)}
     captured = sorted({each.id for each in reads(statement)} & scope.definition.local_names - own)
-    calls = [source.parents[each] for each in reads(outer) if each.id == name]
-    bindings = [
-        each
-        for each in source.parents
-        if getattr(each, "name", None) == name
-        or (getattr(each, "id", None) == name and isinstance(getattr(each, "ctx", None), ast.Store))
-    ]
-    if (
-        "self" in captured
-        or len(bindings) > 1
-        or global_value(scope.definition.function, name) is not UNKNOWN
-    ):
-        return
+    uses = [each for each in reads(outer) if each.id == name]
+    calls = [each for use in uses if isinstance(each := source.parents[use], ast.Call) and each.func is use]
     if any(isinstance(each, ast.Nonlocal) for each in inside) or len(siblings(source, statement)) == 1:
         return
+    if captured and (len(calls) < len(uses) or inside.intersection(calls)):
+        return
+    is_method = "self" in captured
+    if not _is_free(name, statement, scope, is_method):
+        return
+    passed = [each for each in captured if each != "self"]
+    new_name = f"_{name.lstrip('_')}" if is_method else name
+    if first := ", ".join(["self"] * is_method + passed):
+        text = text.replace(f"{name}(", f"{new_name}({first}{', ' if arguments.args else ''}", 1)
     edits: list[Edit] = []
-    if captured:
-        if not all(
-            isinstance(each, ast.Call) and each not in inside and ast.unparse(each.func) == name
-            for each in calls
-        ):
-            return
-        first = ", ".join(captured)
-        text = text.replace(f"{name}(", f"{name}({first}{', ' if arguments.args else ''}", 1)
-        for call in (each for each in calls if isinstance(each, ast.Call)):
-            rest = [code(source, each) for each in (*call.args, *call.keywords)]
-            edits.append(Replace(source, call, f"{name}({', '.join([first, *rest])})"))
-    top = source.statement(list(source.outwards(outer))[-2])
-    yield [Insert(source, top, text, apart=True), Remove(source, statement), *edits]
+    for call in calls if captured else []:
+        given = ", ".join([*passed, *(code(source, each) for each in (*call.args, *call.keywords))])
+        edits.append(Replace(source, call, f"{'self.' * is_method}{new_name}({given})"))
+    before = outer if is_method else top_statement(source, outer)
+    yield [Insert(source, before, text, apart=True), Remove(source, statement), *edits]
+
+
+def _is_free(name: str, definition: ast.stmt, scope: Scope, as_method: bool) -> bool:
+    """Whether a nested function can take its name with it, and hide nothing."""
+    source = scope.definition.source
+    if as_method:
+        method = f"_{name.lstrip('_')}"
+        if not owner(scope) or hasattr(scope.module, method) or source.attributes[method]:
+            return False
+    elif global_value(scope.definition.function, name) is not UNKNOWN:
+        return False
+    shared = source.parents[scope.definition.node] if as_method else source.tree
+    others = set(ast.walk(shared)) - set(ast.walk(definition))
+    return not any(
+        getattr(each, "name", None) == name
+        or (isinstance(each, ast.Name) and each.id == name and isinstance(each.ctx, ast.Store))
+        for each in others
+    )

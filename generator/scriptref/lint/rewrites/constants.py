@@ -24,9 +24,9 @@ from scriptref.lint.sources import UserFile, bound_names, reads
 from scriptref.lint.values import is_writable, type_of
 
 
-def _is_constant(value: object) -> bool:
+def is_constant(value: object) -> bool:
     if type(value) is tuple:
-        return all(map(_is_constant, value))
+        return all(map(is_constant, value))
     return type(value) in (bool, int, float, str, torch.device, torch.dtype)
 
 
@@ -64,11 +64,11 @@ def global_constant(fault: Fault, scope: Scope) -> Edits:
             edits: list[Edit] = [Replace(source, each, f"self.{name}") for each in uses]
             if _is_declared(cls, name):
                 yield edits
-            elif _is_constant(value):
+            elif is_constant(value):
                 yield [in_class(source, cls, f"{name}: Final[{declared}] = {name}"), *edits]
-            if isinstance(value, torch.Tensor) or _is_constant(value) or _is_only_read(source, name):
+            if isinstance(value, torch.Tensor) or is_constant(value) or _is_only_read(source, name):
                 yield [in_constructor(source, cls, f"self.{name} = {name}"), *edits]
-        elif _is_constant(value) and not function.args.vararg:
+        elif is_constant(value) and not function.args.vararg:
             taken = name.lower() in scope.definition.local_names or any(
                 each.id == name.lower() for each in reads(function)
             )
@@ -104,7 +104,7 @@ def class_constant(fault: Fault, scope: Scope) -> Edits:
     if fault.topic != "modules.class-attribute" or not (cls and node and self_attribute(node)):
         return
     value = scope.value(node)
-    if _is_constant(value) and is_set_only_at_first(source, node.attr):
+    if is_constant(value) and is_set_only_at_first(source, node.attr):
         final = f"Final[{annotation(source, type_of(value))}]"
         stated = [each for each in assignments(cls, node.attr) if each in cls.body]
         yield [

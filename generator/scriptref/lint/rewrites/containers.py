@@ -8,7 +8,7 @@ from torch import nn
 
 from scriptref.lint.evidence import Scope
 from scriptref.lint.faults import Fault
-from scriptref.lint.fixing.edits import Edit, Enclose, Insert, Remove, Replace
+from scriptref.lint.fixing.edits import Edit, Enclose, Replace
 from scriptref.lint.rewrites.writing import (
     Edits,
     assignments,
@@ -17,19 +17,17 @@ from scriptref.lint.rewrites.writing import (
     is_set_only_at_first,
     methods,
     near,
-    operand,
     owner,
     rewrite,
     self_attribute,
-    siblings,
     unused_name,
 )
 from scriptref.lint.sources import bound_names, reads
 
-_LISTS = (nn.ModuleList, nn.Sequential, nn.ParameterList)
+MODULE_LISTS = (nn.ModuleList, nn.Sequential, nn.ParameterList)
 
 
-def _item_name(container: ast.expr, scope: Scope, taken: list[str]) -> str:
+def item_name(container: ast.expr, scope: Scope, taken: list[str]) -> str:
     plural = (getattr(container, "attr", None) or "layers").strip("_")
     name = (
         plural[:-1] if plural.endswith("s") and plural[:-1].isidentifier() else plural.removesuffix("_list")
@@ -42,7 +40,7 @@ def _item_name(container: ast.expr, scope: Scope, taken: list[str]) -> str:
 def loop_over_modules(fault: Fault, scope: Scope) -> Edits:
     """`for i in range(len(self.layers))` with `self.layers[i]` becomes `for layer in self.layers`."""
     source = fault.source
-    indexed = next((each for each in near(fault) if _is_indexed(each, scope)), None)
+    indexed = next((each for each in near(fault) if is_indexed(each, scope)), None)
     if not isinstance(indexed, ast.Subscript) or not isinstance(indexed.slice, ast.Name):
         return
     index = indexed.slice.id
@@ -59,7 +57,7 @@ def loop_over_modules(fault: Fault, scope: Scope) -> Edits:
             pass
         case _:
             return
-    uses = [each for each in ast.walk(loop) if _is_indexed(each, scope) and ast.unparse(each.slice) == index]
+    uses = [each for each in ast.walk(loop) if is_indexed(each, scope) and ast.unparse(each.slice) == index]
     lists = {ast.unparse(each.value): each.value for each in uses}
     # A list that only a branch indexes may be shorter, and `zip` would then end the loop early.
     exact = [text for text, each in lists.items() if _has_length(each, count, scope)]
@@ -85,7 +83,7 @@ def loop_over_modules(fault: Fault, scope: Scope) -> Edits:
         return
     names: list[str] = []
     for each in lists.values():
-        names.append(_item_name(each, scope, names))
+        names.append(item_name(each, scope, names))
     replaced = [each for each in uses if ast.unparse(each.value) in lists]
     edits: list[Edit] = [
         Replace(source, each, names[list(lists).index(ast.unparse(each.value))]) for each in replaced
@@ -111,12 +109,12 @@ def comprehend_over_modules(fault: Fault, scope: Scope) -> Edits:
             uses = [
                 each
                 for each in ast.walk(item)
-                if _is_indexed(each, scope) and ast.unparse(each.slice) == index
+                if is_indexed(each, scope) and ast.unparse(each.slice) == index
             ]
             if len({ast.unparse(each) for each in uses}) != 1:
                 return
             container, loop = uses[0].value, whole.generators[0]
-            name, items = _item_name(container, scope, []), code(source, container)
+            name, items = item_name(container, scope, []), code(source, container)
             if _has_length(container, count, scope):
                 counted = sum(each.id == index for each in reads(item)) > len(uses)
                 yield [
@@ -126,10 +124,10 @@ def comprehend_over_modules(fault: Fault, scope: Scope) -> Edits:
                 ]
 
 
-def _is_indexed(node: ast.AST, scope: Scope) -> TypeGuard[ast.Subscript]:
+def is_indexed(node: ast.AST, scope: Scope) -> TypeGuard[ast.Subscript]:
     return (
         isinstance(node, ast.Subscript)
-        and isinstance(scope.value(node.value), _LISTS)
+        and isinstance(scope.value(node.value), MODULE_LISTS)
         and not isinstance(node.slice, ast.Slice | ast.Constant)
     )
 
@@ -176,68 +174,3 @@ def _fillings(constructor: ast.FunctionDef, name: str, scope: Scope) -> Iterator
                 if isinstance(block, ast.For) and getattr(node, "attr", "") == "append"
                 else ""
             )
-
-
-@rewrite
-def pick_in_loop(fault: Fault, scope: Scope) -> Edits:
-    """`self.heads[name](x)` is computed in a loop over the heads, by the one whose key is `name`."""
-    source, statement, function = fault.source, fault.statement, scope.definition.node
-    for node in near(fault):
-        key = unused_name(function, "key")
-        choice = _choice(node, scope, key)
-        if not choice or not isinstance(statement, ast.Assign | ast.AugAssign | ast.Expr | ast.Return):
-            continue
-        container, pairs, wanted = choice
-        item = _item_name(container, scope, [])
-        callee, removed = node, []
-        if later := _only_use(node, fault.statement, scope):
-            callee, statement, removed = later, source.statement(later), [Remove(source, fault.statement)]
-        call = source.parents[callee]
-        if not (isinstance(call, ast.Call) and call.func is callee and can_precede(source, callee)):
-            continue
-        header = f"for {key}, {item} in {pairs}:\n    if {wanted}:\n        "
-        # Any other call in the statement would now come after this one.
-        inside, around = set(ast.walk(call)), set(source.outwards(call))
-        if not any(isinstance(each, ast.Call) for each in set(ast.walk(statement)) - inside - around):
-            results = unused_name(function, "picked")
-            arguments = ", ".join(code(source, each) for each in (*call.args, *call.keywords))
-            loop = f"{results} = []\n{header}{results}.append({item}({arguments}))"
-            yield [*removed, Insert(source, statement, loop), Replace(source, call, f"{results}[0]")]
-
-
-def _only_use(value: ast.expr, statement: ast.stmt, scope: Scope) -> ast.Name | None:
-    """The one read of the variable that `statement` assigns `value` to, if `value` could stand there."""
-    source = scope.definition.source
-    match statement:
-        case ast.Assign([ast.Name(name)], assigned) if assigned is value:
-            uses, block = (
-                [each for each in reads(scope.definition.node) if each.id == name],
-                siblings(source, statement),
-            )
-            if len(uses) == 1 and source.statement(uses[0]) in block[block.index(statement) :]:
-                between = block[block.index(statement) + 1 : block.index(source.statement(uses[0]))]
-                needed = {name, *(each.id for each in reads(value))}
-                return None if any(bound_names(each) & needed for each in between) else uses[0]
-    return None
-
-
-def _choice(node: ast.expr, scope: Scope, name: str) -> tuple[ast.expr, str, str] | None:
-    """The container that `node` picks from, code for its keys with their modules, and a test of a key."""
-    source = scope.definition.source
-    match node:
-        case ast.Subscript(container, key) if _is_indexed(node, scope):
-            text = code(source, container)
-            return (
-                container,
-                f"enumerate({text})",
-                f"{operand(source, key)} in [{name}, {name} - len({text})]",
-            )
-        case ast.Subscript(container, key) if isinstance(scope.value(container), nn.ModuleDict):
-            return container, f"{code(source, container)}.items()", f"{name} == {operand(source, key)}"
-        case ast.Call(ast.Name("getattr"), [container, key]) if isinstance(scope.value(container), nn.Module):
-            return (
-                container,
-                f"{code(source, container)}.named_children()",
-                f"{name} == {operand(source, key)}",
-            )
-    return None

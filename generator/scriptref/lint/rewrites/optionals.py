@@ -39,6 +39,10 @@ def compare_with_none(fault: Fault, scope: Scope) -> Edits:
                         f"{operand(source, left)} is {'not ' * isinstance(equal, ast.NotEq)}None",
                     )
                 ]
+            case ast.Compare(ast.Name(name), [ast.Eq() | ast.NotEq() as equal], [ast.Constant()]):
+                guard = "is not None and" if isinstance(equal, ast.Eq) else "is None or"
+                if "Optional[" in fault.said:
+                    yield [Replace(source, node, f"{name} {guard} {code(source, node)}")]
             case ast.Name() | ast.Attribute() if is_condition(node, scope) and (
                 "bool" in fault.said or "as a value" in fault.said
             ):
@@ -149,8 +153,8 @@ def assert_not_none(fault: Fault, scope: Scope) -> Edits:
     if "Optional[" not in fault.said:
         return
     for node in near(fault):
-        types = scope.seen(node).types
-        if not isinstance(node, ast.Name | ast.Attribute) or NONE in types or not _may_be_none(node, scope):
+        takes_none = NONE in scope.seen(node).types and source.parents[node] in scope.evidence.seen
+        if not isinstance(node, ast.Name | ast.Attribute) or takes_none or not _may_be_none(node, scope):
             continue
         if not can_precede(source, node) or not (
             _needs_value(node, scope) or _was_just_set(node, statement, scope)
@@ -205,6 +209,7 @@ def _needs_value(node: ast.expr, scope: Scope) -> bool:
         or indexed
         or in_list
         or is_input
+        or isinstance(getattr(parent, "op", None), ast.USub)
         or isinstance(parent, ast.BinOp | ast.Attribute | ast.AugAssign)
     )
 

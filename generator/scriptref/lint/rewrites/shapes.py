@@ -5,10 +5,9 @@ from itertools import groupby
 
 from scriptref.lint.evidence import Scope
 from scriptref.lint.faults import Fault
-from scriptref.lint.fixing.edits import Insert, Replace
-from scriptref.lint.rewrites.writing import Edits, can_precede, code, near, operand, rewrite, unused_name
-from scriptref.lint.sources import UserFile, bound_names, own_expressions
-from scriptref.lint.values import TENSOR
+from scriptref.lint.fixing.edits import Replace
+from scriptref.lint.rewrites.writing import Edits, code, near, operand, rewrite, unused_name
+from scriptref.lint.sources import UserFile, own_expressions
 
 _TAKE_A_LIST = {"view", "reshape", "permute", "expand", "repeat", "tile", "flip", "resize_", "new"} | {
     f"{prefix}{name}" for prefix in ("", "new_") for name in ("zeros", "ones", "empty", "rand", "randn")
@@ -131,20 +130,9 @@ def unpack_generator(fault: Fault, scope: Scope) -> Edits:
                     f"[{code(source, each.body)} for {ast.unparse(each.args)} in {code(source, items)}]",
                 )
             ]
-
-
-@rewrite
-def loop_for_filter(fault: Fault, scope: Scope) -> Edits:
-    """A comprehension with an `if`, or with two `for`s, becomes a loop that appends."""
-    source, function = fault.source, scope.definition.node
-    for node in near(fault):
-        if not isinstance(node, ast.ListComp) or not _comes_first(node, source):
-            continue
-        clauses = _clauses(node, source)
-        if len(clauses) > 1 and not _would_leak(node, function):
-            name = unused_name(function, "items")
-            loop = _nested([*clauses, f"{name}.append({code(source, node.elt)})"])
-            yield [Insert(source, fault.statement, f"{name} = []\n{loop}"), Replace(source, node, name)]
+        case ast.Assign([ast.Tuple()], ast.Call(ast.Name("map"), [ast.Name(name), items]) as value):
+            item = unused_name(scope.definition.node, "item")
+            yield [Replace(source, value, f"[{name}({item}) for {item} in {code(source, items)}]")]
 
 
 @rewrite
@@ -158,56 +146,3 @@ def list_for_range(fault: Fault, scope: Scope) -> Edits:
             if not isinstance(fault.source.parents[each], ast.For | ast.comprehension)
         ]
         yield [Replace(fault.source, each, f"list({code(fault.source, each)})") for each in ranges]
-
-
-@rewrite
-def loop_for_sum(fault: Fault, scope: Scope) -> Edits:
-    """`sum(terms)` of tensors becomes a loop. `torch.stack` would not broadcast or promote as it does."""
-    source, function = fault.source, scope.definition.node
-    for node in near(fault):
-        match node:
-            case ast.Call(ast.Name("sum"), [terms], []) if scope.type(node) == TENSOR:
-                if not can_precede(source, node):
-                    continue
-                total, term = unused_name(function, "total"), unused_name(function, "term")
-                clauses = [f"for {term} in {code(source, terms)}:"]
-                if isinstance(terms, ast.ListComp | ast.GeneratorExp):
-                    if _would_leak(terms, function):
-                        clauses = [f"for {term} in [{code(source, terms)[1:-1]}]:"]
-                    else:
-                        clauses, term = _clauses(terms, source), operand(source, terms.elt)
-                loop = _nested([*clauses, f"{total} = {total} + {term}"])
-                yield [
-                    Insert(source, fault.statement, f"{total} = torch.tensor(0)\n{loop}"),
-                    Replace(source, node, total),
-                ]
-
-
-def _comes_first(node: ast.expr, source: UserFile) -> bool:
-    """Whether it is its statement's value, or the first argument of that."""
-    parent = source.parents[node]
-    whole = parent if isinstance(parent, ast.Call) and parent.args[:1] == [node] else node
-    return getattr(source.statement(node), "value", None) is whole
-
-
-def _clauses(node: ast.ListComp | ast.GeneratorExp, source: UserFile) -> list[str]:
-    return [
-        line
-        for each in node.generators
-        for line in (
-            f"for {code(source, each.target)} in {code(source, each.iter)}:",
-            *(f"if {code(source, test)}:" for test in each.ifs),
-        )
-    ]
-
-
-def _would_leak(node: ast.ListComp | ast.GeneratorExp, function: ast.FunctionDef) -> bool:
-    """Whether the function has another use for a variable of this comprehension."""
-    own = set(ast.walk(node))
-    bound = {name for each in node.generators for name in bound_names(each.target)}
-    others = (each for each in ast.walk(function) if each not in own)
-    return any(getattr(each, "id", getattr(each, "arg", None)) in bound for each in others)
-
-
-def _nested(lines: list[str]) -> str:
-    return "\n".join("    " * depth + line for depth, line in enumerate(lines))

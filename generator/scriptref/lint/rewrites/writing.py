@@ -198,3 +198,14 @@ def can_precede(source: UserFile, node: ast.AST) -> bool:
         or isinstance(statement, ast.While)
         or any(isinstance(each, lazy) for each in source.outwards(node))
     )
+
+
+def is_first_call(source: UserFile, call: ast.Call) -> bool:
+    """Whether it can be made on a line before its statement, and still come after the same calls."""
+    others = set(own_expressions(source.statement(call))) - set(ast.walk(call)) - set(source.outwards(call))
+    return can_precede(source, call) and not any(isinstance(each, ast.Call) for each in others)
+
+
+def top_statement(source: UserFile, node: ast.AST) -> ast.stmt:
+    """The statement of the file itself that holds `node`."""
+    return source.statement(list(source.outwards(node))[-2])
