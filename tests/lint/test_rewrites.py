@@ -181,7 +181,7 @@ class Net(torch.nn.Module):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("latin-1", "\r\n")]
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("latin-1", "\r\n"), ("utf-8", "\r")]
 )
 def test_comments_tabs_line_endings_and_the_encoding_stay(examine, encoding, newline):
     def saved(text):

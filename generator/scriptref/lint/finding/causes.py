@@ -47,10 +47,16 @@ def with_cause(fault: Fault, subject: LintSubject) -> Fault:
 
 
 def _in_own_words(fault: Fault) -> str:
-    """The compiler's message would mislead if it is about a library's code, which the user doesn't see."""
+    """The compiler's message may not say what it is about, or be about a library's code."""
     place, calls = fault.error and fault.error.location, _calls(fault) if fault.scope else []
     if place and place.in_library and len(calls) == 1:
         return f"in the code behind `{ast.unparse(calls[0].func)}`: {condensed(fault.message)}"
+    if isinstance(fault.node, ast.Name | ast.Attribute):
+        written = f"`{ast.unparse(fault.node)}`"
+        if kind := re.fullmatch(r"(\w+) cannot be used as a value", fault.said):
+            return f"{written} is {one(kind[1])}, which can't be used as a value"
+        if kind := re.match(r"'(\w+)' object has no attribute or method '__call__'", fault.said):
+            return f"{written} holds {one(kind[1])} as a plain object, which can't be called"
     return fault.message
 
 
@@ -145,19 +151,13 @@ def _in_function(fault: Fault, scope: Scope) -> Iterator[Cause]:
         yield "functions.star-argument", f"the length of `{ast.unparse(stars[0])}` isn't known when compiling"
     if (lacking := re.match(r"undefined value (\w+)", fault.said)) and _exists_nowhere(lacking[1], scope):
         yield "functions.missing-name", f"`{lacking[1]}` isn't defined, in Python either"
-    if re.match("Expected integer literal|'ParameterList' object", fault.said):
-        for each in ast.walk(fault.node):
-            if isinstance(scope.value(each), nn.ParameterList):
-                yield (
-                    "modules.parameter-list",
-                    f"`{ast.unparse(each)}` is compiled as a module, not as a list",
-                )
     if is_static_forward(scope) and f"'{type(scope.module).__name__}'" in fault.said:
         yield "modules.static-method", "`forward` is static, so its first parameter is given the module"
     if bare := re.search(r"because <class '(list|dict|tuple)'> could not be resolved", fault.said):
         yield "types.bare-container", f"the annotation doesn't say what the {bare[1]} holds"
     if "'type' has no attribute '__globals__'" in fault.said and "__class__" in ast.unparse(fault.statement):
         yield "types.type-as-value", "`__class__` exists only in Python"
+    yield from _of_container(fault, scope)
     for around in fault.source.outwards(fault.node):
         match around:
             case ast.Call(ast.Name("isinstance"), [_, classes]) if fault.node in ast.walk(classes):
@@ -166,6 +166,16 @@ def _in_function(fault: Fault, scope: Scope) -> Iterator[Cause]:
                 yield "modules.super", "`super()` can't be compiled"
     for call in _calls(fault):
         yield from _of_call(call, scope)
+
+
+def _of_container(fault: Fault, scope: Scope) -> Iterator[Cause]:
+    if re.match("Expected integer literal|'ParameterList' object", fault.said):
+        for each in ast.walk(fault.node):
+            value, written = scope.value(each), f"`{ast.unparse(each)}`"
+            if isinstance(value, nn.ParameterList):
+                yield "modules.parameter-list", f"{written} is compiled as a module, and not as a list"
+            elif isinstance(value, nn.ModuleList | nn.Sequential):
+                yield "modules.index-by-variable", f"{written} can be indexed only by an integer literal"
 
 
 def _exists_nowhere(name: str, scope: Scope) -> bool:

@@ -42,7 +42,11 @@ def edited(data: bytes, source: UserFile, edits: Iterable[Edit]) -> bytes:
 def _edited_lines(lines: list[str], skipped: int, edits: list[Edit]) -> str:
     wrapper = MetadataWrapper(cst.parse_module("".join(lines)), unsafe_skip_copy=True)
     index = _Index(wrapper.resolve(PositionProvider), lines, skipped)
-    return wrapper.module.visit(_Editor(edits, index)).code
+    # LibCST misses a last line ending that is a lone carriage return.
+    new = wrapper.module.visit(_Editor(edits, index)).with_changes(
+        has_trailing_newline=lines[-1].endswith(("\n", "\r"))
+    )
+    return new.code
 
 
 class _Index:
