@@ -4,12 +4,12 @@ import argparse
 from collections.abc import Callable
 
 from scriptref.cli import check_ci, check_text, model_options
-from scriptref.cli.terminal import progress_bar, say, warn
+from scriptref.cli.terminal import as_json, one_line, progress_bar, say, warn
 from scriptref.validate import Report, check
 
 FORMATS: dict[str, Callable[[Report], str]] = {
     "text": check_text.describe,
-    "json": model_options.as_json,
+    "json": as_json,
     "markdown": check_ci.markdown,
     "github": check_ci.annotations,
 }
@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
         )
     errors = [model.error for model in report.models if model.error]
     for error in errors:
-        warn(f"scriptref: error: {model_options.one_line(error)}")
+        warn(f"scriptref: error: {one_line(error)}")
     if text := FORMATS[arguments.format](report):
         say(text)
     return 2 if errors else int(not report.ok)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from scriptref.cli.check_wording import against, counted, reservations, some_of, tally, where_is
-from scriptref.cli.model_options import one_line
+from scriptref.cli.terminal import one_line
 from scriptref.models.load_ranges import describe as describe_range
 from scriptref.validate import Finding, Report, Verdict
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from scriptref.catalog.producers import spelled
 from scriptref.cli.check_wording import against, counted, reservations, some_of, tally, where_is
-from scriptref.cli.model_options import one_line
+from scriptref.cli.terminal import one_line
 from scriptref.models.load_ranges import describe as describe_range
 from scriptref.models.operator_findings import grouped_hooks
 from scriptref.validate import Bound, Finding, Place, Report, Verdict

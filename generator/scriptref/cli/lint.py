@@ -9,8 +9,8 @@ from functools import cache
 from msgspec.structs import replace
 
 from scriptref.catalog import Catalog
-from scriptref.cli import lint_formats, model_options, options
-from scriptref.cli.terminal import progress_bar, say, warn, write
+from scriptref.cli import lint_formats, options
+from scriptref.cli.terminal import as_json, progress_bar, say, warn, write
 from scriptref.config.settings import load_config
 from scriptref.errors import InputError
 from scriptref.files import scratch_folder
@@ -58,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     report, diff = _lint(arguments)
     if arguments.format == "json":
-        say(model_options.as_json(report))
+        say(as_json(report))
     elif arguments.format == "github":
         if text := lint_formats.annotations(report):
             say(text)
@@ -88,7 +88,7 @@ def _lint(arguments: argparse.Namespace) -> tuple[LintReport, bytes]:
 
     @cache
     def catalog() -> Catalog:
-        with progress_bar("Probing torch") as progress:
+        with progress_bar("Asking torch") as progress:
             return catalog_for(arguments.catalog, config, progress)
 
     with scratch_folder() as folder:

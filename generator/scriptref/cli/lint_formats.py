@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
-from scriptref.cli.model_options import one_line
+from scriptref.cli.terminal import one_line
 from scriptref.lint.records import LintFinding, LintReport
 from scriptref.lint.wording import counted
 

@@ -1,11 +1,8 @@
 """What `check` and `ops` share."""
 
 import argparse
-import json
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from scriptref.cli import options
 from scriptref.config.settings import load_config
@@ -48,13 +45,3 @@ def settings(arguments: argparse.Namespace) -> dict[str, Any]:
         "imports": arguments.imports,
         "config": load_config(arguments.config),
     }
-
-
-def as_json(value: object) -> str:
-    """JSON in ASCII, which `say` leaves as it is."""
-    return json.dumps(msgspec.to_builtins(value), indent=2)
-
-
-def one_line(text: str) -> str:
-    """`text` with its line breaks escaped, so that a name in a model can't pose as a line of the report."""
-    return "\\n".join(text.splitlines())

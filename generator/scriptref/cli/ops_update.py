@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from scriptref.cli.model_options import one_line
 from scriptref.cli.ops_formats import missing_lines, section
 from scriptref.cli.ops_toml import edited, toml_key
-from scriptref.cli.terminal import say, warn
+from scriptref.cli.terminal import one_line, say, warn
 from scriptref.config.targets import TargetTable
 from scriptref.errors import InputError
 from scriptref.files import write_file

@@ -1,10 +1,13 @@
 """Printing. Text from tables, models and torch never reaches the terminal as control codes."""
 
 import io
+import json
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+
+import msgspec
 
 from scriptref.errors import InputError
 from scriptref.isolation.host import Progress, no_progress
@@ -48,6 +51,16 @@ def warn(text: str) -> None:
     if sys.stderr:
         with suppress(OSError):
             print(inert(text), file=sys.stderr)
+
+
+def as_json(value: object) -> str:
+    """JSON in ASCII, which `say` leaves as it is."""
+    return json.dumps(msgspec.to_builtins(value), indent=2)
+
+
+def one_line(text: str) -> str:
+    """`text` with its line breaks escaped, so that a name in a model can't pose as a line of the report."""
+    return "\\n".join(text.splitlines())
 
 
 def report_notices(notices: tuple[Notice, ...]) -> int:
