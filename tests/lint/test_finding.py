@@ -256,6 +256,7 @@ CAUSES = [
         "`t`",
     ),
     ("return self.f(x)", "def f(self, t: Any):\n    return t.relu()", "types.any", "used as Tensor"),
+    ("return x * len(self.gains)", "", "modules.parameter-list", "`self.gains`"),
     ("return x * len(self.__class__.__name__)", "", "types.type-as-value", "only in Python"),
 ]
 
@@ -265,6 +266,7 @@ CAUSES = [
 def test_the_live_values_name_the_cause(report, forward, more, entry, words):
     methods = (
         "def __init__(self):\n    super().__init__()\n    self.rnn = nn.GRU(4, 4)\n"
+        "    self.gains = nn.ParameterList([torch.ones(1)])\n"
         f"def forward(self, x):\n{indent(forward, '    ')}\n{more}"
     )
     (finding,) = report(
@@ -289,3 +291,20 @@ def test_a_wrapper_that_poses_as_a_module_gets_an_error(report):
         """)
     assert not found.ok
     assert found.findings
+
+
+def test_a_fault_in_a_function_that_a_module_holds_is_told_as_itself(report):
+    (finding,) = report("""
+        def first(x):
+            return x + later(x) if x.dim() > 9 else x
+
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.pick = first
+
+            def forward(self, x):
+                return self.pick(x)
+        """).findings
+    assert finding.entry == "functions.missing-name"
+    assert finding.message == "`later` isn't defined, in Python either"

@@ -170,7 +170,7 @@ def _in_function(fault: Fault, scope: Scope) -> Iterator[Cause]:
 
 def _of_container(fault: Fault, scope: Scope) -> Iterator[Cause]:
     if re.match("Expected integer literal|'ParameterList' object", fault.said):
-        for each in ast.walk(fault.node):
+        for each in ast.walk(next(iter(_calls(fault)), fault.node)):
             value, written = scope.value(each), f"`{ast.unparse(each)}`"
             if isinstance(value, nn.ParameterList):
                 yield "modules.parameter-list", f"{written} is compiled as a module, and not as a list"

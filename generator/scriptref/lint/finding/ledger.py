@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from torch import nn
@@ -21,12 +22,14 @@ from scriptref.lint.finding.parameters import (
     mistyped,
 )
 from scriptref.lint.records import Stage
+from scriptref.lint.sources import own_expressions
 from scriptref.lint.values import NONE
 from scriptref.script.errors import CompilerError, parse_error
 
 _ABOUT_ARGUMENTS = re.compile(
     "Arguments for call|for argument|in argument|Keyword argument|not provided|Expected at most"
 )
+_IN_FUNCTION_ATTRIBUTE = re.compile(r"Module '\w+' has no attribute '(\w+)' .*? is reproduced here: (.+)")
 
 
 class Ledger:
@@ -112,9 +115,11 @@ class Ledger:
 
         `follows` says that the error is about a module whose own fault is known.
         """
-        definition, message = draft.definition, error.message
-        scope = Scope(self.evidence, definition, module if _has(module, definition.function) else None)
+        definition = draft.definition
         statement = definition.source.statement(node)
+        error = _unwrapped(error, statement)
+        message = error.message
+        scope = Scope(self.evidence, definition, module if _has(module, definition.function) else None)
         loose = [each for each in loosely_declared(scope, message) if each.parameter not in draft.annotations]
         if loose:
             self._annotate(draft, scope, loose)
@@ -174,6 +179,14 @@ class Ledger:
             self.faults.append(Fault(stage, *made, error.message, module=module, error=error))
         else:
             self.unplaced.append((stage, error))
+
+
+def _unwrapped(error: CompilerError, statement: ast.stmt) -> CompilerError:
+    """An error inside a function that a module holds is told as that attribute's, wherever it is."""
+    wrapped = _IN_FUNCTION_ATTRIBUTE.fullmatch(error.message)
+    if not wrapped or any(getattr(each, "attr", None) == wrapped[1] for each in own_expressions(statement)):
+        return error
+    return replace(error, message=wrapped[2])
 
 
 def _repeats(fault: Fault, node: ast.AST, message: str) -> bool:
