@@ -308,3 +308,27 @@ def test_a_fault_in_a_function_that_a_module_holds_is_told_as_itself(report):
         """).findings
     assert finding.entry == "functions.missing-name"
     assert finding.message == "`later` isn't defined, in Python either"
+
+
+def test_each_variable_that_a_branch_leaves_unset_is_found(report):
+    found = report("""
+        class Net(nn.Module):
+            def forward(self, x):
+                if x.dim() > 1:
+                    rows, columns = x.size(0), x.size(1)
+                return x.view(rows, columns)
+        """)
+    assert sorted(each.message.split()[0] for each in found.findings) == ["columns", "rows"]
+
+
+@pytest.mark.parametrize(
+    "forward",
+    ["return x if self.training else x * (len(x) or 7)", "n = len(self.b)\nself.a.append(1)\nreturn x * n"],
+    ids=["eval mode", "second call"],
+)
+def test_a_model_that_is_ok_only_as_it_was_tried_gets_a_note(report, forward):
+    init = "def __init__(self):\n    super().__init__()\n    self.a = self.b = [0]\n"
+    methods = f"{init}def forward(self, x):\n{indent(forward, '    ')}"
+    found = report(f"class Net(nn.Module):\n{indent(methods, '    ')}\n")
+    assert found.ok
+    assert "In eval mode or on a second call" in found.notes[0]

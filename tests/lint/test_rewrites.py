@@ -165,6 +165,72 @@ def test_a_loop_keeps_its_bound_unless_the_code_shows_that_the_list_has_that_len
     assert b"if k < self.n:" in examine(module_code(case), rewrite=True).changes[0].new
 
 
+CONFIGURABLE = """
+class Net(nn.Module):
+    def __init__(self, n=1):
+        super().__init__()
+        self.n = n
+        {}
+
+    def forward(self, x, more: bool = False):
+{}
+"""
+HOOKED = "nn.utils.spectral_norm(nn.Linear(4, 4)) if n > 1 else nn.Tanh()"
+
+
+@pytest.mark.pinned
+@pytest.mark.parametrize(
+    ("init", "forward", "n"),
+    [
+        (f"self.a = nn.ModuleList([{HOOKED}])", "for f in self.a[::-1]:\n    x = f(x)\nreturn x", 2),
+        ("self.a = nn.Sequential(*[nn.Tanh()] * n)", "return self.a(x) + x if self.a else x", 0),
+        ("pass", "if more:\n    x = self.extra(x)\nreturn x", 1),
+        ("pass", "if self.n == 1:\n    y = x + 1\nreturn y", 2),
+        ("pass", "return F.interpolate(x[None, None], scale_factor=self.n)", (2, 1)),
+    ],
+    ids=["hooks", "empty container", "absent submodule", "unset variable", "a tuple for a number"],
+)
+def test_a_fix_keeps_the_results_and_failures_of_another_configuration(init, forward, n, examine, tmp_path):
+    answer = examine(CONFIGURABLE.format(init, indent(forward, " " * 8)), rewrite=True)
+    assert answer.after.ok
+    (tmp_path / "new.py").write_bytes(answer.changes[0].new)
+
+    def outcome(name):
+        torch.manual_seed(0)
+        model = runpy.run_path(str(tmp_path / name))["Net"](n)
+        try:
+            return model(torch.rand(2, 4), True).tolist()
+        except (AttributeError, UnboundLocalError, AssertionError):
+            return "fails"
+
+    assert outcome("new.py") == outcome("net.py")
+
+
+STRAIGHT_THROUGH = """
+class Clip(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, t):
+        ctx.save_for_backward(t)
+        return t.clamp(-10, 10)
+
+    @staticmethod
+    def backward(ctx, grad):
+        return grad{}"""
+
+
+@pytest.mark.parametrize("factor", ["", " * torch.ones_like(ctx.saved_tensors[0])"])
+def test_a_gradient_that_differs_only_on_large_values_is_kept(factor, examine):
+    case = {"above": STRAIGHT_THROUGH.format(factor), "forward": "return Clip.apply(x)"}
+    assert examine(module_code(case), rewrite=True).changes == ()
+
+
+def test_a_parent_is_not_inlined_where_a_subclass_has_another(examine):
+    part = "class Part(nn.Tanh):\n    def forward(self, t):\n        return super().forward(t) * 2\n"
+    both = "class Mixin(nn.Tanh):\n    forward = nn.ReLU.forward\nclass Both(Part, Mixin):\n    pass"
+    case = {"above": part + both, "init": "self.part = Part()", "forward": "return self.part(x)"}
+    assert examine(module_code(case), rewrite=True).changes == ()
+
+
 LAYOUT = """\
 # -*- coding: {} -*-
 import torch  # caf\xe9

@@ -53,6 +53,9 @@ def _mended(request: LintRequest, behaviour: Behaviour, first: Diagnosis, before
         with internals.fresh_compiler(), loaded(request, version.files) as subject:
             after = _examination(subject, version.diagnosis, request.save_in)
     # Every rewrite has been tried on what remains.
+    proposed = (each.finding for each in after.found if each.finding.fixable)
+    if tried := dict.fromkeys(f"{each.file}:{each.line}" for each in proposed):
+        after = replace(after, notes=(*after.notes, f"No rewrite passed the check at {', '.join(tried)}."))
     found = tuple(replace(each, finding=structs.replace(each.finding, fixable=False)) for each in after.found)
     changes = tuple(
         FileChange(Path(file), mender.originals[file], new) for file, new in version.files.items()

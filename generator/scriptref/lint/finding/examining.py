@@ -18,7 +18,7 @@ from scriptref.lint.finding.ledger import Ledger
 from scriptref.lint.finding.parameters import is_autograd
 from scriptref.lint.finding.search import FaultSearch
 from scriptref.lint.finding.traps import traps_in
-from scriptref.lint.finding.verdict import Trial, try_scripting
+from scriptref.lint.finding.verdict import Trial, difference_in_service, try_scripting
 from scriptref.lint.loading import users_code
 from scriptref.lint.records import Stage
 from scriptref.lint.sources import UserFile, UserFunction
@@ -70,6 +70,9 @@ def diagnose(subject: LintSubject) -> Diagnosis:
         notes.append(
             "Python's own results differ from run to run, so the difference may not be TorchScript's."
         )
+    if not trial.failed and subject.inputs and (differs := difference_in_service(subject, trial.archive)):
+        when = "In eval mode or on a second call" if subject.modules else "On a second call"
+        notes.append(f"{when}, the scripted result {differs}. Lint it in that way to find the line.")
     compiled = [draft.definition for draft in ledger.drafts.values()] or called
     scopes = [Scope(evidence, each) for each in compiled if not internals.is_left_to_python(each.function)]
     faults = _with_traps(errors, list(traps_in(scopes)))

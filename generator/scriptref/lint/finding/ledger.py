@@ -191,6 +191,9 @@ def _unwrapped(error: CompilerError, statement: ast.stmt) -> CompilerError:
 
 def _repeats(fault: Fault, node: ast.AST, message: str) -> bool:
     """Whether an error is `fault` again, because its stand-in was too small."""
+    named, before = standing_in.variable_in(message), standing_in.variable_in(fault.said)
+    if named and before and named != before:
+        return False
     return fault.node is node or (fault.said == message and fault.node in ast.walk(node))
 
 

@@ -37,7 +37,7 @@ def advise(subject: LintSubject) -> Tracing:
         return Tracing(
             False, f"Tracing fails too: {tidied(parse_error(str(error)).message).partition('. ')[0]}."
         )
-    hazards = list(dict.fromkeys(_warned(caught, subject)))
+    hazards = sorted(dict.fromkeys(_warned(caught, subject)), key=lambda each: (each.file, each.line))
     passed = []
     for what, arguments in (*(("your inputs", each) for each in subject.inputs), *variations(subject)):
         with subject.scratch(training), subject.step("running the traced model"):

@@ -15,6 +15,7 @@ from scriptref.lint.values import difference, frozen, tensors_in
 from scriptref.probe import compat
 
 _VARIATIONS = 2
+_LARGE = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +43,7 @@ class Behaviour:
         """A call that the old code raised on proves nothing either way."""
         if list(_state(subject.model)) != self._keys:
             return False
-        for old, new in zip(self._calls, list(self._run(subject, scripted)), strict=True):
+        for old, new in zip(self._calls, list(self._run(subject, scripted)), strict=not scripted):
             if old and not new:
                 return False
             if old and new:
@@ -74,13 +75,16 @@ class Behaviour:
                 if not training:
                     # This is a call of its own, since some code refuses inputs that require gradients.
                     seed()
-                    yield _call(model, _differentiable(varied[0]), with_gradients=not scripted)
+                    yield _call(model, _differentiable(varied[0], 1), with_gradients=not scripted)
+                    # Large values reach clamps. Scripted, they would also magnify each rounding.
+                    if not scripted:
+                        yield _call(model, _differentiable(varied[0], _LARGE), with_gradients=True)
 
 
-def _differentiable(arguments: Arguments) -> Arguments:
-    """A leaf couldn't be changed in place, so each tensor is a copy of one."""
+def _differentiable(arguments: Arguments, scale: int) -> Arguments:
+    """A leaf couldn't be changed in place, so each tensor is a multiple of one."""
     return tuple(
-        each.detach().requires_grad_().clone() if torch.is_tensor(each) and each.is_floating_point() else each
+        each.detach().requires_grad_() * scale if torch.is_tensor(each) and each.is_floating_point() else each
         for each in copied(arguments)
     )
 

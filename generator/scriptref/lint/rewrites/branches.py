@@ -1,8 +1,10 @@
-"""Branches that a module never takes, and variables that only some branches set."""
+"""Branches that a module never takes."""
 
 import ast
 import re
 from itertools import pairwise
+
+from torch import nn
 
 from scriptref.lint.evidence import Scope
 from scriptref.lint.faults import Fault
@@ -11,8 +13,8 @@ from scriptref.lint.finding.standing_in import is_condition, variable_in
 from scriptref.lint.fixing.edits import Edit, Insert, Replace
 from scriptref.lint.rewrites.writing import (
     Edits,
-    annotation,
     assignments,
+    can_precede,
     code,
     in_class,
     in_constructor,
@@ -21,13 +23,11 @@ from scriptref.lint.rewrites.writing import (
     near,
     operand,
     owner,
-    placeholder,
     rewrite,
     self_attribute,
     siblings,
 )
-from scriptref.lint.sources import UserFile, bound_names, own_expressions
-from scriptref.lint.values import is_writable, join
+from scriptref.lint.sources import UserFile, bound_names, own_expressions, reads
 
 _SIGNS = {ast.Eq: "is", ast.NotEq: "is_not", ast.Gt: "above", ast.Lt: "below"}
 
@@ -88,7 +88,7 @@ def _final_flags(tests: list[ast.expr], scope: Scope) -> list[Edit]:
 
 @rewrite
 def skip_other_configuration(fault: Fault, scope: Scope) -> Edits:
-    """A Final flag, or else a guard, hides a branch that uses what this configuration lacks."""
+    """A Final flag, an assertion or a guard hides a branch that uses what this configuration lacks."""
     source, absent = fault.source, missing_attribute(fault)
     if _surely_ran(fault, scope) and not absent and not variable_in(fault.said):
         return
@@ -103,24 +103,27 @@ def skip_other_configuration(fault: Fault, scope: Scope) -> Edits:
         return
     for test, _ in choices:
         yield _final_flags([test], scope)
+    called = [
+        each
+        for each in nones
+        if getattr(source.parents[each], "func", None) is each
+        or isinstance(source.parents[each], ast.BinOp | ast.Attribute)
+        or (isinstance(indexed := source.parents[each], ast.Subscript) and indexed.value is each)
+    ]
+    if not (use := absent or next(iter(called), None)) or not choices:
+        return
+    there = f"{code(source, use)} is not None"
     if absent:
-        name = f'hasattr({code(source, absent.value)}, "{absent.attr}")'
-        there, lacking = name, f"not {name}"
-    else:
-        called = [
-            each
-            for each in nones
-            if getattr(source.parents[each], "func", None) is each
-            or isinstance(source.parents[each], ast.BinOp | ast.Attribute)
-            or (isinstance(indexed := source.parents[each], ast.Subscript) and indexed.value is each)
-        ]
-        if not called:
-            return
-        there, lacking = (f"{ast.unparse(called[0])} is {word}None" for word in ("not ", ""))
-    # Where the guard decides, Python would have failed on this line.
+        there = f'hasattr({code(source, absent.value)}, "{absent.attr}")'
+    # Python would fail on this line too. The compiler reads nothing after an assertion that can't hold.
+    if can_precede(source, use):
+        yield [Insert(source, source.statement(use), f"assert {there}")]
     for test, outcome in [each for each in choices if _encloses(each[0], fault)][:1]:
-        text = operand(source, test) if isinstance(test, ast.BoolOp | ast.IfExp) else code(source, test)
-        yield [Replace(source, test, f"{text} and {there}" if outcome else f"{text} or {lacking}")]
+        # What a caller asks for must not be passed over in silence.
+        if {each.id for each in reads(test)} & scope.definition.local_names <= {"self"}:
+            text = operand(source, test) if isinstance(test, ast.BoolOp | ast.IfExp) else code(source, test)
+            lacking = f"not {there}" if absent else f"{code(source, use)} is None"
+            yield [Replace(source, test, f"{text} and {there}" if outcome else f"{text} or {lacking}")]
 
 
 def _encloses(test: ast.expr, fault: Fault) -> bool:
@@ -146,29 +149,11 @@ def decide_branches(fault: Fault, scope: Scope) -> Edits:
 
 
 @rewrite
-def define_before_branch(fault: Fault, scope: Scope) -> Edits:
-    """A variable that is first set inside a branch or a loop gets a value of its type before that."""
-    source, function = fault.source, scope.definition.node
-    name = variable_in(fault.said)
-    if not name or not re.search("is not defined in|undefined value", fault.said):
-        return
-    nodes = [each for each in ast.walk(function) if isinstance(each, ast.Name) and each.id == name]
-    stores = [each for each in nodes if isinstance(each.ctx, ast.Store)]
-    found = join(scope.variable_types(name))
-    if not stores or not is_writable(found) or not (first := placeholder(source, found)):
-        return
-    earliest = min(stores, key=lambda each: each.lineno)
-    blocks = [each for each in source.outwards(earliest) if isinstance(each, ast.If | ast.For | ast.While)]
-    for block in [each for each in blocks if function in source.outwards(each)][-1:]:
-        declared = f": {annotation(source, found)}" if found.inner else ""
-        yield [Insert(source, block, f"{name}{declared} = {first}")]
-
-
-@rewrite
 def decide_in_constructor(fault: Fault, scope: Scope) -> Edits:
-    """`if self.act is not None:` on a function becomes a Final flag, since a function is no value to test."""
+    """`if self.act is not None:` becomes a Final flag, since a function or a container has no truth."""
     source, cls = fault.source, owner(scope)
-    if not cls or not re.search("(function|builtin) cannot be used as a value", fault.said):
+    is_container = isinstance(scope.value(fault.node), nn.Sequential | nn.ModuleList | nn.ModuleDict)
+    if not cls or not (is_container or re.search("(function|builtin) cannot be used as a value", fault.said)):
         return
     name = self_attribute(fault.node)
     stores = [each for each in source.attributes[name or ""] if isinstance(each.ctx, ast.Store)]

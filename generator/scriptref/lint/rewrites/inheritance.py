@@ -33,8 +33,15 @@ def _calls_of_parent(fault: Fault, scope: Scope) -> Iterator[tuple[ast.Call, Any
                 is_own = not skipped or scope.value(skipped[0]) is here
                 # A subclass with other bases might reach another method.
                 method = getattr(super(here, here), name, None)
-                if is_own and method is getattr(super(here, classes[0]), name, None):
+                if is_own and all(method is getattr(super(here, each), name, None) for each in _heirs(here)):
                     yield node, method
+
+
+def _heirs(cls: type) -> Iterator[type]:
+    children: list[type] = cls.__subclasses__()
+    for each in children:
+        yield each
+        yield from _heirs(each)
 
 
 @rewrite

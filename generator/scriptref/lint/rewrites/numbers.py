@@ -19,13 +19,14 @@ from scriptref.lint.rewrites.writing import (
     in_constructor,
     methods,
     module_rewrite,
+    near,
     operand,
     origins,
     owner,
     rewrite,
     self_attribute,
 )
-from scriptref.lint.sources import UserFile, own_expressions
+from scriptref.lint.sources import UserFile, own_expressions, reads
 from scriptref.lint.values import BOOL, FLOAT, INT, TENSOR, type_of
 from scriptref.lint.wording import MISMATCH
 
@@ -75,7 +76,7 @@ def convert_argument(fault: Fault, scope: Scope) -> Edits:
                 for each in arguments
                 if _is_int(each, scope) or (isinstance(each, ast.Tuple) and "Tuple" in found)
             ]
-            edits: list[Edit] = list(filter(None, (_floated(each, scope) for each in ints)))
+            edits: list[Edit] = [_floated(each, wanted, scope) for each in ints]
             yield from ([each] for each in edits)
             yield edits
         elif wanted == "bool" and found == "int":
@@ -97,13 +98,24 @@ def convert_argument(fault: Fault, scope: Scope) -> Edits:
             yield [Replace(source, each, f"int({code(source, each)})") for each in whole]
 
 
-def _floated(node: ast.expr, scope: Scope) -> Replace | None:
-    """An attribute may be None or a tuple in another configuration."""
-    source, cls = scope.definition.source, owner(scope)
-    others = origins(cls, ast.unparse(node)) if cls and self_attribute(node) else []
-    if any(isinstance(each, ast.Tuple | ast.List) for each in others):
-        return None
-    return as_float(source, node, optional="None" in map(ast.unparse, others))
+def _floated(node: ast.expr, wanted: str, scope: Scope) -> Replace:
+    """An attribute may be None or a tuple in another configuration, if the parameter takes those."""
+    source, cls, text = scope.definition.source, owner(scope), ast.unparse(node)
+    others = origins(cls, text) if cls and self_attribute(node) else []
+    unsure = [each for each in others if type(scope.value(each)) not in (int, float)]
+    shown = any(isinstance(each, ast.Tuple | ast.List | ast.Constant) for each in unsure)
+    if shown or (unsure and wanted != "float"):
+        return Replace(source, node, f"float({text}) if isinstance({text}, int) else {text}")
+    return as_float(source, node)
+
+
+@rewrite
+def float_in_conditional(fault: Fault, scope: Scope) -> Edits:
+    """`p if self.training else 0` becomes `p if self.training else 0.0`."""
+    if re.search("true branch has type (float but .* int|int but .* float)$", fault.said):
+        for node in (each for each in near(fault) if isinstance(each, ast.IfExp)):
+            literals = (each for each in (node.body, node.orelse) if not any(reads(each)))
+            yield [as_float(fault.source, each) for each in literals if scope.type(each) == INT]
 
 
 def _is_int(node: ast.expr, scope: Scope) -> bool:

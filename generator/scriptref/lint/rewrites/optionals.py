@@ -1,13 +1,19 @@
 """Tests for None that the compiler understands."""
 
 import ast
+import re
+from collections.abc import Sized
+from itertools import takewhile
+
+from torch import nn
 
 from scriptref.lint.evidence import Scope
 from scriptref.lint.faults import Fault
-from scriptref.lint.finding.standing_in import is_condition
+from scriptref.lint.finding.standing_in import is_condition, variable_in
 from scriptref.lint.fixing.edits import Edit, Enclose, Insert, Replace
 from scriptref.lint.rewrites.writing import (
     Edits,
+    annotation,
     assignments,
     can_precede,
     code,
@@ -21,7 +27,7 @@ from scriptref.lint.rewrites.writing import (
     unused_name,
 )
 from scriptref.lint.sources import own_expressions
-from scriptref.lint.values import FLOAT, INT, NONE, TENSOR
+from scriptref.lint.values import FLOAT, INT, NONE, TENSOR, is_writable, join
 
 
 @rewrite
@@ -57,7 +63,9 @@ def compare_with_none(fault: Fault, scope: Scope) -> Edits:
                 elif scope.value(node) is None or NONE in scope.seen(node).types or "Optional" in fault.said:
                     if isinstance(parent, ast.If) and not parent.orelse and can_precede(source, node):
                         yield [Enclose(source, parent, parent, f"if {text} is not None:")]
-                    if self_attribute(node) or "Optional" in fault.said:
+                    if re.search(r"Optional\[(Dict|List|str)", fault.said):
+                        yield [Replace(source, node, f"{text} is not None and len({text}) > 0")]
+                    elif self_attribute(node) or "Optional" in fault.said:
                         yield [Replace(source, node, f"bool({text}) if {text} is not None else False")]
 
 
@@ -71,10 +79,21 @@ def _is_module_or_none(node: ast.expr, scope: Scope) -> bool:
     if not cls or not called or not (value is None or callable(value)):
         return False
     options = origins(cls, text)
-    empty = ("False", "0", "''", "[]", "Sequential()", "ModuleList()")
+    empty = ("False", "0", "''", "[]")
     return not any(
-        isinstance(each, ast.BoolOp) or ast.unparse(each).rpartition(".")[2] in empty for each in options
+        isinstance(each, ast.BoolOp) or ast.unparse(each) in empty or _may_be_empty(each, value, scope)
+        for each in options
     )
+
+
+def _may_be_empty(origin: ast.expr, held: object, scope: Scope) -> bool:
+    """Whether a call may make a container with no modules, which is false."""
+    if not isinstance(origin, ast.Call):
+        return False
+    if scope.value(origin.func) is nn.Sequential:
+        given = [ast.unparse(each) for each in origin.args if not isinstance(each, ast.Starred)]
+        return len(given) < 2 and not any(each.startswith(("nn.", "torch.nn.")) for each in given)
+    return isinstance(held, Sized)
 
 
 @rewrite
@@ -144,6 +163,39 @@ def _follows(node: ast.expr, store: ast.stmt, scope: Scope) -> bool:
     if isinstance(shared, ast.If) and any(each in around for each in shared.orelse):
         return not any(each in shared.body for each in source.outwards(store)) and node.lineno > store.lineno
     return isinstance(shared, ast.For | ast.While) or (shared is not store and node.lineno > store.lineno)
+
+
+@rewrite
+def define_before_branch(fault: Fault, scope: Scope) -> Edits:
+    """A variable that only a branch or a loop sets starts as None. Using it while unset still raises."""
+    source, function = fault.source, scope.definition.node
+    name = variable_in(fault.said)
+    if not name or not re.search("is not defined in|undefined value", fault.said):
+        return
+    nodes = [each for each in ast.walk(function) if isinstance(each, ast.Name) and each.id == name]
+    nodes.sort(key=lambda each: (source.statement(each).lineno, isinstance(each.ctx, ast.Store)))
+    stores = [each for each in nodes if isinstance(each.ctx, ast.Store)]
+    found = join(scope.variable_types(name))
+    if not stores or not is_writable(found) or found.required != found or found == NONE:
+        return
+    around = takewhile(lambda each: each is not function, source.outwards(stores[0]))
+    if not (blocks := [each for each in around if isinstance(each, ast.If | ast.For | ast.While)]):
+        return
+    edits: list[Edit] = [Insert(source, blocks[-1], f"{name}: Optional[{annotation(source, found)}] = None")]
+    settled: set[ast.AST] = set()
+    for node in nodes:
+        statement = source.statement(node)
+        is_read = isinstance(node.ctx, ast.Load) or isinstance(statement, ast.AugAssign)
+        if is_read and not settled.intersection(source.outwards(node)):
+            if not can_precede(source, node):
+                return
+            edits.append(Insert(source, statement, f"assert {name} is not None"))
+        elif is_read:
+            continue
+        block = siblings(source, statement)
+        is_loop_variable = not is_read and isinstance(statement, ast.For)
+        settled.update([statement] if is_loop_variable else block[block.index(statement) :])
+    yield edits
 
 
 @rewrite

@@ -1,4 +1,4 @@
-"""One module out of a container, chosen at run time."""
+"""Modules out of a container, chosen at run time or by a slice."""
 
 import ast
 
@@ -6,10 +6,11 @@ from torch import nn
 
 from scriptref.lint.evidence import Scope
 from scriptref.lint.faults import Fault
-from scriptref.lint.fixing.edits import Edit, Insert, Remove, Replace
+from scriptref.lint.fixing.edits import Edit, Enclose, Insert, Remove, Replace
 from scriptref.lint.rewrites.containers import is_indexed, item_name
 from scriptref.lint.rewrites.writing import (
     Edits,
+    arguments_of,
     code,
     is_first_call,
     near,
@@ -19,6 +20,8 @@ from scriptref.lint.rewrites.writing import (
     unused_name,
 )
 from scriptref.lint.sources import bound_names, reads
+
+_FROM_A_SLICE = "has no attribute or method '__call__'"
 
 
 @rewrite
@@ -38,9 +41,8 @@ def pick_in_loop(fault: Fault, scope: Scope) -> Edits:
         for call, callee in zip(calls, callees or [node], strict=True):
             if not (isinstance(call, ast.Call) and call.func is callee and is_first_call(source, call)):
                 break
-            arguments = ", ".join(code(source, each) for each in (*call.args, *call.keywords))
             loop = f"for {key}, {item} in {pairs}:\n    if {wanted}:\n"
-            loop += f"        {results}.append({item}({arguments}))"
+            loop += f"        {results}.append({item}({arguments_of(source, call)}))"
             edits += [
                 Insert(source, source.statement(call), f"{results} = []\n{loop}"),
                 Replace(source, call, f"{results}[0]"),
@@ -89,14 +91,37 @@ def _choice(node: ast.expr, scope: Scope, name: str) -> tuple[ast.expr, str, str
 
 
 @rewrite
+def loop_over_whole(fault: Fault, scope: Scope) -> Edits:
+    """`for layer in self.layers[1:]` loops over them all, and tests the index."""
+    source, loop = fault.source, fault.source.around(fault.node, ast.For)
+    match loop:
+        case ast.For(ast.Name(item), ast.Subscript(container, ast.Slice(lower, upper, None))) if loop:
+            bounds = [(sign, scope.value(each)) for sign, each in ((">=", lower), ("<", upper)) if each]
+            inside = set(ast.walk(loop))
+            leaks = any(each.id == item and each not in inside for each in reads(scope.definition.node))
+            is_literal = all(not any(reads(each)) for each in (lower, upper) if each)
+            if _FROM_A_SLICE not in fault.said or leaks or not bounds or not is_literal:
+                return
+            index, whole = unused_name(scope.definition.node, "index"), code(source, container)
+            tests = (f"{index} {sign} {n if n >= 0 else f'len({whole}) - {-n}'}" for sign, n in bounds)
+            yield [
+                Replace(source, loop.target, f"{index}, {item}"),
+                Replace(source, loop.iter, f"enumerate({whole})"),
+                Enclose(source, loop.body[0], loop.body[-1], f"if {' and '.join(tests)}:"),
+            ]
+
+
+@rewrite
 def call_forward(fault: Fault, scope: Scope) -> Edits:
-    """A module from a slice of a container can't be called, but its `forward` can. That skips its hooks."""
-    if "has no attribute or method '__call__'" not in fault.said:
+    """Scripted code can't call a module from a slice, only its `forward`, which skips any hooks."""
+    source = fault.source
+    if _FROM_A_SLICE not in fault.said or any("_hook" in line for line in source.lines):
         return
     for call in (each for each in near(fault) if isinstance(each, ast.Call)):
         called = scope.values(call.func)
         if called and all(isinstance(each, nn.Module) and _has_no_hooks(each) for each in called):
-            yield [Replace(fault.source, call.func, f"{operand(fault.source, call.func)}.forward")]
+            direct = f"{operand(source, call.func)}.forward({arguments_of(source, call)})"
+            yield [Replace(source, call, f"{direct} if torch.jit.is_scripting() else {code(source, call)}")]
 
 
 def _has_no_hooks(module: nn.Module) -> bool:

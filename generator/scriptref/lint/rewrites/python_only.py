@@ -12,6 +12,7 @@ from scriptref.lint.faults import Fault
 from scriptref.lint.fixing.edits import Edit, Enclose, Insert, Replace
 from scriptref.lint.rewrites.writing import (
     Edits,
+    arguments_of,
     assignments,
     code,
     first_statement,
@@ -62,8 +63,10 @@ def script_without_function(fault: Fault, scope: Scope) -> Edits:
         forward = scope.evidence.subject.sources.definition(cls.forward)
         if not forward or forward.source is not source or not (body := _without_context(forward)):
             continue
+        if _ignores_its_input(scope.evidence.subject.sources.definition(cls.backward)):
+            continue
         name = f"_plain_{snake_case(cls.__name__).strip('_')}"
-        given = ", ".join(code(source, each) for each in call.args)
+        given = arguments_of(source, call)
         edits: list[Edit] = [
             Replace(source, call, f"{name}({given}) if torch.jit.is_scripting() else {code(source, call)}")
         ]
@@ -72,6 +75,12 @@ def script_without_function(fault: Fault, scope: Scope) -> Edits:
             text = f"def {name}({parameters}):\n{indent(body, '    ')}"
             edits.append(Insert(source, top_statement(source, forward.node), text, apart=True))
         yield edits
+
+
+def _ignores_its_input(backward: UserFunction | None) -> bool:
+    """A gradient that is the same everywhere is a stand-in, however well it fits the values tried."""
+    contexts = [each.arg for each in backward.parameters[:1]] if backward else []
+    return not backward or not any(each.id in contexts for each in reads(backward.node))
 
 
 def _without_context(forward: UserFunction) -> str:

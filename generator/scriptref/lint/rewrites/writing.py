@@ -61,6 +61,10 @@ def operand(source: UserFile, node: ast.expr) -> str:
     )
 
 
+def arguments_of(source: UserFile, call: ast.Call) -> str:
+    return ", ".join(code(source, each) for each in (*call.args, *call.keywords))
+
+
 def spelled(source: UserFile, text: str, names: tuple[str, ...] = _SHORTENED) -> str:
     """`text` with the file's own short names, such as `F` for `torch.nn.functional`."""
     aliases: dict[str, str] = {}
