@@ -20,3 +20,10 @@ def test_a_folder_without_models_is_an_error_that_says_what_to_do(tmp_path):
     assert "no saved model in it (.pt," in str(read_models([tmp_path])[0].content)
     (tmp_path / "config.json").write_text("{}")
     assert "as a model_id in a reference-models file" in str(read_models([tmp_path])[0].content)
+
+
+def test_a_truncated_model_of_any_name_is_reported(archives, tmp_path):
+    (tmp_path / "half.bin").write_bytes(archives.from_body("model", "return x").read_bytes()[:200])
+    (tmp_path / "notes.zip").write_bytes(b"PK\x03\x04" + bytes(26) + b"notes.txt")
+    (found,) = read_models([tmp_path])
+    assert "half.bin" in str(found.content)

@@ -11,6 +11,7 @@ from torch import nn
 
 from scriptref.catalog import Target
 from scriptref.config.libraries import shipped_libraries
+from scriptref.errors import InputError
 from scriptref.models import releases
 from scriptref.models.archive.container import open_container
 from scriptref.probe import compat
@@ -247,3 +248,48 @@ def test_the_search_sees_only_the_bytes_of_records(archives, models):
     records = archives.records(models["linear"]) | {"extra/__getstate__": b"text", "extra/empty": b""}
     with open_container(archives.from_records("named", records, zipfile.ZIP_STORED)) as container:
         assert container.search([b"__getstate__", b"textPK", b"text"]) == {b"text": "extra/__getstate__"}
+
+
+class SavingOnLoad(nn.Module):
+    def forward(self, x):
+        return x
+
+    @torch.jit.export
+    def __getstate__(self):
+        return torch.ones(1)
+
+    @torch.jit.export
+    def __setstate__(self, state: torch.Tensor):
+        self.training = False
+        torch.save(state, "state.pt")
+
+
+def test_a_forbidden_operator_in_a_state_hook_is_refused_by_a_runtime_that_reads_only_forward(tmp_path):
+    compat.save(compat.script(SavingOnLoad()), str(tmp_path / "model.pt"))
+    target = Target(allowed=(), forbidden={"aten::save": "Writes a file."}, reads="forward")
+    (verdict,) = check([tmp_path / "model.pt"], target=target).models
+    assert (verdict.ok, verdict.forbidden) == (False, ("aten::save",))
+    assert "state hook" in verdict.findings[0].message
+
+
+def test_a_golden_file_says_which_keys_of_the_target_it_cannot_answer(tmp_path):
+    (tmp_path / "golden.json").write_text('{"models": {"m": {"ops": ["aten::add"]}}}')
+    (verdict,) = check([tmp_path / "golden.json"], target="elasticsearch").models
+    assert verdict.ok
+    assert any("devices, methods, refused_bytes" in note for note in verdict.notes)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('[models]\nm = ["aten::add"]\ndevices = ["cpu"]', "at models.devices: .* above"),
+        ('[models]\nschemas = ["my::f(Tensor x) -> Tensor"]', "at models.schemas: .* above"),
+        ("torch = 2.10", "at torch: .* quotes"),
+        ('torch = "3"', "at torch: '3' is not a release"),
+        ('devices = ["CPU"]', "at devices: 'CPU' is not a device"),
+    ],
+)
+def test_a_slip_in_a_target_is_an_error_that_says_what_to_write(tmp_path, text, words):
+    (tmp_path / "target.toml").write_text(f'allowed = ["aten::add"]\n{text}')
+    with pytest.raises(InputError, match=words):
+        check([tmp_path / "model.pt"], target=tmp_path / "target.toml")

@@ -112,6 +112,8 @@ def annotations(report: Report) -> str:
 def _annotations(report: Report) -> Iterator[str]:
     for name, each in _missing_operators(report):
         message = f"{name}: {', '.join(each.causes)} ({against(report)}). Needed by {', '.join(each.models)}."
+        if each.finding.kind != "unrecognised":
+            message = f"{message}\n{_with_advice(each.finding)}"
         for alternative in each.finding.alternatives[:1]:
             message = "\n".join([message, *alternative.lines()])
         yield _command("error", message, f"Missing operator {name}", next(iter(each.models)))

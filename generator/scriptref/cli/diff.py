@@ -54,7 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
 def _compare(first: str, second: str) -> _AllChanges:
     if tables := [name for name in (first, second) if _is_target(Path(name))]:
         if len(tables) == 1:
-            raise InputError(f"{tables[0]}: a target file can be compared only with another")
+            other = second if tables[0] == first else first
+            raise InputError(f"{other}: is not a target file, so it can't be compared with {tables[0]}")
         before, after = (_target(Path(name)) for name in tables)
         name = Path(second).stem
         return _AllChanges(None, None, (), diff_targets({name: before}, {name: after}))

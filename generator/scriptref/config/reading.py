@@ -32,4 +32,6 @@ def convert(data: object, record: type[T], path: Path, place: str = "") -> T:
         where = (place + re.sub(r"`(key` in `)?\$|`", "", inner)).lstrip(".")
         cause = cause.replace("Object contains unknown field", "unknown key")
         cause = cause.replace("Object missing required field", "missing key")
+        if re.fullmatch(r"Expected `str( \| null)?`, got `(float|int)`", cause):
+            cause += "; put it in quotes"
         raise InputError(f"{path}: {f'at {where}: ' if where else ''}{cause}") from error

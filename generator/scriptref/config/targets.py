@@ -49,9 +49,9 @@ class TargetTable(Struct, frozen=True, forbid_unknown_fields=True):
     version: str = ""
     reads: Literal["all", "forward"] = "all"
     passes: tuple[str, ...] = ()
-    torch: Annotated[str, Meta(pattern=r"^\d{1,4}\.\d{1,4}(\.\d\S*)?$")] | None = None
-    devices: tuple[Annotated[str, Meta(pattern=r"^[a-z_]+(:\d+)?$")], ...] = ()
-    methods: tuple[Annotated[str, Meta(pattern=r"^\w+$")], ...] = ()
+    torch: str | None = None
+    devices: tuple[str, ...] = ()
+    methods: tuple[str, ...] = ()
     refused_bytes: tuple[Annotated[str, Meta(min_length=1, max_length=1000)], ...] = ()
     schemas: tuple[str, ...] = ()
     libraries: tuple[str, ...] = ()
@@ -146,11 +146,25 @@ def _target_from(data: object, path: Path, place: str = "") -> TargetTable:
     forbidden = {operator_name(name, f"{at}forbidden"): reason for name, reason in table.forbidden.items()}
     if both := sorted(forbidden.keys() & allowed):
         raise InputError(f"{at}forbidden: both allowed and forbidden: {', '.join(both)}")
+    # A key that is added at the end of a file lands in its last table.
+    for key in sorted(table.models.keys() & set(table.__struct_fields__)):
+        if key in ("allowed", "schemas") or not all("::" in name for name in table.models[key]):
+            raise InputError(f"{at}models.{key}: this is a key of the target, so put it above [models]")
+    release = () if table.torch is None else (table.torch,)
+    _require_form(release, r"\d{1,4}\.\d{1,4}(\.\d\S*)?", f"{at}torch", 'a release, such as "2.7"')
+    _require_form(table.devices, r"[a-z_]+(:\d+)?", f"{at}devices", 'a device, such as "cpu" or "cuda:0"')
+    _require_form(table.methods, r"\w+", f"{at}methods", "the name of a method")
     _require_among(table.passes, PASSES, f"{at}passes")
     if table.libraries:
         _require_among(table.libraries, shipped_libraries(), f"{at}libraries")
     schemas = tuple(_schema(text, f"{at}schemas[{i}]") for i, text in enumerate(table.schemas))
     return structs.replace(table, allowed=allowed, forbidden=forbidden, schemas=schemas)
+
+
+def _require_form(values: tuple[str, ...], pattern: str, where: str, wanted: str) -> None:
+    for value in values:
+        if not re.fullmatch(pattern, value):
+            raise InputError(f"{where}: {value[:80]!r} is not {wanted}")
 
 
 def _require_among(names: tuple[str, ...], known: Collection[str], where: str) -> None:

@@ -39,6 +39,5 @@ class Criteria:
     def apis(self, operator: str) -> tuple[str, ...]:
         """The APIs that produce an operator, the most direct first."""
         in_catalog = self.catalog.operators.get(operator) if self.catalog else None
-        return by_directness(
-            operator, in_catalog.apis if in_catalog else releases.apis(operator), self.catalog
-        )
+        known = in_catalog.apis if in_catalog else ()
+        return by_directness(operator, known or releases.apis(operator), self.catalog)

@@ -1,14 +1,16 @@
 """The saved models in a folder."""
 
 import os
+import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from scriptref.errors import InputError
+from scriptref.models.archive.container import read_head
 
-SUFFIXES = (".pt", ".pth", ".ptl", ".torchscript")
+SUFFIXES = (".pt", ".pth", ".ptl", ".jit", ".torchscript")
+_FIRST_RECORD = re.compile(rb"PK\x03\x04.{26}[^/]+/(data/\d|data\.pkl|code/|\.data/|version)", re.DOTALL)
 
 
 def models_in(folder: str) -> list[str]:
@@ -39,7 +41,13 @@ def _files(folder: str) -> Iterator[str]:
 
 
 def _is_model(path: str) -> bool:
-    if Path(path).is_file():
-        with suppress(zipfile.BadZipFile, OSError, ValueError, RuntimeError), zipfile.ZipFile(path) as file:
+    """A damaged archive of torch's counts, so that it is reported."""
+    if not Path(path).is_file():
+        return False
+    try:
+        with zipfile.ZipFile(path) as file:
             return any(name.partition("/")[2] == "constants.pkl" for name in file.namelist())
-    return False
+    except (zipfile.BadZipFile, ValueError, RuntimeError):
+        return bool(_FIRST_RECORD.match(read_head(Path(path))))
+    except OSError:
+        return False

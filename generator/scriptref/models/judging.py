@@ -17,6 +17,8 @@ from scriptref.models.records import Bound, Finding, FindingKind, Verdict
 from scriptref.models.runtime_findings import device_notes, runtime_findings
 
 LIBRARY_ADVICE = "Load the library that registers it: --library FILE.so, or --import MODULE."
+_SCHEMA_ADVICE = f"{LIBRARY_ADVICE} Or give its schema under `schemas` in the target."
+_OF_THE_FILE = ("devices", "methods", "refused_bytes")
 
 
 def judge_entry(path: str, entry: Entry, criteria: Criteria) -> Verdict:
@@ -30,6 +32,8 @@ def judge_entry(path: str, entry: Entry, criteria: Criteria) -> Verdict:
         notes.append(
             f"{criteria.target_name} may not see all of these names. Check the saved model to be sure."
         )
+    if criteria.target and (skipped := [key for key in _OF_THE_FILE if getattr(criteria.target, key)]):
+        notes.append(f"A golden file doesn't show whether the model meets the target's {', '.join(skipped)}.")
     absent: set[str] = set()
     if criteria.release or not criteria.target:
         release = criteria.judged_release()
@@ -181,7 +185,8 @@ def _compile_findings(
         custom = releases.is_custom(operator)
         message = f"{operator} is not registered in the installed torch"
         message += "." if custom else f", nor in any release up to {releases.measured()[-1]}."
-        advice = LIBRARY_ADVICE if custom else "Check the model with the torch that saved it."
+        advice = _SCHEMA_ADVICE if criteria.target else LIBRARY_ADVICE
+        advice = advice if custom else "Check the model with the torch that saved it."
         sites = inspection.sites.get(operator) or [
             use.site for use in inspection.uses if use.call.operator == operator
         ]
@@ -189,15 +194,23 @@ def _compile_findings(
             "not_installed", message, operator, tuple(dict.fromkeys(map(origins.place, sites))), advice=advice
         )
     if inspection.failure:
-        advice_on_class = LIBRARY_ADVICE if inspection.unknown_classes else None
-        yield Finding(
-            "uninspected", f"It couldn't be inspected: {inspection.failure}.", advice=advice_on_class
-        )
+        message = f"It couldn't be inspected: {inspection.failure}."
+        yield Finding("uninspected", message, advice=_advice_on_failure(inspection, criteria))
     elif inspection.borrowed and criteria.by_installed and not explained and not not_installed:
         message = f"The installed torch {releases.installed()} can't compile it"
         yield Finding(
             "does_not_load", f"{message}; it lacks {', '.join(inspection.unregistered) or 'an overload'}."
         )
+
+
+def _advice_on_failure(inspection: Inspection, criteria: Criteria) -> str | None:
+    if inspection.unknown_classes:
+        return LIBRARY_ADVICE
+    if "attribute 'value' is undefined" in str(inspection.failure):
+        return "If it went through torch.jit.optimize_for_inference, save it before that step."
+    if declared := sorted(criteria.declared.intersection(inspection.ops)):
+        return f"Compare the target's schemas for {', '.join(declared)} with the model's calls."
+    return None
 
 
 def _library_notes(archive: Archive, inspection: Inspection) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from scriptref.catalog.fit import refused
+from scriptref.config.operator_lists import INSTRUCTIONS
 from scriptref.models.criteria import Criteria
 from scriptref.models.inspection import Inspection, SideCode
 from scriptref.models.origins import Origins
@@ -25,7 +26,11 @@ def operator_findings(
     """One for each operator that the target reads and doesn't take, and each kind of unresolved call."""
     target, name, read = criteria.target, criteria.target_name, inspection.as_read
     unlisted = refused(read.all_ops, set(target.allowed)) if target else ()
-    for operator in sorted({*unlisted, *read.unresolved}):
+    is_mobile = target is not None and "prim::Constant" not in target.allowed
+    # Loading runs a state hook, however little the runtime reads.
+    hooked = {op for hook in inspection.state_hooks for op in hook.ops if target and op in target.forbidden}
+    for operator in sorted({*unlisted, *read.unresolved, *hooked}):
+        read = inspection.as_read if operator in inspection.judged_ops else inspection
         kind: FindingKind
         if target and operator in target.forbidden:
             kind, message = "forbidden", f"{operator} is forbidden by {name}. {target.forbidden[operator]}"
@@ -44,7 +49,7 @@ def operator_findings(
             operator,
             tuple(dict.fromkeys(places)),
             () if native else criteria.apis(operator),
-            _MOBILE_LIST if (kind, operator) == ("unrecognised", "prim::Constant") else None,
+            _MOBILE_LIST if kind == "unrecognised" and is_mobile and operator in INSTRUCTIONS else None,
             methods=methods,
             alternatives=criteria.alternatives(operator),
         )

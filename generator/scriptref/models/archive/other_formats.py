@@ -64,6 +64,8 @@ def kind_by_records(names: Collection[str]) -> str | None:
     if "data.pkl" in names and "constants.pkl" not in names and not has_code:
         return _TORCH_SAVE
     if "data.pkl" not in names and "constants.pkl" not in names:
+        if {"version", ".data/version"} & set(names):
+            return "an archive of torch's with no model in it, as a torch.jit.save that fails leaves behind"
         return "a zip archive, but not a saved TorchScript model; if it holds one, unpack it first"
     return None
 
