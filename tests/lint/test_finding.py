@@ -332,3 +332,14 @@ def test_a_model_that_is_ok_only_as_it_was_tried_gets_a_note(report, forward):
     found = report(f"class Net(nn.Module):\n{indent(methods, '    ')}\n")
     assert found.ok
     assert "In eval mode or on a second call" in found.notes[0]
+
+
+@pytest.mark.pinned
+@pytest.mark.parametrize(
+    ("mask", "entry"),
+    [("(x > 0) & self.training", "syntax.bitwise"), ("torch.where(x > 0, True, False)", "torch.where")],
+)
+def test_a_mask_that_a_python_bool_turns_into_ints_is_named(report, mask, entry):
+    found = report(f"class Net(nn.Module):\n    def forward(self, x):\n        return x[{mask}]\n")
+    (finding,) = found.findings
+    assert (finding.severity, finding.entry) == ("error", entry)

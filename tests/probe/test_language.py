@@ -18,6 +18,7 @@ pytestmark = pytest.mark.pinned
 TRAPS = [
     ("syntax.boolean", "scale or 0.125", "0.5000", "[0., 1., 2.]", "scaled-or float"),
     ("syntax.boolean", "scale and 0.125", "0.1250", "[0., 1., 2.]", "scaled-and float"),
+    ("syntax.bitwise", "mask & flag", "[True, False, True]", "[1, 0, 1]", "bitand tensor-bool bool"),
     ("builtins.isinstance", "torch.LongTensor", "False", "True", "isinstance tensor-float LongTensor"),
     ("builtins.isinstance", "nn.Parameter", "False", "True", "isinstance tensor-float Parameter"),
     ("builtins.isinstance", "x.shape, tuple", "True", "False", "isinstance shape tuple"),

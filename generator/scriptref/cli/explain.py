@@ -83,7 +83,7 @@ def _read(given: str) -> str:
 
 
 def _paragraphs(found: Explanation, catalog: Catalog) -> Iterator[str]:
-    if place := found.location:
+    if (place := found.location) and (place.file or place.text):
         yield f"{place.file or '<string>'}:{place.line or '?'}: {place.text.strip()}".rstrip(": ")
     if not found.matches:
         yield f"{_UNKNOWN} If you gave a part of it, try the whole, or run `scriptref lint` on the model."

@@ -82,6 +82,20 @@ def _list_of_bools(node: ast.AST, scope: Scope) -> Trap | None:
 
 
 @_CHECKS.append
+def _mask_and_flag(node: ast.AST, scope: Scope) -> Trap | None:
+    match node:
+        case ast.BinOp(_, ast.BitAnd() | ast.BitOr() | ast.BitXor(), flag):
+            entry, flags = "syntax.bitwise", [flag]
+        case ast.Call(function, [_, *flags]) if scope.value(function) is torch.where:
+            entry = "torch.where"
+        case _:
+            return None
+    if torch.bool in scope.seen(node).dtypes and any(scope.type(each) == BOOL for each in flags):
+        return entry, "scripted, the Python bool makes this an int64 tensor, and not a mask"
+    return None
+
+
+@_CHECKS.append
 def _rounding(node: ast.AST, scope: Scope) -> Trap | None:
     message = "scripted, the float is rounded to float32 on its way into a float64 tensor"
     match node:

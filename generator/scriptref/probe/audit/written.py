@@ -47,6 +47,7 @@ def cases(name: str, api: Api, work: Session) -> Iterator[Case]:
                 )
                 yield from _other_types(row, varied, work)
                 yield from _wide_values(row, dict(call.variables()), whole)
+                yield from _on_masks(row, dict(call.variables()))
         if signature.returns == "Tensor" and (row := _row(plain, known)):
             inputs = {key: _RANDOM.sub(_KINKS, value) for key, value in row.inputs.items()}
             yield from repeated(structs.replace(row, inputs=inputs), work)
@@ -133,6 +134,15 @@ def _wide_values(row: DifferenceRow, variables: Mapping[str, str], whole: Call) 
         inputs |= {name: re.sub(r"[\d.]+", number, inputs[name]) for name in numeric[-1:]}
         code = f"{row.code[:-1]}, dtype=torch.{dtype})" if takes_dtype else row.code
         yield Case(structs.replace(row, code=code, inputs=inputs), f"wide {dtype}", is_call=True)
+
+
+def _on_masks(row: DifferenceRow, variables: Mapping[str, str]) -> Iterator[Case]:
+    """The call on bool tensors, with a bool for each number. The compiler passes that on as an int."""
+    flags = {name: "True" for name, shown in variables.items() if "Number" in shown and "List" not in shown}
+    masks = {name: f"({row.inputs[name]}) == 0" for name, shown in variables.items() if shown == "Tensor"}
+    if flags and masks:
+        label = f"masks {row.api.rpartition('.')[2]}"
+        yield Case(structs.replace(row, inputs=row.inputs | flags | masks), label, is_call=True)
 
 
 def repeated(row: DifferenceRow, work: Session) -> Iterator[Case]:
