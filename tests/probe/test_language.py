@@ -18,7 +18,6 @@ pytestmark = pytest.mark.pinned
 TRAPS = [
     ("syntax.boolean", "scale or 0.125", "0.5000", "[0., 1., 2.]", "scaled-or float"),
     ("syntax.boolean", "scale and 0.125", "0.1250", "[0., 1., 2.]", "scaled-and float"),
-    ("syntax.bitwise", "mask & flag", "[True, False, True]", "[1, 0, 1]", "bitand tensor-bool bool"),
     ("builtins.isinstance", "torch.LongTensor", "False", "True", "isinstance tensor-float LongTensor"),
     ("builtins.isinstance", "nn.Parameter", "False", "True", "isinstance tensor-float Parameter"),
     ("builtins.isinstance", "x.shape, tuple", "True", "False", "isinstance shape tuple"),
@@ -58,11 +57,19 @@ def test_an_ordinary_use_that_is_rejected_is_a_limit_with_a_cure(catalog, name, 
     assert found.weight == "limit" and found.message and found.rewrite
 
 
+@pytest.mark.parametrize("name", ["syntax.bitwise", "torch.where", "torch.Tensor.where", "torch.bitwise_xor"])
+def test_a_python_bool_that_turns_a_mask_into_ints_is_a_trap(catalog, name):
+    [found] = [each for each in catalog.apis[name].differences if each.script == "tensor([1, 0, 1])"]
+    assert (found.weight, found.eager) == ("trap", "tensor([True, False, True])")
+
+
 def test_the_audit_finds_them_again_without_their_rows(catalog, tmp_path):
     wanted = {(case[0], f"wrong_value {case[-1]}") for case in TRAPS}
     wanted |= {(case[0], f"rejected {case[-1]}") for case in LIMITS}
     wanted |= {("torch.nn.functional.hardtanh", "wrong_value gradient")}
     wanted |= {("torch.full", "different_type argument Number bool fill_value")}
+    wanted |= {("syntax.bitwise", "different_type bitand tensor-bool bool")}
+    wanted |= {("torch.Tensor.where", "different_type masks where")}
     # A row counts only while its API's entry shows it.
     bare = {name: structs.replace(catalog.apis[name], differences=(), conditions=()) for name, _ in wanted}
     audit = host.call(requests.audit, AuditRequest(load_config(folder=tmp_path), bare))
