@@ -59,7 +59,7 @@
   const UNDERLINE = /^[ \t]*~+[ \t]*$/;
   const FILE = /^(?:Serialized)?[ \t]*File "(.*)", line (\d+)(?:, in (\S+))?[ \t]*$/;
   const CALLER = /^\s*'(.+)' is being compiled since it was called from '(.+)'\s*$/;
-  const INNER_RAISED = /^(?:\w+\.)*\w*(?:Error|Exception): /;
+  const INNER_RAISED = /^[ \t]*(?:\w+\.)*\w*(?:Error|Exception): /;
   const OVERLOAD = /^(?:\w+::)?[\w.]+\(.*\) -> .*:$/;
   const ASIDES = /^ *(?:The original call is|Here are some suggestions|Could not find any)/;
   const LIBRARY = new RegExp(

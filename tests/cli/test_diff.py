@@ -105,7 +105,7 @@ def test_two_target_files_are_compared_as_they_are_spelled_out(scriptref, tmp_pa
         "  aten::add_ is no longer listed, was allowed",
         "  devices loses `cuda`; this may refuse models that passed",
     ]
-    assert "a.toml: a target file can be compared only" in scriptref("diff", "a.toml", "2.4").stderr
+    assert "2.4: is not a target file" in scriptref("diff", "a.toml", "2.4").stderr
 
 
 def test_lists_of_operators_are_compared_as_targets(scriptref, tmp_path):

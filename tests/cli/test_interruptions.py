@@ -174,9 +174,9 @@ def test_a_temporary_folder_that_takes_no_more_is_named(tmp_path, small_file, co
     (tmp_path / "tmp").mkdir()
     (tmp_path / "scriptref.toml").write_text("stdlib = false")
     arguments = ["--catalog", small_file] * (command == "build")
-    status, message = run(
-        tmp_path, command, *arguments, env={"TMPDIR": str(tmp_path / "tmp")}, preexec_fn=limit_files(4096)
-    )
+    # A catalog that another test has cached would need no temporary folder.
+    env = {"TMPDIR": str(tmp_path / "tmp"), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    status, message = run(tmp_path, command, *arguments, env=env, preexec_fn=limit_files(4096))
     assert (status, message.count("\n")) == (2, 1)
     assert message.startswith(f"scriptref: error: {tmp_path / 'tmp'}: the temporary folder ")
     assert list((tmp_path / "tmp").iterdir()) == []

@@ -269,7 +269,7 @@ def test_a_forbidden_operator_in_a_state_hook_is_refused_by_a_runtime_that_reads
     target = Target(allowed=(), forbidden={"aten::save": "Writes a file."}, reads="forward")
     (verdict,) = check([tmp_path / "model.pt"], target=target).models
     assert (verdict.ok, verdict.forbidden) == (False, ("aten::save",))
-    assert "state hook" in verdict.findings[0].message
+    assert "__setstate__" in verdict.findings[0].message
 
 
 def test_a_golden_file_says_which_keys_of_the_target_it_cannot_answer(tmp_path):
