@@ -92,9 +92,11 @@ class SiteBuilder:
 @contextmanager
 def open_site(title: str, template_folders: list[Path]) -> Iterator[SiteBuilder]:
     # The collector would walk the catalog again and again, and copy it into every forked process.
+    # Frozen afterwards, it isn't walked at exit either.
     gc.disable()
     with ExitStack() as stack, patch_docutils(), docutils_namespace():
         stack.callback(gc.enable)
+        stack.callback(gc.freeze)
         scratch = stack.enter_context(scratch_folder())
         stack.enter_context(_no_orphans())
         stack.enter_context(_full_disk_as_itself())
