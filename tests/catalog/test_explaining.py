@@ -68,6 +68,7 @@ BODIES = {
     "return (1, 2).index(2)": None,
     "return hasattr(t, 'shape')": "types.isinstance",
     "return torch.tensor([(0.5, 1.0)])": "types.list-or-tuple",
+    "raise NotImplemented": "control.try",
     "return t.qscheme()": "torch.Tensor.qscheme",
     "n = len(t)\nreturn t @ t": None,
     "raise ValueError('the batch is too small')": None,

@@ -41,7 +41,9 @@ def test_every_shipped_topic_holds_and_is_in_one_chapter(catalog):
 def test_topics_say_nothing_of_this_machine_or_of_each_other(catalog):
     assert catalog.topics["libraries.random"].eager.startswith("tensor([[0.8444,")
     for name, topic in catalog.topics.items():
-        assert not re.search(r'File "(?!"|example\.py|\.\.\./|<string>|code/)|0x[0-9a-f]{6}', topic.error), name
+        assert not re.search(r'File "(?!"|example\.py|\.\.\./|<string>|code/)|0x[0-9a-f]{6}', topic.error), (
+            name
+        )
         for line in re.findall(r'File "example\.py".*\n(?:.*\n)*?(.*)\n *~+ <--- HERE', topic.error):
             assert line.strip() in topic.code, name
 

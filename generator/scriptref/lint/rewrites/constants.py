@@ -20,7 +20,7 @@ from scriptref.lint.rewrites.writing import (
     rewrite,
     self_attribute,
 )
-from scriptref.lint.sources import UserFile, bound_names, reads
+from scriptref.lint.sources import UserFile, bound_names, own_expressions, reads
 from scriptref.lint.values import is_writable, type_of
 
 
@@ -95,6 +95,20 @@ def _is_only_read(source: UserFile, name: str) -> bool:
         isinstance(each, ast.Attribute) or isinstance(getattr(each, "ctx", None), ast.Store)
         for each in parents
     )
+
+
+@rewrite
+def keep_class_name(fault: Fault, scope: Scope) -> Edits:
+    """`self.__class__.__name__`, as messages have it, becomes an attribute that `__init__` sets."""
+    source, cls = fault.source, owner(scope)
+    written = ("self.__class__.__name__", "type(self).__name__")
+    uses = [each for each in own_expressions(fault.statement) if ast.unparse(each) in written]
+    if cls and uses:
+        edits: list[Edit] = [Replace(source, each, "self._class_name") for each in uses]
+        if not hasattr(scope.module, "_class_name"):
+            edits.append(in_constructor(source, cls, f"self._class_name = {written[1]}"))
+        if getattr(scope.module, "_class_name", name := type(scope.module).__name__) == name:
+            yield edits
 
 
 @rewrite

@@ -1,8 +1,10 @@
-"""Loops in place of comprehensions, sums and zips that the compiler refuses."""
+"""Comprehensions, sums and loops that the compiler refuses, written so that it takes them."""
 
 import ast
 from textwrap import indent
 from typing import NamedTuple
+
+from torch import nn
 
 from scriptref.lint.evidence import Scope
 from scriptref.lint.faults import Fault
@@ -18,8 +20,11 @@ from scriptref.lint.rewrites.writing import (
     self_attribute,
     unused_name,
 )
-from scriptref.lint.sources import UserFile, bound_names
+from scriptref.lint.sources import UserFile, bound_names, reads
+from scriptref.lint.trees import rebuilt
 from scriptref.lint.values import TENSOR
+
+_MOST_UNROLLED = 8
 
 
 @rewrite
@@ -57,6 +62,32 @@ def loop_for_sum(fault: Fault, scope: Scope) -> Edits:
                     Insert(source, fault.statement, f"{total} = torch.tensor(0)\n{loop}"),
                     Replace(source, node, total),
                 ]
+
+
+@rewrite
+def unroll_modules(fault: Fault, scope: Scope) -> Edits:
+    """A short loop over `[self.first, self.second]` is written out, since modules can't be in a list."""
+    source, loop = fault.source, fault.source.around(fault.node, ast.For)
+    if not loop or not isinstance(loop.iter, ast.List | ast.Tuple) or loop.orelse or "#" in source.text(loop):
+        return
+    names = [ast.unparse(each) for each in getattr(loop.target, "elts", [loop.target])]
+    rounds = [getattr(each, "elts", []) if len(names) > 1 else [each] for each in loop.iter.elts]
+    inside = set(ast.walk(loop))
+    if (
+        any(len(items) != len(names) for items in rounds)
+        or not all(isinstance(scope.value(item), nn.Module) for items in rounds for item in items)
+        or len(rounds) * len(loop.body) > _MOST_UNROLLED
+        or any(hasattr(each, "body") or bound_names(each) & set(names) for each in loop.body)
+        or any(isinstance(each, ast.Break | ast.Continue | ast.Lambda) for each in inside)
+        or any(each.id in names and each not in inside for each in reads(scope.definition.node))
+    ):
+        return
+
+    def written(statement: ast.stmt, items: list[ast.expr]) -> str:
+        given = dict(zip(names, items, strict=True))
+        return ast.unparse(rebuilt(statement, lambda old, new: given.get(getattr(old, "id", ""), new)))
+
+    yield [Replace(source, loop, "\n".join(written(each, items) for items in rounds for each in loop.body))]
 
 
 @rewrite

@@ -16,6 +16,7 @@ from scriptref.lint.faults import Fault
 from scriptref.lint.fixing.edits import Replace
 from scriptref.lint.rewrites.writing import Edits, code, near, operand, rewrite, spelled
 from scriptref.lint.trees import expression, rebuilt
+from scriptref.lint.values import TENSOR
 
 _KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 _Holes = dict[str, Any]
@@ -172,3 +173,13 @@ def torch_keywords(fault: Fault, scope: Scope) -> Edits:
     if "requires_grad unknown" in fault.said and (flag := given.pop("requires_grad", None)):
         plain = _call_with(fault, call, [f"{name}={value}" for name, value in given.items()])
         yield [Replace(fault.source, call, plain if flag == "False" else f"{plain}.requires_grad_({flag})")]
+
+
+@rewrite
+def set_requires_grad(fault: Fault, scope: Scope) -> Edits:
+    """`x.requires_grad = False` becomes `x.requires_grad_(False)`."""
+    source = fault.source
+    match fault.statement:
+        case ast.Assign([ast.Attribute(tensor, "requires_grad")], flag) if scope.type(tensor) == TENSOR:
+            text = f"{operand(source, tensor)}.requires_grad_({code(source, flag)})"
+            yield [Replace(source, fault.statement, text)]
