@@ -82,6 +82,7 @@ def test_new_schemas_of_a_shipped_library_reach_the_catalog(project, hosts, monk
     assert len(hosts) == 1
 
 
+@pytest.mark.pinned
 def test_whatever_a_users_code_reads_is_watched(project, monkeypatch):
     library = """
         import importlib.metadata, os, shutil, tempfile

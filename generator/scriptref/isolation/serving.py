@@ -10,6 +10,7 @@ import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO
 
 from scriptref.errors import InputError, InternalError
@@ -76,6 +77,9 @@ def _send(message: Message) -> None:
 def _end_with_caller(descriptor: int, scratch: str) -> None:
     """Clear up after a caller that was killed before it could."""
     os.read(descriptor, 1)
+    # The job goes on meanwhile, and would make new folders for the workers that replace the killed ones.
+    with suppress(OSError):
+        scratch = str(Path(scratch).rename(f"{scratch}-left"))
     kill_descendants(os.getpid())
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(1)
