@@ -141,18 +141,21 @@ TRAP = """
     """
 
 
+@pytest.mark.pinned
 def test_a_wrong_result_is_traced_to_its_line(report):
     found = report(TRAP, "f", "(torch.ones(2), 0.5)")
     assert errors(found) == [("y = y * (scale or 0.125)", "control.and-or")]
     assert (found.ok, found.findings[0].stage) == (False, "result")
 
 
+@pytest.mark.pinned
 def test_a_trap_that_the_inputs_do_not_spring_is_a_warning(report):
     found = report(TRAP, "f", "(torch.ones(2), 1.0)")
     assert found.ok
     assert [(each.severity, each.entry) for each in found.findings] == [("warning", "control.and-or")]
 
 
+@pytest.mark.pinned
 def test_or_between_bools_is_no_trap(report):
     assert not report(
         "def f(x, a: bool):\n    return x * (a or x.dim() > 1)", "f", "(torch.ones(2), False)"
@@ -321,6 +324,7 @@ def test_each_variable_that_a_branch_leaves_unset_is_found(report):
     assert sorted(each.message.split()[0] for each in found.findings) == ["columns", "rows"]
 
 
+@pytest.mark.pinned
 @pytest.mark.parametrize(
     "forward",
     ["return x if self.training else x * (len(x) or 7)", "n = len(self.b)\nself.a.append(1)\nreturn x * n"],
