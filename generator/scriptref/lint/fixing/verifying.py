@@ -43,7 +43,9 @@ class Behaviour:
         """A call that the old code raised on proves nothing either way."""
         if list(_state(subject.model)) != self._keys:
             return False
-        for old, new in zip(self._calls, list(self._run(subject, scripted)), strict=not scripted):
+        # The last call, on large values, is made only in Python.
+        calls = self._calls[:-1] if scripted else self._calls
+        for old, new in zip(calls, list(self._run(subject, scripted)), strict=True):
             if old and not new:
                 return False
             if old and new:

@@ -13,12 +13,12 @@ from scriptref.lint.finding.standing_in import is_condition, variable_in
 from scriptref.lint.fixing.edits import Edit, Insert, Replace
 from scriptref.lint.rewrites.writing import (
     Edits,
-    assignments,
     can_precede,
     code,
     in_class,
     in_constructor,
     is_set_only_at_first,
+    is_settled_by,
     methods,
     near,
     operand,
@@ -196,10 +196,7 @@ def decide_setting(fault: Fault, scope: Scope) -> Edits:
         attribute, flag = _setting(test, scope)
         if not attribute or hasattr(scope.module, flag) or source.attributes[flag]:
             continue
-        is_always_set = any(
-            each in constructor.body for each in assignments(constructor, f"self.{attribute}")
-        )
-        if is_always_set and is_set_only_at_first(source, attribute) and _is_only_tested(source, attribute):
+        if is_settled_by(source, constructor, attribute) and _is_only_tested(source, attribute):
             outcome = code(source, test)
             if self_attribute(test) or outcome.startswith("len("):
                 outcome = f"bool({outcome})"

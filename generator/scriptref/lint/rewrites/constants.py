@@ -103,12 +103,14 @@ def keep_class_name(fault: Fault, scope: Scope) -> Edits:
     source, cls = fault.source, owner(scope)
     written = ("self.__class__.__name__", "type(self).__name__")
     uses = [each for each in own_expressions(fault.statement) if ast.unparse(each) in written]
-    if cls and uses:
-        edits: list[Edit] = [Replace(source, each, "self._class_name") for each in uses]
-        if not hasattr(scope.module, "_class_name"):
-            edits.append(in_constructor(source, cls, f"self._class_name = {written[1]}"))
-        if getattr(scope.module, "_class_name", name := type(scope.module).__name__) == name:
-            yield edits
+    if not cls or not uses:
+        return
+    edits: list[Edit] = [Replace(source, each, "self._class_name") for each in uses]
+    kept = getattr(scope.module, "_class_name", UNKNOWN)
+    if kept is UNKNOWN:
+        yield [*edits, in_constructor(source, cls, "self._class_name = type(self).__name__")]
+    elif kept == type(scope.module).__name__:
+        yield edits
 
 
 @rewrite

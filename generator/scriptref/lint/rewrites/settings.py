@@ -16,7 +16,7 @@ from scriptref.lint.rewrites.writing import (
     can_precede,
     code,
     in_constructor,
-    is_set_only_at_first,
+    is_settled_by,
     methods,
     owner,
     rewrite,
@@ -35,14 +35,13 @@ def copy_setting(fault: Fault, scope: Scope) -> Edits:
     field = _field(read)
     if not constructor or not field or not isinstance(read, ast.expr) or not is_constant(scope.value(read)):
         return
-    is_always_set = any(each in constructor.body for each in assignments(constructor, ast.unparse(holder)))
     is_changed = any(
         _field(each) == field
         and not isinstance(getattr(each, "ctx", None), ast.Load)
         and not self_attribute(each)
         for each in source.parents
     )
-    if is_changed or not is_always_set or not is_set_only_at_first(source, holder.attr):
+    if is_changed or not is_settled_by(source, constructor, holder.attr):
         return
     if not _is_always_there(read, scope.value(holder), cls, source):
         return

@@ -166,6 +166,12 @@ def is_set_only_at_first(source: UserFile, name: str) -> bool:
     return True
 
 
+def is_settled_by(source: UserFile, constructor: ast.FunctionDef, name: str) -> bool:
+    """Whether `__init__` sets an attribute in every configuration, and only constructors ever do."""
+    is_always_set = any(each in constructor.body for each in assignments(constructor, f"self.{name}"))
+    return is_always_set and is_set_only_at_first(source, name)
+
+
 def first_statement(node: ast.ClassDef | ast.FunctionDef) -> ast.stmt:
     """The first after the docstring."""
     return node.body[min(ast.get_docstring(node) is not None, len(node.body) - 1)]
