@@ -1,7 +1,6 @@
 """Script probes as files of their own. Runs in a host: a fork of pytest would hang on torch's threads."""
 
 import io
-import re
 import sys
 from dataclasses import dataclass
 from types import ModuleType
@@ -41,12 +40,6 @@ def replay(file, _):
         loaded = compat.load(io.BytesIO(saved.getvalue()))
     except Exception as error:
         return Refused(stage, str(error))
-    return operators_in(getattr(loaded if is_module else scripted, "inlined_graph", ""))
-
-
-def operators_in(graph):
-    """Read from the printed graph, so that a fault in the product's own walk can't hide itself."""
-    main = str(graph).split("\nwith ")[0]
-    return tuple(
-        sorted(set(re.findall(r"^ .*?= (\w+::\w+)[(\[]", re.sub(r"(::fork)_\d+", r"\1", main), re.M)))
-    )
+    # The catalog reads the printed graph. This walks it, so that a fault in either can't hide itself.
+    graph = getattr(loaded if is_module else scripted, "inlined_graph", None)
+    return tuple(sorted(compat.node_kinds(graph))) if graph else ()

@@ -72,6 +72,19 @@ def node_kinds(block: Any) -> set[str]:
     return kinds
 
 
+def graph_kinds(graph: Any) -> set[str]:
+    """`node_kinds` of a whole graph, five times sooner: the printed graph says which kinds to ask about.
+
+    The text has a number after the kind of a node with a subgraph, and no kind for a call into Python.
+    """
+    printed = set(re.findall(r" = (\w+::\w+)", graph.str(False)))
+    numbered = (found[1] for name in printed if (found := re.fullmatch(r"(.+::.+)_\d+", name)))
+    return {name for name in ("prim::PythonOp", *printed, *numbered) if graph.findNode(name) is not None}
+
+
+NO_OPERATOR = "Unknown builtin op:"
+"""How the compiler starts to refuse a name that it takes for an operator, and has no overload of."""
+
 STUBS = {"_VariableFunctions.pyi": "", "_nn.pyi": "", "__init__.pyi": "TensorBase"}
 """The wheel's stubs in `torch/_C`, and the class in each that holds methods. Up to 2.1 it starts with `_`."""
 

@@ -116,8 +116,7 @@ def _saveable(source: str, function: Any) -> Compiled:
 
 def ops_of(function: Any) -> tuple[str, ...]:
     """The operators of a script function, method or module, with its calls inlined."""
-    graph = function.inlined_graph
-    return tuple(sorted(compat.node_kinds(graph)))
+    return tuple(sorted(compat.graph_kinds(function.inlined_graph)))
 
 
 def message_of(error: BaseException) -> str:

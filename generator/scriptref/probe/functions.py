@@ -143,6 +143,9 @@ def _guess(subject: Subject, compiler: Compiler) -> list[TriedCall]:
             # A class that failed to compile stays half defined, and later probes of it mean nothing.
             retire()
             return [(call, result)] * 2
+        if isinstance(result, Rejected) and not trials and result.message.startswith(compat.NO_OPERATOR):
+            # No argument can change that, and for each refusal torch searches all its names for a hint.
+            return [(call, result)] * 2
         if isinstance(result, Rejected) or eager.accepts(call):
             trials.append((call, result))
         if len(trials) == 2 and _fails_by_name(trials):
@@ -197,5 +200,4 @@ def _knows(shown: str, compiler: Compiler) -> bool:
 def _always_raises(call: Call, compiled: Compiled) -> bool:
     if call.statement == "raise" or "prim::RaiseException" not in compiled.ops:
         return False
-    graph = compiled.function.inlined_graph
-    return any(node.kind() == "prim::RaiseException" for node in graph.nodes())
+    return compiled.function.inlined_graph.findNode("prim::RaiseException", recurse=False) is not None
