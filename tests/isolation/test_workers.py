@@ -39,6 +39,17 @@ def test_a_job_that_doesnt_return_costs_only_itself():
     ]
 
 
+def test_a_lane_fills_each_worker_whatever_the_kinds_of_job():
+    with Workers(tuple, timeout=60) as workers:
+        lane = workers.lane(per_worker=3)
+        first = lane.map(lambda item, _: (item, os.getpid()), "ab")
+        second = lane.map(lambda item, _: (item.upper(), os.getpid()), "cd")
+        later, earlier = second.results(), first.results()
+    worker = dict([*earlier, *later])
+    assert list(worker) == ["a", "b", "C", "D"]
+    assert worker["a"] == worker["b"] == worker["C"] != worker["D"]
+
+
 def test_a_job_whose_worker_was_killed_once_is_tried_again(tmp_path):
     def killed_once():
         if not (tmp_path / "tried").exists():

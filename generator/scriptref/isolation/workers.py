@@ -68,14 +68,34 @@ class _Batch:
 class Pending(Generic[R]):
     """Jobs that were handed to the workers."""
 
-    _batches: list[_Batch]
+    _places: list[tuple[_Batch, int]]
     _advance: Callable[[], None]
 
     def results(self) -> list[R | Lost]:
         """Wait for them. Meanwhile, idle cores take the jobs that were handed over after these."""
-        while not all(batch.done for batch in self._batches):
-            self._advance()
-        return [result for batch in self._batches for result in batch.results]
+        for batch, index in self._places:
+            while len(batch.results) <= index:
+                self._advance()
+        return [batch.results[index] for batch, index in self._places]
+
+
+@dataclass(slots=True)
+class Lane(Generic[C]):
+    """Jobs in a row, of which each `per_worker` start in a new worker. Queue all before awaiting any."""
+
+    per_worker: int
+    _new_batch: Callable[[], _Batch]
+    _advance: Callable[[], None]
+    _last: _Batch | None = None
+
+    def map(self, job: Callable[[A, C], R], items: Iterable[A]) -> Pending[R]:
+        places = []
+        for item in items:
+            if not self._last or len(self._last.jobs) == self.per_worker:
+                self._last = self._new_batch()
+            places.append((self._last, len(self._last.jobs)))
+            self._last.jobs.append(partial(job, item))
+        return Pending(places, self._advance)
 
 
 class Workers(Generic[C]):
@@ -106,11 +126,16 @@ class Workers(Generic[C]):
 
         Each `per_worker` of them start in a new worker, so results don't depend on the scheduling.
         """
-        calls: list[Callable[[Any], Any]] = [partial(job, item) for item in items]
-        batches = [_Batch(calls[at : at + per_worker], tries) for at in range(0, len(calls), per_worker)]
-        self._batches += batches
-        self._waiting += batches
-        return Pending(batches, self._advance)
+        return self.lane(per_worker, tries).map(job, items)
+
+    def lane(self, per_worker: int, tries: int = 2) -> "Lane[C]":
+        """For several kinds of job that should share their workers, and so the caches that they warm."""
+        return Lane(per_worker, partial(self._new_batch, tries), self._advance)
+
+    def _new_batch(self, tries: int) -> _Batch:
+        self._batches.append(batch := _Batch([], tries))
+        self._waiting.append(batch)
+        return batch
 
     def _advance(self) -> None:
         while self._waiting and len(self._running) < min(os.cpu_count() or 1, MAX_WORKERS):

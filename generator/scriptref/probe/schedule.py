@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import repeat
 from typing import TypeVar
 
 import torch
@@ -11,11 +12,12 @@ from msgspec import structs
 from scriptref.catalog.records import Signature
 from scriptref.config.rows import FormRow, Row
 from scriptref.config.settings import Config
+from scriptref.config.tables import Tables
 from scriptref.errors import InputError
 from scriptref.isolation import dependencies
 from scriptref.isolation.host import Progress
 from scriptref.isolation.jobs import Lost
-from scriptref.isolation.workers import Pending, Workers
+from scriptref.isolation.workers import Lane, Pending, Workers
 from scriptref.probe import (
     alternatives,
     claims,
@@ -34,10 +36,9 @@ from scriptref.probe.session import Session, open_session
 R = TypeVar("R")
 SomeRow = TypeVar("SomeRow", bound=Row)
 
-# Jobs for each new worker. A worker starts with cold caches, so slow kinds of job get few workers.
-_MODULES_PER_WORKER = 200
-_FUNCTIONS_PER_WORKER = 800
-_ROWS_PER_WORKER = 400
+# A worker starts with cold caches, so it gets many jobs: as many as leave work for the other cores.
+_JOBS_PER_WORKER = 800
+_ROWS_PER_WORKER = 2000
 
 
 @dataclass(slots=True)
@@ -68,18 +69,17 @@ def observe_all(config: Config, progress: Progress) -> Observed:
     with Workers(partial(open_session, config), config.settings.timeout, progress) as workers:
         session, losses = workers.context, _Losses()
         tables = session.tables
-        # The slowest first, so that no core is left waiting at the end.
-        probed = [
-            (names, workers.map(_probe, names, per_worker)) for names, per_worker in _api_groups(session)
-        ]
-        tried_topics = workers.map(topics.observe, tables.topics, _ROWS_PER_WORKER)
-        tried_forms = workers.map(forms.observe, tables.forms, _ROWS_PER_WORKER)
+        # The longest batch first, so that no core is left waiting at the end.
+        lanes = _lanes_for_rows(workers, shared=config.tables == Tables())
+        tried_forms = next(lanes).map(forms.observe, tables.forms)
+        workarounds = next(lanes).map(claims.workaround, tables.workarounds)
+        rules = next(lanes).map(claims.rule, tables.rules)
+        rewritten = next(lanes).map(alternatives.observe, tables.alternatives)
         # A row that hangs costs its worker, and so the caches that the others have warmed.
         differing = sorted(tables.differences, key=lambda row: row.hangs)
-        differences = workers.map(claims.difference, differing, _ROWS_PER_WORKER)
-        workarounds = workers.map(claims.workaround, tables.workarounds, _ROWS_PER_WORKER)
-        rules = workers.map(claims.rule, tables.rules, _ROWS_PER_WORKER)
-        rewritten = workers.map(alternatives.observe, tables.alternatives, _ROWS_PER_WORKER)
+        differences = next(lanes).map(claims.difference, differing)
+        probed = [(names, workers.map(_probe, names, _JOBS_PER_WORKER)) for names in _api_groups(session)]
+        tried_topics = workers.map(topics.observe, tables.topics, _ROWS_PER_WORKER)
         # Alone in its worker, since a probe may import something that registers more operators.
         described = workers.map(_describe_build, [None], 1)
 
@@ -93,7 +93,7 @@ def observe_all(config: Config, progress: Progress) -> Observed:
             for name, seen in apis.items()
             if seen.signatures and _is_traced(name, session)
         }
-        traced = workers.map(_trace, traceable.items(), _ROWS_PER_WORKER)
+        traced = workers.map(_trace, traceable.items(), _JOBS_PER_WORKER)
         found = claims.with_fatal_differences(differing, differences.results(), workers)
         apis |= _with_traces({name: apis[name] for name in traceable}, traced, losses)
         names = _names(session)
@@ -126,19 +126,28 @@ def observe_all(config: Config, progress: Progress) -> Observed:
         )
 
 
-def _api_groups(session: Session) -> Iterator[tuple[list[str], int]]:
-    """A failing module or class costs its worker, so these stay apart from jobs that share warm caches."""
+def _api_groups(session: Session) -> list[list[str]]:
+    """Names that share workers.
+
+    torch's modules call its `functional`, which is then compiled only once. A failing module or class costs
+    its worker, so these stay apart from jobs that share warm caches.
+    """
     failing = {row.name for row in session.tables.unsupported_modules}
-    kinds = {
-        name: "spoiling" if name in failing or subject.kind == "class" else subject.kind
-        for name, subject in session.subjects.items()
-    }
-    for wanted, per_worker in (
-        (("module",), _MODULES_PER_WORKER),
-        (("spoiling",), _ROWS_PER_WORKER),
-        (("function", "method", "property"), _FUNCTIONS_PER_WORKER),
-    ):
-        yield [name for name, kind in kinds.items() if kind in wanted], per_worker
+    groups: dict[str, list[str]] = {"functional": [], "module": [], "spoiling": [], "other": []}
+    for name, subject in session.subjects.items():
+        if name in failing or subject.kind == "class":
+            groups["spoiling"].append(name)
+        elif subject.kind == "module":
+            groups["module"].append(name)
+        else:
+            groups["functional" if subject.namespace == "torch.nn.functional" else "other"].append(name)
+    return [groups["functional"] + groups["module"], groups["spoiling"], groups["other"]]
+
+
+def _lanes_for_rows(workers: Workers[Session], shared: bool) -> Iterator[Lane[Session]]:
+    """One for each table. A user's row may change torch's state, so no other table's rows follow it."""
+    new = partial(workers.lane, _ROWS_PER_WORKER)
+    return repeat(new()) if shared else iter(new, None)
 
 
 def _probe(name: str, session: Session) -> Observation:
