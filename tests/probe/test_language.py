@@ -33,6 +33,8 @@ TRAPS = [
     ("builtins.isinstance", "self.wide, Block", "True", "False", "subclassed-child"),
     ("builtins.hasattr", "'names'", "True", "False", "has-attribute set"),
     ("torch.Tensor.grad", "w.grad is None", "True", "False", "absent"),
+    ("syntax.augmented_assignment", "sizes += [a]", "[1, 7, 7]", "[1, 7]", "two-changes list-int add add"),
+    ("syntax.call", "def abs", "[1.]", "[0.]", "named-as-builtin abs"),
 ]
 LIMITS = [
     ("syntax.module_attribute", "self.z is not None", "refine"),
@@ -40,6 +42,7 @@ LIMITS = [
     ("builtins.isinstance", "isinstance(d, dict)", "isinstance dict dict"),
     ("builtins.slice", "else:\n        part = slice(", "slice-in-branch"),
     ("syntax.default_argument", "mask=None", "in-forward none"),
+    ("syntax.module_attribute", "scale: 'int'", "quoted"),
 ]
 
 
