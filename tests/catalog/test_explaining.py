@@ -65,7 +65,9 @@ BODIES = {
     "parts = ()\nfor row in t:\n    parts += (row,)": "types.tuple-length",
     "return torch.split(t, split_size_or_sections=2)": "functions.keyword-argument",
     "return torch.max(t, 0.5) if t.dim() > 5 else t": "types.wrong-argument",
-    "return (1, 2).index(2)": None,
+    "return ('a', 'b').count('a')": "types.tuple-method",
+    "if t.dim() > 5:\n    raise": "control.try",
+    "class Inner:\n    pass": "control.unsupported-syntax",
     "return hasattr(t, 'shape')": "types.isinstance",
     "return torch.tensor([(0.5, 1.0)])": "types.list-or-tuple",
     "raise NotImplemented": "control.try",
@@ -216,6 +218,16 @@ def test_a_converters_complaint_is_answered_with_the_operators(text, operators, 
 @pytest.mark.parametrize(("text", "first"), LOADING.items())
 def test_an_error_at_load_is_not_blamed_on_the_users_source(text, first, catalog):
     assert entries(text, catalog)[:1] == first
+
+
+@pytest.mark.parametrize(
+    ("file", "first"),
+    [("/site-packages/torch/jit/_trace.py", "tracing.outputs"), ("serve.py", "saving.any-argument")],
+)
+def test_the_tracer_is_blamed_only_if_it_was_running(file, first, catalog):
+    frames = f'Traceback (most recent call last):\n  File "{file}", line 9, in run\n    call(inputs)\n'
+    error = "RuntimeError: Tracer cannot infer type of {}\n:Dictionary inputs must have entries"
+    assert entries(frames + error, catalog)[0] == first
 
 
 def test_an_operators_fix_is_its_checked_rewrite(catalog):
