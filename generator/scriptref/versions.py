@@ -1,8 +1,10 @@
 """Releases: the `2.13` of `2.13.0+cpu`."""
 
 import re
+from functools import cache
 
 
+@cache
 def release_key(version: str) -> tuple[int, int]:
     """What orders releases, given a release or a whole version."""
     match = re.match(r"(\d+)\.(\d+)", version)

@@ -1,11 +1,11 @@
 """What each measured release had, kept as ranges of releases, one line for each API and each schema."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import groupby
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import msgspec
 
@@ -151,6 +151,25 @@ class History:
             {name: held(self.overloads.get(name, {})) for name in held(self.operators)},
             held(self.storages),
             topics=held(self.topics),
+        )
+
+    def varying(self) -> "History":
+        """This history, less the APIs and operators that are the same in every release."""
+        every = frozenset(self.versions)
+
+        def varies(*facts: Mapping[Any, Span]) -> bool:
+            return any(span != every for spans in facts for span in spans.values())
+
+        return replace(
+            self,
+            statuses={
+                name: spans for name, spans in self.statuses.items() if varies(spans, self.arguments[name])
+            },
+            operators={
+                name: span
+                for name, span in self.operators.items()
+                if span != every or varies(self.overloads[name])
+            },
         )
 
     def adding(self, snapshot: Snapshot) -> "History":

@@ -40,7 +40,7 @@ def with_releases(catalog: Catalog, history: History) -> Catalog:
 
 @cache
 def measured_releases(history: History) -> tuple[MeasuredRelease, ...]:
-    snapshots = [history.snapshot(release) for release in history.releases]
+    snapshots = list(map(history.varying().snapshot, history.releases))
     changes = [(), *map(diff_releases, snapshots, snapshots[1:])]
     return tuple(
         MeasuredRelease(

@@ -2,10 +2,10 @@
 
 import keyword
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal, Self
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from scriptref.catalog.records import Parameter, Signature
 from scriptref.probe.compiler import Compiled
@@ -16,8 +16,7 @@ from scriptref.script.types import parse_type
 _RESERVED = {"f", "x", "F", "torch", "math", "cmath", "Tensor"}
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(Struct, frozen=True):
     """The probe passes a parameter by keyword unless it is positional-only, and so proves its name too."""
 
     subject: Subject
@@ -38,7 +37,7 @@ class Call:
         return {each.name for each in self.parameters if each.kind in ("positional", "keyword_only")}
 
     def taking(self, parameters: Iterable[Parameter]) -> Self:
-        return replace(self, parameters=tuple(parameters))
+        return structs.replace(self, parameters=tuple(parameters))
 
     def without(self, is_dropped: Callable[[Parameter], bool]) -> Self:
         """Past a parameter that is left out, nothing can be reached by position."""
@@ -78,10 +77,7 @@ class Call:
         return probe_source(self.variables(), f"{body}:\n        pass" if self.statement == "with" else body)
 
     def signature(self, compiled: Compiled) -> Signature:
-        same = self.returns and parse_type(declared_type(self.returns)).erased() == parse_type(
-            compiled.returns
-        )
-        returns = self.returns if self.returns and same else compiled.returns
+        returns = _most_telling(self.returns, compiled.returns)
         callee = f"{self.receiver}.{self.subject.attribute}" if self.receiver else self.subject.written
         if self.subject.kind == "property":
             text = f"{callee}: {returns}"
@@ -97,6 +93,16 @@ class Call:
             return [f"{name}_0", f"{name}_1"]
         taken = keyword.iskeyword(name) or name == self.subject.written.partition(".")[0]
         return [f"{name}_" if taken or name in _RESERVED - ({"x"} if not self.receiver else set()) else name]
+
+
+@cache
+def _most_telling(declared: str | None, compiled: str) -> str:
+    """The type of a result as the schema has it, if that is the type that the compiler found."""
+    return (
+        declared
+        if declared and parse_type(declared_type(declared)).erased() == parse_type(compiled)
+        else compiled
+    )
 
 
 def literal_of(parameter: Parameter) -> str | None:

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 from msgspec import structs
@@ -116,4 +117,9 @@ def sides(row: WorkaroundRow, compiler: Compiler) -> tuple[Snippet, Snippet]:
 def _imports(code: str, prelude: str) -> tuple[str, ...]:
     """As much of the prelude as `code` uses."""
     used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
-    return tuple(imports_of(used, ast.parse(prelude).body))
+    return tuple(imports_of(used, _statements(prelude)))
+
+
+@cache
+def _statements(prelude: str) -> list[ast.stmt]:
+    return ast.parse(prelude).body

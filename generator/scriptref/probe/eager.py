@@ -3,8 +3,7 @@
 import ast
 import inspect
 import re
-from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -15,7 +14,7 @@ from msgspec import structs
 from torch.overrides import TorchFunctionMode
 
 from scriptref.probe import compat
-from scriptref.probe.calls import Call, by_position
+from scriptref.probe.calls import Call, by_position, literal_of
 from scriptref.probe.names import Subject, is_pythons
 from scriptref.probe.types import example_of
 from scriptref.script.types import parse_type
@@ -113,7 +112,13 @@ def _with_optional(call: Call, count: int) -> Call:
 
 
 def _signature(function: Any) -> inspect.Signature | None:
-    return _cached_signature(function) if inspect.isfunction(function) else _read_signature(function)
+    if inspect.isfunction(function):
+        return _cached_signature(function)
+    return (
+        None
+        if compat.is_native(function) and not getattr(function, "__text_signature__", None)
+        else _read_signature(function)
+    )
 
 
 def _read_signature(function: Any) -> inspect.Signature | None:
@@ -130,7 +135,8 @@ _cached_signature = cache(_read_signature)
 
 
 def _has_examples(call: Call) -> bool:
-    return all(example_of(shown) for _, shown in call.variables())
+    types = [each.type for each in call.parameters if not literal_of(each)]
+    return all(map(example_of, [call.receiver, *types] if call.receiver else types))
 
 
 def _example(shown: str) -> Any:
@@ -168,20 +174,23 @@ def signatures_of(subject: Subject) -> list[EagerSignature]:
         r"^\s*(?:\.\. \w+:: )?[\w.]+\((.*)\)(?: ->.*)?$",
         (subject.value.__doc__ or "").strip().partition("\n")[0],
     )
-    return [*_parsed(stubbed, skipped), *_parsed(documented, 0)]
+    parsed = [*(_parsed(text, skipped) for text in stubbed), *(_parsed(text, 0) for text in documented)]
+    return list(filter(None, parsed))
 
 
-def _parsed(parameter_lists: list[str], skipped: int) -> Iterator[EagerSignature]:
-    for text in parameter_lists:
-        with suppress(SyntaxError):
-            function = ast.parse(f"def f({text}): ...").body[0]
-            assert isinstance(function, ast.FunctionDef)
-            declared = function.args
-            yield EagerSignature(
-                tuple(each.arg for each in (*declared.posonlyargs, *declared.args))[skipped:],
-                tuple(each.arg for each in (*declared.args, *declared.kwonlyargs) if each.arg != "self"),
-                declared.vararg.arg if declared.vararg else None,
-            )
+@cache
+def _parsed(parameters: str, skipped: int) -> EagerSignature | None:
+    try:
+        function = ast.parse(f"def f({parameters}): ...").body[0]
+    except SyntaxError:
+        return None
+    assert isinstance(function, ast.FunctionDef)
+    declared = function.args
+    return EagerSignature(
+        tuple(each.arg for each in (*declared.posonlyargs, *declared.args))[skipped:],
+        tuple(each.arg for each in (*declared.args, *declared.kwonlyargs) if each.arg != "self"),
+        declared.vararg.arg if declared.vararg else None,
+    )
 
 
 @cache

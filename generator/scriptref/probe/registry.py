@@ -32,7 +32,9 @@ def _overloads() -> dict[str, tuple[Overload, ...]]:
 
 def schema_text(schema: object) -> str:
     """torch prints an alias set, `a|b`, in an order that changes between runs."""
-    return re.sub(r"[\w*]+(\|[\w*]+)+", lambda match: "|".join(sorted(match[0].split("|"))), str(schema))
+    return re.sub(
+        r"(?<=[( ])[\w*]+(\|[\w*]+)+", lambda match: "|".join(sorted(match[0].split("|"))), str(schema)
+    )
 
 
 def _entry_points() -> dict[str, EntryPoint]:

@@ -39,6 +39,8 @@ SomeRow = TypeVar("SomeRow", bound=Row)
 # A worker starts with cold caches, so it gets many jobs: as many as leave work for the other cores.
 _JOBS_PER_WORKER = 800
 _ROWS_PER_WORKER = 2000
+# Traces come last, when a long batch would leave the other cores idle.
+_TRACES_PER_WORKER = 320
 
 
 @dataclass(slots=True)
@@ -93,7 +95,7 @@ def observe_all(config: Config, progress: Progress) -> Observed:
             for name, seen in apis.items()
             if seen.signatures and _is_traced(name, session)
         }
-        traced = workers.map(_trace, traceable.items(), _JOBS_PER_WORKER)
+        traced = workers.map(_trace, traceable.items(), _TRACES_PER_WORKER)
         found = claims.with_fatal_differences(differing, differences.results(), workers)
         apis |= _with_traces({name: apis[name] for name in traceable}, traced, losses)
         names = _names(session)

@@ -53,7 +53,9 @@ def _searching_only_classes_with_overloads(original: Callable[..., Any], module:
     declared: Any = _jit_internal._overloaded_methods
     has_some = any(type(module).__name__ in classes for classes in declared.values())
     # The search reads every attribute, and a property of a user's module may raise.
-    return original(module, *rest) if has_some or not _is_torchs(module) else {}
+    return (
+        {} if not has_some and (_is_torchs(module) or _has_only_methods(module)) else original(module, *rest)
+    )
 
 
 def _not_warning_of_torchs_own_modules(original: Callable[..., Any], checker: Any, module: Any) -> None:
@@ -65,6 +67,14 @@ def _passing_without_sympy(original: Callable[..., Any], error: type, cond: Any,
     """`torch._check` imports all of SymPy to find that True is true."""
     if cond is not True:
         original(error, cond, message)
+
+
+def _has_only_methods(module: object) -> bool:
+    own = vars(type(module))
+    return type(module).__bases__ == (torch.nn.Module,) and all(
+        inspect.isfunction(own[name]) and not name.startswith("__")
+        for name in own.keys() - {"__module__", "__doc__", "__init__"}
+    )
 
 
 def _is_torchs(module: object) -> bool:

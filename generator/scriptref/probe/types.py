@@ -41,9 +41,15 @@ _EXAMPLES = {
 }
 
 
+_shown: dict[tuple[str, str, bool], str] = {}
+"""A few dozen types are met many thousands of times."""
+
+
 def shown_type(jit_type: Any, broadcasts: bool = False) -> str:
     """One of the compiler's types. A list that `broadcasts` can be given as one number."""
-    return str(_from_torch(jit_type, broadcasts))
+    if (key := (jit_type.str(), jit_type.annotation_str, broadcasts)) not in _shown:
+        _shown[key] = str(_from_torch(jit_type, broadcasts))
+    return _shown[key]
 
 
 def _from_torch(jit_type: Any, broadcasts: bool) -> Type:

@@ -61,5 +61,6 @@ def _default(written: str, default: str) -> str | None:
     ) or None
 
 
+@cache
 def _plain(written: str) -> Type:
     return parse_type(written).erased()

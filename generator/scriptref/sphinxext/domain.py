@@ -95,7 +95,7 @@ class ScriptrefDomain(Domain):
 
     def home(self, name: str) -> str | None:
         """The document that holds an entry: a generated page, or else the first that embeds it."""
-        return cast(str | None, self.data["homes"].get(name))
+        return cast("str | None", self.data["homes"].get(name))
 
     def clear_doc(self, docname: str) -> None:
         self.embedded.pop(docname, None)

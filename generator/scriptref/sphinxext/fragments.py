@@ -23,12 +23,17 @@ from scriptref.sphinxext.domain import ScriptrefDomain, domain_of
 
 
 class fragment(nodes.General, nodes.Element):
-    """It has `html` with placeholders for links, or the `key` of that in the book, until it is resolved."""
+    """It has `html` with placeholders for links, or the `key` of that in the book, until it is resolved.
+
+    Then it has the `html`, and the `docname` that its links start from.
+    """
 
 
 def write_html(writer: HTML5Translator, node: fragment) -> None:
     ids = "".join(f'<span id="{writer.attval(name)}"></span>' for name in node["ids"])
-    writer.body.append(f'{ids}<div class="scriptref">{node["html"]}</div>\n')
+    # Links are filled in here, since Sphinx writes pages in parallel but resolves them one by one.
+    html = links.fill(node["html"], _Urls(domain_of(writer.builder.env), node["docname"]).resolve)
+    writer.body.append(f'{ids}<div class="scriptref">{html}</div>\n')
     raise nodes.SkipNode
 
 
@@ -59,12 +64,14 @@ class ResolveFragments(SphinxPostTransform):
         for node in list(self.document.findall(fragment)):
             key = node.get("key")
             html = domain.source.book.fragments[key] if key else node["html"]
-            node["html"] = links.fill(html, urls.resolve)
             if urls.for_web:
+                node["html"], node["docname"] = html, self.env.docname
                 # Sphinx indexes a node's children, which `write_html` passes over.
                 node += nodes.Text(domain.source.book.words[key] if key else searchable_words(html))
             else:
-                content = to_nodes(node["html"], tables=domain.builder.format not in ("text", "man"))
+                content = to_nodes(
+                    links.fill(html, urls.resolve), tables=domain.builder.format not in ("text", "man")
+                )
                 node.replace_self(nodes.container("", *content, classes=["scriptref"]))
 
 

@@ -28,7 +28,7 @@ def with_topics(catalog: Catalog, observed: Observed) -> Catalog:
 
 def _explained(name: str, api: Api, rows: Sequence[ReasonRow], topics: Mapping[str, Topic]) -> Api:
     """The API keeps a workaround that it has, and an explanation too unless a row names it outright."""
-    fitting = [row for row in rows if re.search(row.message, api.message or "")]
+    fitting = [row for row in rows if not row.message or re.search(row.message, api.message or "")]
     if name.startswith(CUSTOM_PREFIXES):
         # These are a user's own, and what we say of `torch.*` isn't about them.
         fitting = [row for row in fitting if row.is_users]
