@@ -92,7 +92,7 @@ def release(session: nox.Session) -> None:
         [version] = session.posargs
         # Wheels before 2.3 were built against NumPy 1.
         numpy = "numpy<2" if version.split(".")[1] in ("0", "1", "2") else "numpy"
-        session.install(f"torch=={version}", numpy, ".")
+        session.install(f"torch=={version}", numpy, "einops", ".")
         catalogs = [f"build/releases/{version}.json"]
         # A stale table row is worth reading about, but the verdicts stand.
         session.run("scriptref", "catalog", "--out", catalogs[0], success_codes=[0, 1])

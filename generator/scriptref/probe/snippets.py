@@ -51,7 +51,7 @@ def _module_class(row: CodeRow, declared: str) -> str:
 
 def _module_ops(module: Any) -> tuple[str, ...]:
     """One with overloads, such as an LSTM, has no `forward` until a parent calls it."""
-    return ops_of(module) if hasattr(module, "inlined_graph") else ()
+    return ops_of(module) if hasattr(module, "forward") else ()
 
 
 @dataclass(frozen=True, slots=True)
