@@ -71,6 +71,10 @@ BODIES = {
     "return hasattr(t, 'shape')": "types.isinstance",
     "return torch.tensor([(0.5, 1.0)])": "types.list-or-tuple",
     "raise NotImplemented": "control.try",
+    "return (1, len(t)) in [(1, 2), (2, 1)]": "types.membership",
+    "return self.gains.pop('a', None)": "types.dict-default",
+    "with contextlib.nullcontext() if len(t) else torch.no_grad():\n    t = t + 1": "control.with",
+    "loss = 0\nfor row in t: loss += row.mean()\nreturn loss": "types.sum-from-zero",
     "return t.qscheme()": "torch.Tensor.qscheme",
     "n = len(t)\nreturn t @ t": None,
     "raise ValueError('the batch is too small')": None,
@@ -88,6 +92,44 @@ class Net(torch.nn.Module):
         self.mask, self.gains = None, dict(a=1.0)
     def forward(self, t):
         {}
+build, inputs = Net, lambda: (torch.ones(2, 3),)
+"""
+_NET = "class Net(nn.Module):\n    {}\n    def forward(self, t):\n        return {}\n"
+_BAG = """\
+class Bag:
+    def __init__(self, t):
+        self.t = t
+    def __getitem__(self, i: int):
+        return self.t[i]
+    def __rmul__(self, by: float):
+        return self.t * by
+    def __eq__(self, other: "Bag"):
+        return True
+"""
+_IGNORED = "@torch.jit.ignore\ndef count(t: torch.Tensor){}:\n    return len(t)\n"
+# Programs that fail as they run, or else when their `Net` is scripted.
+PROGRAMS = {
+    _NET.format("@torch.no_grad()", "F.relu(t)"): "functions.decorator-globals",
+    _IGNORED.format(" -> 'int'") + _NET.format("", "count(t)"): "modules.postponed-annotation",
+    _IGNORED.format("") + _NET.format("", "count(t)") + "torch.jit.script(Net())(torch.ones(1))": (
+        "types.return-annotation"
+    ),
+    _BAG + _NET.format("", "2.0 * Bag(t)"): "classes.special-method",
+    _BAG + _NET.format("", "Bag(t)[1:]"): "classes.special-method",
+    _BAG + _NET.format("", "Bag(t) != Bag(t)"): "classes.special-method",
+    _BAG + _NET.format("", "Bag(t).size"): "classes.class-variable",
+    "class Pair(NamedTuple):\n    a: int\n" + _NET.format("", "Pair(1)._asdict()"): "classes.record-method",
+    "def max(t, soft: bool):\n    return t\n"
+    + _NET.format("", "max(t, soft=True)"): "functions.named-as-builtin",
+    "@torch.jit.interface\nclass Step:\n    def run(self) -> int: ...\n": "modules.interface-method",
+    "torch.jit.freeze(nn.ReLU().eval())": "saving.freezing",
+    "torch.jit.freeze(torch.jit.script(nn.ReLU().eval()), ['encode'])": "saving.freezing",
+}
+PROGRAM = """\
+from typing import NamedTuple
+import torch, torch.nn.functional as F
+from torch import nn
+{}
 build, inputs = Net, lambda: (torch.ones(2, 3),)
 """
 CONVERTERS = {
@@ -140,8 +182,8 @@ STRANGERS = [
 
 def _traceback(path):
     sys.path.append(str(path.parent))
-    program = importlib.import_module(path.stem)
     try:
+        program = importlib.import_module(path.stem)
         round_trip(program.build())(*program.inputs())
     except Exception:
         return traceback.format_exc()
@@ -149,11 +191,14 @@ def _traceback(path):
 
 @pytest.fixture(scope="module")
 def tracebacks(tmp_path_factory):
-    """What Python really prints for each faulty model and each body."""
+    """What Python really prints for each faulty model, each body and each program."""
     paths = {name: FAULTY / f"{name}.py" for name in CAUSES}
     for index, body in enumerate(BODIES):
         paths[body] = tmp_path_factory.mktemp("net") / f"net{index}.py"
         paths[body].write_text(NET.format(body.replace("\n", "\n        ")))
+    for index, program in enumerate(PROGRAMS):
+        paths[program] = tmp_path_factory.mktemp("program") / f"program{index}.py"
+        paths[program].write_text(PROGRAM.format(program))
     return dict(zip(paths, in_forks([partial(_traceback, path) for path in paths.values()]), strict=True))
 
 
@@ -161,7 +206,7 @@ def entries(text, catalog):
     return [match.entry for match in explain(text, catalog)]
 
 
-@pytest.mark.parametrize(("case", "cause"), (CAUSES | BODIES).items())
+@pytest.mark.parametrize(("case", "cause"), (CAUSES | BODIES | PROGRAMS).items())
 def test_an_error_gets_its_cause_first_or_no_answer(case, cause, tracebacks, catalog):
     assert tracebacks[case]
     assert entries(tracebacks[case], catalog)[:1] == ([cause] if cause else [])
