@@ -35,6 +35,7 @@ TRAPS = [
     ("torch.Tensor.grad", "w.grad is None", "True", "False", "absent"),
     ("syntax.augmented_assignment", "sizes += [a]", "[1, 7, 7]", "[1, 7]", "two-changes list-int add add"),
     ("syntax.call", "def abs", "[1.]", "[0.]", "named-as-builtin abs"),
+    ("builtins.getattr", "'names', None", "False", "True", "attribute-or-default set"),
 ]
 LIMITS = [
     ("syntax.module_attribute", "self.z is not None", "refine"),
@@ -43,6 +44,8 @@ LIMITS = [
     ("builtins.slice", "else:\n        part = slice(", "slice-in-branch"),
     ("syntax.default_argument", "mask=None", "in-forward none"),
     ("syntax.module_attribute", "scale: 'int'", "quoted"),
+    ("syntax.in", "(a, a) in pairs", "own-element list-tuple"),
+    ("dict.get", "d.get('c', None)", "method-default none"),
 ]
 
 
@@ -66,12 +69,18 @@ def test_a_python_bool_that_turns_a_mask_into_ints_is_a_trap(catalog, name):
     assert (found.weight, found.eager) == ("trap", "tensor([True, False, True])")
 
 
+def test_a_mask_that_stays_bool_when_multiplied_by_one_is_a_trap(catalog):
+    [found] = [each for each in catalog.apis["syntax.multiply"].differences if "(x > 0) * 1" in each.code]
+    assert (found.weight, found.eager, found.script) == ("trap", "tensor([2, 0])", "tensor([True, False])")
+
+
 def test_the_audit_finds_them_again_without_their_rows(catalog, tmp_path):
     wanted = {(case[0], f"wrong_value {case[-1]}") for case in TRAPS}
     wanted |= {(case[0], f"rejected {case[-1]}") for case in LIMITS}
     wanted |= {("torch.nn.functional.hardtanh", "wrong_value gradient")}
     wanted |= {("torch.full", "different_type argument Number bool fill_value")}
     wanted |= {("syntax.bitwise", "different_type bitand tensor-bool bool")}
+    wanted |= {("syntax.multiply", "different_type neutral mask one")}
     wanted |= {("torch.Tensor.where", "different_type masks where")}
     # A row counts only while its API's entry shows it.
     bare = {name: structs.replace(catalog.apis[name], differences=(), conditions=()) for name, _ in wanted}

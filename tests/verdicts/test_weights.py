@@ -31,7 +31,8 @@ def test_an_api_has_the_gravest_weight_of_its_caveats(catalog):
         ("builtins.len", "edge"),
         ("builtins.float", "edge"),
         ("torch.zeros", "edge"),
-        ("syntax.multiply", None),
+        ("syntax.multiply", "trap"),
+        ("torch.relu", None),
     ],
 )
 def test_the_weight_tells_what_matters(catalog, name, weight):

@@ -1,7 +1,7 @@
 """Cases for each signature: on made-up values, and then as people write the call."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -77,9 +77,7 @@ def _other_types(row: DifferenceRow, variables: Mapping[str, str], work: Session
             if written.startswith("torch.tensor(") or given == "tuple-tensor":
                 changed = structs.replace(row, inputs=row.inputs | {name: written})
             else:
-                code = re.sub(rf"(?<=[(=, ]){name}(?=[,)])", written, row.code)
-                others = {key: each for key, each in row.inputs.items() if key != name}
-                changed = structs.replace(row, code=code, inputs=others)
+                changed = _written_out(row, {name: written})
             yield Case(changed, f"argument {wanted} {given} {name}", is_call=True)
 
 
@@ -90,7 +88,9 @@ def _spellings(value: Any, source: str) -> dict[str, str]:
             return {"int": str(int(value)), "tensor": f"torch.tensor({value})"}
         case int() | float():
             whole = max(int(value), 1) if isinstance(value, float) else value
-            other = {"int": str(whole)} if isinstance(value, float) else {"float": f"{value}.0"}
+            other = (
+                {"int": str(whole)} if isinstance(value, float) else {"float": f"{value}.0", "dims": "(0,)"}
+            )
             listed = {"list": f"[{value}]", "tuple": f"({value}, {value})"}
             return other | listed | {"bool": "True", "tensor": f"torch.tensor({value})"}
         case torch.Tensor():
@@ -143,6 +143,17 @@ def _on_masks(row: DifferenceRow, variables: Mapping[str, str]) -> Iterator[Case
     if flags and masks:
         label = f"masks {row.api.rpartition('.')[2]}"
         yield Case(structs.replace(row, inputs=row.inputs | flags | masks), label, is_call=True)
+        # The compiler drops an operation that it takes to change nothing, unless that would return an input.
+        for neutral in ("0", "1"):
+            computed = {name: f"({name} > 0)" for name in masks} | dict.fromkeys(flags, neutral)
+            yield Case(_written_out(row, computed, kept=masks), "neutral", is_call=True)
+
+
+def _written_out(row: DifferenceRow, written: Mapping[str, str], kept: Container[str] = ()) -> DifferenceRow:
+    """The call with code in place of some variables. Only those that are `kept` remain inputs."""
+    code = re.sub(r"(?<![\w.])\w+(?=[,)]|\.\w+\()", lambda name: written.get(name[0], name[0]), row.code)
+    inputs = {key: each for key, each in row.inputs.items() if key in kept or key not in written}
+    return structs.replace(row, code=code, inputs=inputs)
 
 
 def repeated(row: DifferenceRow, work: Session) -> Iterator[Case]:
