@@ -4,7 +4,7 @@ import importlib
 import inspect
 import io
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from functools import cache
 from types import SimpleNamespace
@@ -179,6 +179,13 @@ def is_native(function: object) -> bool:
 def op_infos() -> list[Any]:
     """The descriptions of operators that torch's own tests use. Importing them needs expecttest and NumPy."""
     return list(importlib.import_module("torch.testing._internal.common_methods_invocations").op_db)
+
+
+def op_samples(op: Any, dtype: torch.dtype) -> Iterable[Any]:
+    """An OpInfo's samples, always the same. `sample_inputs` takes far longer, seeking a test's name."""
+    importlib.import_module("torch.testing._internal.common_utils").set_rng_seed(0)
+    samples: Iterable[Any] = op.sample_inputs_func(op, "cpu", dtype, False)
+    return samples
 
 
 def fill_uninitialised_memory() -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from scriptref.config.rows import DifferenceRow
+from scriptref.probe import compat
 
 MAX_ELEMENTS = 600
 SAMPLES_BY_DTYPE = {torch.float32: 30, torch.int64: 5, torch.bool: 3, torch.complex64: 3}
@@ -47,8 +48,7 @@ def _samples(op: Any) -> Iterator[Any]:
     supported = op.supported_dtypes("cpu")
     for dtype, count in SAMPLES_BY_DTYPE.items():
         if dtype in supported:
-            torch.default_generator.manual_seed(0)
-            samples = list(itertools.islice(op.sample_inputs("cpu", dtype), 4 * count))
+            samples = list(itertools.islice(compat.op_samples(op, dtype), 4 * count))
             # Neighbouring samples are alike, so take them from all over the list.
             yield from samples[:: math.ceil(len(samples) / count) or 1]
 

@@ -24,7 +24,8 @@ from scriptref.probe.session import Session, open_session
 from scriptref.versions import release_of
 
 TIMEOUT = 120.0
-_VARIANTS_PER_WORKER = 120
+_VARIANTS_PER_WORKER = 30
+"""Few, since the Transformer's variants take as long as all others, and should be shared among the cores."""
 _IN_EVERY_MODEL = {"prim::Constant", "prim::GetAttr", "prim::ListConstruct", "prim::TupleConstruct"}
 
 
@@ -40,11 +41,13 @@ class _Tried:
 
 def search(request: AuditRequest, progress: Progress) -> ModuleAudit:
     with Workers(partial(open_session, request.config), TIMEOUT, progress) as workers:
-        found = workers.map(_working_variants, request.apis.items(), 20).results()
+        varied = workers.map(_working_variants, request.apis.items(), 20)
+        vouched = [row for row in workers.context.tables.forms if row.audited and row.api in request.apis]
+        renewing = workers.map(_renewed, vouched, _VARIANTS_PER_WORKER)
+        found = varied.results()
         every = [variant for each in found if not isinstance(each, Lost) for variant in each]
         outcomes = workers.map(_observe, every, _VARIANTS_PER_WORKER).results()
-        vouched = [row for row in workers.context.tables.forms if row.audited and row.api in request.apis]
-        renewed = workers.map(_renewed, vouched, _VARIANTS_PER_WORKER).results()
+        renewed = renewing.results()
     tried: dict[str, list[_Tried]] = {}
     lost = [
         f"{name} ({each.message})"
