@@ -7,10 +7,14 @@ from msgspec import structs
 
 from scriptref.catalog.records import Condition
 from scriptref.config.settings import load_config
+from scriptref.config.tables import shipped_tables
 from scriptref.isolation import host
-from scriptref.probe import requests
-from scriptref.probe.audit import grammar
+from scriptref.probe import names, requests
+from scriptref.probe.audit import grammar, written
 from scriptref.probe.audit.records import AuditRequest
+from scriptref.probe.compiler import Compiler
+from scriptref.probe.samples import Samples
+from scriptref.probe.session import Session
 
 pytestmark = pytest.mark.pinned
 
@@ -74,10 +78,19 @@ def test_a_mask_that_stays_bool_when_multiplied_by_one_is_a_trap(catalog):
     assert (found.weight, found.eager, found.script) == ("trap", "tensor([2, 0])", "tensor([True, False])")
 
 
+@pytest.mark.parametrize(
+    "name", ["functional.softplus", "functional.threshold", "Softplus", "Threshold", "ReLU6", "LPPool2d"]
+)
+def test_a_gradient_that_changes_once_optimised_is_shown_for_the_function_and_its_module(catalog, name):
+    [found] = [each for each in catalog.apis[f"torch.nn.{name}"].differences if "gradients" in each.script]
+    assert found.weight == "edge" and found.script.endswith("on call 3")
+
+
 def test_the_audit_finds_them_again_without_their_rows(catalog, tmp_path):
     wanted = {(case[0], f"wrong_value {case[-1]}") for case in TRAPS}
     wanted |= {(case[0], f"rejected {case[-1]}") for case in LIMITS}
     wanted |= {("torch.nn.functional.hardtanh", "wrong_value gradient")}
+    wanted |= {("torch.nn.functional.softplus", "wrong_value gradient")}
     wanted |= {("torch.full", "different_type argument Number bool fill_value")}
     wanted |= {("syntax.bitwise", "different_type bitand tensor-bool bool")}
     wanted |= {("syntax.multiply", "different_type neutral mask one")}
@@ -88,6 +101,17 @@ def test_the_audit_finds_them_again_without_their_rows(catalog, tmp_path):
     assert wanted - {(row.api, label) for row, _ in audit.findings for label in row.covers} == set()
     assert all(isinstance(found, Condition) or found.eager != found.script for _, found in audit.findings)
     assert "torch.nn.functional.hardtanh" in audit.bitten["bool-is-not-a-number"]
+
+
+@pytest.mark.filterwarnings("ignore:.has_.* is deprecated")
+def test_the_audit_gives_set_a_source_that_holds_the_whole_view(catalog):
+    """Otherwise it compares memory that nothing has filled, and now and then reports a difference."""
+    tables, compiler = shipped_tables(), Compiler()
+    subjects = {each.name: each for each in names.standard_library(tables)}
+    work = Session(compiler, Samples(tables, compiler), tables, subjects)
+    cases = written.cases("torch.Tensor.set_", catalog.apis["torch.Tensor.set_"], work)
+    sources = {case.row.inputs["source"] for case in cases if not case.label and "size" in case.row.inputs}
+    assert min(compiler.evaluate(each).numel() for each in sources) >= 5
 
 
 def test_every_template_is_about_a_usable_api(catalog):

@@ -53,6 +53,13 @@ def test_what_is_printed_is_part_of_the_result():
     assert (difference(eager, script), str(script)) == ("wrong_value", "prints '1.\\n'")
 
 
+@pytest.mark.parametrize(("error", "kind"), [(6e-5, None), (1e-2, "wrong_value"), (NAN, "wrong_value")])
+def test_beside_gradients_only_the_rounding_of_large_terms_is_forgiven(error, kind):
+    functions = (lambda x: x + 0, lambda x: x + tensor([0, 0, error]))
+    inputs = [float("inf"), 700, 0.5]
+    assert difference(*(run(each, [tensor(inputs, requires_grad=True)], True) for each in functions)) == kind
+
+
 def test_gradients_are_compared_where_asked_for():
     def both(gradients):
         functions = (lambda x: x * 2, lambda x: x + x.detach())

@@ -105,7 +105,20 @@ def difference(eager: Result, script: Result) -> DifferenceKind | None:
         map(_same_gradient, eager.gradients, script.gradients)
     ):
         return "wrong_value"
-    return _worst([compare(eager.value, script.value), compare(eager.printed, script.printed), *changed])
+    rounded = eager.gradients and _only_rounded(eager.value, script.value)
+    returned = None if rounded else compare(eager.value, script.value)
+    return _worst([returned, compare(eager.printed, script.printed), *changed])
+
+
+def _only_rounded(eager: object, script: object) -> bool:
+    """For gradients the executor may sum in another order, which shows where large terms cancel."""
+    if not (_is_tracked(eager) and _is_tracked(script) and eager.numel()):
+        return False
+    if (eager.shape, eager.dtype, eager.layout) != (script.shape, script.dtype, script.layout):
+        return False
+    first, second = _plain(eager), _plain(script)
+    largest = float(first.abs().nan_to_num(posinf=0).max())
+    return first.allclose(second, 0, 4 * torch.finfo(first.dtype).eps * largest, equal_nan=True)
 
 
 def _same_gradient(eager: torch.Tensor | None, script: torch.Tensor | None) -> bool:

@@ -27,7 +27,9 @@ def cases(name: str, api: Api, work: Session) -> Iterator[Case]:
     subject = work.subjects[name]
     for signature in api.signatures:
         whole = Call(subject, signature.parameters, subject.receiver)
-        if whole.probe() != signature.probe or not (found := work.samples.for_call(whole, SMALLEST_FIRST)):
+        # `set_` lengthens a storage that is too short for its view, with memory that nothing has filled.
+        shapes = SMALLEST_FIRST[2:] if "storage_offset" in whole.keywords else SMALLEST_FIRST
+        if whole.probe() != signature.probe or not (found := work.samples.for_call(whole, shapes)):
             continue
         least, values = found
         known = dict(zip((name for name, _ in least.variables()), values, strict=True))
