@@ -86,6 +86,12 @@ def test_a_gradient_that_changes_once_optimised_is_shown_for_the_function_and_it
     assert found.weight == "edge" and found.script.endswith("on call 3")
 
 
+@pytest.mark.parametrize("name", ["torch.matmul", "torch.Tensor.matmul", "syntax.matrix_multiply"])
+def test_the_lost_gradient_of_an_empty_product_is_an_edge_case(catalog, name):
+    [found] = catalog.apis[name].differences
+    assert (catalog.apis[name].weight, found.kind) == ("edge", "raises")
+
+
 def test_the_audit_finds_them_again_without_their_rows(catalog, tmp_path):
     wanted = {(case[0], f"wrong_value {case[-1]}") for case in TRAPS}
     wanted |= {(case[0], f"rejected {case[-1]}") for case in LIMITS}
