@@ -26,6 +26,7 @@ def usual_shapes(name: str, size: int = 2) -> Shapes:
     return [(size,) * rank for rank in ((5, 4, 3, 2, 1) if "3d" in name else (4, 3, 2, 1, 5))]
 
 
+@cache
 def with_shape(expression: str, shape: tuple[int, ...]) -> str:
     """`expression` with the variable `shape` written out."""
     lines = expression.strip().encode().splitlines(keepends=True)

@@ -6,12 +6,14 @@ a test replays every probe without them. Tried on 2.0 to 2.16.
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_origin
 
 import torch
 from torch import _jit_internal
-from torch.jit import _check, _recursive
+from torch.jit import _check, _recursive, annotations
+from torch.nn import Module
 
 from scriptref.probe import source_lines
 
@@ -21,7 +23,10 @@ def take() -> None:
     inspect.getsourcelines = source_lines.source_lines
     inspect.getsourcefile = source_lines.source_file
     _wrap(_recursive, "get_jit_def", _parsing_each_method_once)
-    _wrap(_recursive, "get_overload_annotations", _searching_only_classes_with_overloads)
+    for searching in (_recursive, _jit_internal):
+        vars(searching)["dir"] = _own_names
+    _wrap(_recursive, "get_class_properties", _searching_only_own_properties)
+    _wrap(annotations, "try_ann_to_type", _reading_basic_annotations_once)
     _wrap(_check.AttributeTypeIsSupportedChecker, "check", _not_warning_of_torchs_own_modules)
     _wrap(torch, "_check_with", _passing_without_sympy)
 
@@ -49,17 +54,52 @@ def _parsing_each_method_once(original: Callable[..., Any], method: Any, *names:
     return _trees[key]
 
 
-def _searching_only_classes_with_overloads(original: Callable[..., Any], module: Any, *rest: Any) -> Any:
-    declared: Any = _jit_internal._overloaded_methods
-    has_some = any(type(module).__name__ in classes for classes in declared.values())
-    # The search reads every attribute, and a property of a user's module may raise.
-    return (
-        {} if not has_some and (_is_torchs(module) or _has_only_methods(module)) else original(module, *rest)
-    )
+_INHERITED = frozenset(
+    name
+    for name, value in vars(Module).items()
+    if not isinstance(value, property) and not hasattr(value, "_torchscript_modifier")
+)
+
+
+def _own_names(subject: Any) -> list[str]:
+    """`dir`, less what is inherited from `Module`.
+
+    Scripting searches each module five times for properties and marked methods, and `Module` has none.
+    """
+    cls = subject if isinstance(subject, type) else type(subject)
+    if not issubclass(cls, Module) or cls.__dir__ is not Module.__dir__:
+        return dir(subject)
+    names = vars(Module).keys() - _INHERITED
+    names.update(*(vars(base) for base in cls.__mro__ if base not in Module.__mro__))
+    if subject is not cls:
+        names.update(vars(subject), subject._parameters, subject._modules, subject._buffers)
+    return sorted(name for name in names if not name[0].isdigit())
+
+
+def _searching_only_own_properties(original: Callable[..., Any], cls: type, **more: Any) -> Any:
+    has_some = any(isinstance(getattr(cls, name, None), property) for name in _own_names(cls))
+    return original(cls, **more) if has_some else []
+
+
+_BASIC = re.compile(
+    r"(?:(?:<class ')?(?:torch\.Tensor|torch\.dtype|torch\.device|int|float|bool|str|None|list|tuple"
+    r"|typing\.(?:List|Optional|Tuple))\b[][,|'> ]*)+"
+)
+_types: dict[str, Any] = {}
+
+
+def _reading_basic_annotations_once(original: Callable[..., Any], annotation: Any, *rest: Any) -> Any:
+    """Keyed by text, since `Optional[int]` equals `int | None`, which an older torch refuses."""
+    is_type = isinstance(annotation, type) or get_origin(annotation)
+    if not is_type or not ((text := repr(annotation)) in _types or _BASIC.fullmatch(text)):
+        return original(annotation, *rest)
+    if text not in _types:
+        _types[text] = original(annotation, *rest)
+    return _types[text]
 
 
 def _not_warning_of_torchs_own_modules(original: Callable[..., Any], checker: Any, module: Any) -> None:
-    if not _is_torchs(module):
+    if not type(module).__module__.startswith("torch.nn.modules."):
         original(checker, module)
 
 
@@ -67,15 +107,3 @@ def _passing_without_sympy(original: Callable[..., Any], error: type, cond: Any,
     """`torch._check` imports all of SymPy to find that True is true."""
     if cond is not True:
         original(error, cond, message)
-
-
-def _has_only_methods(module: object) -> bool:
-    own = vars(type(module))
-    return type(module).__bases__ == (torch.nn.Module,) and all(
-        inspect.isfunction(own[name]) and not name.startswith("__")
-        for name in own.keys() - {"__module__", "__doc__", "__init__"}
-    )
-
-
-def _is_torchs(module: object) -> bool:
-    return type(module).__module__.startswith("torch.nn.modules.")

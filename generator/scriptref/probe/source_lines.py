@@ -38,11 +38,21 @@ def source_lines(object: Any) -> tuple[list[str], int]:
 def _class_line(file: str, name: str) -> int | None:
     """The line of a class, if it is the only one of its name and has no decorator."""
     text = "".join(linecache.getlines(file))
-    found = list(re.finditer(rf"\bclass +{re.escape(name)}\b", text))
+    found = _class_words(file).get(name, [])
     if text and not found:
         raise OSError("could not find class definition")
-    plain = len(found) == 1 and text[: found[0].start()].endswith("\n\n")
-    return text.count("\n", 0, found[0].start()) + 1 if plain else None
+    plain = len(found) == 1 and text.endswith("\n\n", 0, found[0])
+    return text.count("\n", 0, found[0]) + 1 if plain else None
+
+
+@cache
+def _class_words(file: str) -> dict[str, list[int]]:
+    """Each place at which the word `class` stands, by the name that follows it."""
+    places: dict[str, list[int]] = {}
+    # A pattern that starts with plain text is searched for many times sooner than one that starts with `\b`.
+    for found in re.finditer(r"class(?<=\bclass) +(?=(\w+))", "".join(linecache.getlines(file))):
+        places.setdefault(found[1], []).append(found.start())
+    return places
 
 
 @cache
@@ -52,8 +62,10 @@ def _block(file: str, first: int) -> tuple[str, ...]:
     start = re.match(r"([ \t]*)(@|def |class )", lines[0]) if lines else None
     if not start:
         return ()
-    inside = re.compile(rf"{start[1]}[ \t]|\s*(#|$)")
-    for end in range(1, len(lines) + 1):
+    inside = re.compile(rf"{start[1]}[ \t)]|\s*(#|$)")
+    header = (f"{start[1]}def ", f"{start[1]}async ", f"{start[1]}class ")
+    decorators = next((index for index, line in enumerate(lines) if line.startswith(header)), len(lines))
+    for end in range(decorators + 1, len(lines) + 1):
         if end == len(lines) or not inside.match(lines[end]):
             if block := _plain_block(lines[:end], lines[end : end + 1], start[1]):
                 return block
@@ -65,9 +77,9 @@ def _block(file: str, first: int) -> tuple[str, ...]:
 
 
 def _plain_block(lines: list[str], following: list[str], indent: str) -> tuple[str, ...]:
-    """`lines`, if they are plainly whole: a definition follows, and no decorator or string is left open."""
+    """`lines`, if they are plainly whole: a definition follows, and no string is left open."""
     text = "".join(lines)
-    is_open = text.count('"""') % 2 or "'''" in text or lines[0].lstrip().startswith("@")
+    is_open = text.count('"""') % 2 or "'''" in text
     if is_open or (following and not re.match(rf"({indent})?(@|def |class )", following[0])):
         return ()
     last = max(index for index, line in enumerate(lines) if line.strip())
