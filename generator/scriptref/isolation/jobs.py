@@ -20,7 +20,7 @@ from scriptref.isolation import dependencies
 
 OVERRAN_STATUS = 113
 UNWRITABLE_STATUS = 114
-_WATCH_SECONDS = 0.02
+_WATCH_SECONDS = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +64,9 @@ def cpu_limit(seconds: float) -> Iterator[None]:
     It ends Python code and scripted calls. C code that keeps the interpreter's lock runs into the timeout.
     """
     _state.cpu_deadline = time.process_time() + seconds
+    # Watching closely takes time from every job, so it starts only once a limit calls for it.
+    if seconds < _WATCH_SECONDS and multiprocessing.parent_process():
+        _start_watching(seconds / 8)
     try:
         yield
     finally:
@@ -72,7 +75,7 @@ def cpu_limit(seconds: float) -> Iterator[None]:
 
 def work(prepare: Callable[[], Any], jobs: Sequence[Callable[[Any], object]], answers: Path) -> NoReturn:
     """Run each job on what `prepare` gives, in the folder of `answers`, since some jobs write files."""
-    threading.Thread(target=_watch, daemon=True).start()
+    _start_watching(_WATCH_SECONDS)
     try:
         with answers.open("ab") as file:
             context = prepare()
@@ -119,11 +122,15 @@ def _is_known(module: str, file: str) -> bool:
     return standard or package in ("scriptref", "torch", "msgspec")
 
 
-def _watch() -> None:
+def _start_watching(pause: float) -> None:
+    threading.Thread(target=_watch, args=(pause,), daemon=True).start()
+
+
+def _watch(pause: float) -> None:
     host = multiprocessing.parent_process()
     assert host
     while host.is_alive():
-        host.join(_WATCH_SECONDS)
+        host.join(pause)
         if time.process_time() > _state.cpu_deadline:
             os._exit(OVERRAN_STATUS)
     os._exit(1)

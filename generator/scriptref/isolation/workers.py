@@ -89,13 +89,13 @@ class Lane(Generic[C]):
     _last: _Batch | None = None
 
     def map(self, job: Callable[[A, C], R], items: Iterable[A]) -> Pending[R]:
-        places = []
-        for item in items:
-            if not self._last or len(self._last.jobs) == self.per_worker:
-                self._last = self._new_batch()
-            places.append((self._last, len(self._last.jobs)))
-            self._last.jobs.append(partial(job, item))
-        return Pending(places, self._advance)
+        return Pending([self.append(partial(job, item)) for item in items], self._advance)
+
+    def append(self, job: Callable[[C], object]) -> tuple[_Batch, int]:
+        if not self._last or len(self._last.jobs) == self.per_worker:
+            self._last = self._new_batch()
+        self._last.jobs.append(job)
+        return self._last, len(self._last.jobs) - 1
 
 
 class Workers(Generic[C]):
@@ -131,6 +131,10 @@ class Workers(Generic[C]):
     def lane(self, per_worker: int, tries: int = 2) -> "Lane[C]":
         """For several kinds of job that should share their workers, and so the caches that they warm."""
         return Lane(per_worker, partial(self._new_batch, tries), self._advance)
+
+    def route(self, job: Callable[[A, C], R], items: Iterable[A], lane: Callable[[A], Lane[C]]) -> Pending[R]:
+        """Like `map`, with each item in the lane that is chosen for it."""
+        return Pending([lane(item).append(partial(job, item)) for item in items], self._advance)
 
     def _new_batch(self, tries: int) -> _Batch:
         self._batches.append(batch := _Batch([], tries))

@@ -1,16 +1,15 @@
 """Hand every probe that a configuration calls for to the workers, and gather what they saw."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import repeat
 from typing import TypeVar
 
 import torch
 from msgspec import structs
 
 from scriptref.catalog.records import Signature
-from scriptref.config.rows import FormRow, Row
+from scriptref.config.rows import DifferenceRow, FormRow, Row, RuleRow
 from scriptref.config.settings import Config
 from scriptref.config.tables import Tables
 from scriptref.errors import InputError
@@ -37,10 +36,10 @@ R = TypeVar("R")
 SomeRow = TypeVar("SomeRow", bound=Row)
 
 # A worker starts with cold caches, so it gets many jobs: as many as leave work for the other cores.
-_JOBS_PER_WORKER = 800
+_JOBS_PER_WORKER = 1200
 _ROWS_PER_WORKER = 2000
 # Traces come last, when a long batch would leave the other cores idle.
-_TRACES_PER_WORKER = 320
+_TRACES_PER_WORKER = 420
 
 
 @dataclass(slots=True)
@@ -71,16 +70,19 @@ def observe_all(config: Config, progress: Progress) -> Observed:
     with Workers(partial(open_session, config), config.settings.timeout, progress) as workers:
         session, losses = workers.context, _Losses()
         tables = session.tables
-        # The longest batch first, so that no core is left waiting at the end.
-        lanes = _lanes_for_rows(workers, shared=config.tables == Tables())
-        tried_forms = next(lanes).map(forms.observe, tables.forms)
-        workarounds = next(lanes).map(claims.workaround, tables.workarounds)
-        rules = next(lanes).map(claims.rule, tables.rules)
-        rewritten = next(lanes).map(alternatives.observe, tables.alternatives)
+        # The longest batches first, so that no core is left waiting at the end.
+        nn = workers.lane(_JOBS_PER_WORKER)
+        lanes = _lanes_for_rows(workers, nn, shared=config.tables == Tables())
+        tried_forms = workers.route(forms.observe, tables.forms, next(lanes))
+        workarounds = workers.route(claims.workaround, tables.workarounds, next(lanes))
+        rules = workers.route(claims.rule, tables.rules, next(lanes))
+        rewritten = workers.route(alternatives.observe, tables.alternatives, next(lanes))
         # A row that hangs costs its worker, and so the caches that the others have warmed.
         differing = sorted(tables.differences, key=lambda row: row.hangs)
-        differences = next(lanes).map(claims.difference, differing)
-        probed = [(names, workers.map(_probe, names, _JOBS_PER_WORKER)) for names in _api_groups(session)]
+        differences = workers.route(claims.difference, differing, next(lanes))
+        of_nn, *others = _api_groups(session)
+        probed = [(of_nn, nn.map(_probe, of_nn))]
+        probed += [(names, workers.map(_probe, names, _JOBS_PER_WORKER)) for names in others]
         tried_topics = workers.map(topics.observe, tables.topics, _ROWS_PER_WORKER)
         # Alone in its worker, since a probe may import something that registers more operators.
         described = workers.map(_describe_build, [None], 1)
@@ -146,10 +148,23 @@ def _api_groups(session: Session) -> list[list[str]]:
     return [groups["functional"] + groups["module"], groups["spoiling"], groups["other"]]
 
 
-def _lanes_for_rows(workers: Workers[Session], shared: bool) -> Iterator[Lane[Session]]:
-    """One for each table. A user's row may change torch's state, so no other table's rows follow it."""
-    new = partial(workers.lane, _ROWS_PER_WORKER)
-    return repeat(new()) if shared else iter(new, None)
+def _lanes_for_rows(
+    workers: Workers[Session], nn: Lane[Session], shared: bool
+) -> Iterator[Callable[[Row], Lane[Session]]]:
+    """For each table, where its rows go. A user's may change torch's state, so no other table's follow it."""
+    rest = workers.lane(_ROWS_PER_WORKER)
+    while True:
+        yield partial(_lane_for, nn=nn if shared else rest, rest=rest)
+        rest = rest if shared else workers.lane(_ROWS_PER_WORKER)
+
+
+def _lane_for(row: Row, nn: Lane[Session], rest: Lane[Session]) -> Lane[Session]:
+    """Attention, `interpolate` and the like are slow to compile, so the rows that use them join their probes.
+
+    A difference may crash its worker.
+    """
+    uses_nn = isinstance(row, RuleRow) or (row.subject or "").startswith("torch.nn.")
+    return nn if uses_nn and not isinstance(row, DifferenceRow) else rest
 
 
 def _probe(name: str, session: Session) -> Observation:

@@ -20,9 +20,9 @@ from scriptref.probe.observations import Rejected
 from scriptref.probe.types import type_of
 
 # The processor time after which a scripted run is taken to go on for ever. Each build waits for each row
-# that is known to hang, and would take microseconds if it didn't.
+# that is known to hang, and would take under a millisecond if it didn't.
 CPU_SECONDS = 5.0
-CPU_SECONDS_IF_KNOWN = 0.04
+CPU_SECONDS_IF_KNOWN = 0.02
 
 _PLAIN_CALL = re.compile(r"[\w.]+\([a-z_=, ]*\)")
 
