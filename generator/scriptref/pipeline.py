@@ -59,14 +59,16 @@ def generate(
         if kept.read.unchanged():
             return kept
 
-    from scriptref.verdicts.merge import merge, prepare
-
     def while_torch_starts() -> None:
+        from scriptref.verdicts.merge import prepare
+
         prepare()
         if meanwhile:
             meanwhile()
 
     observed = _observations(config, cache.entry("observations", probing), progress, while_torch_starts)
+    from scriptref.verdicts.merge import merge
+
     catalog, notices = merge(observed, targets, own_targets)
     generated = Generated(dumps(catalog), notices, observed.read)
     if observed.is_settled:

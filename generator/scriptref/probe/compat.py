@@ -72,12 +72,19 @@ def node_kinds(block: Any) -> set[str]:
     return kinds
 
 
+_KIND = re.compile(r" = (\w+::\w+)")
+_MISLEADING = re.compile(r'"|\^|\nwith ')
+"""A string, a call into Python, and a subgraph."""
+
+
 def graph_kinds(graph: Any) -> set[str]:
     """`node_kinds` of a whole graph, five times sooner: the printed graph says which kinds to ask about.
 
     The text has a number after the kind of a node with a subgraph, and no kind for a call into Python.
     """
-    printed = set(re.findall(r" = (\w+::\w+)", graph.str(False)))
+    printed = set(_KIND.findall(text := graph.str(False)))
+    if not _MISLEADING.search(text):
+        return printed
     numbered = (found[1] for name in printed if (found := re.fullmatch(r"(.+::.+)_\d+", name)))
     return {name for name in ("prim::PythonOp", *printed, *numbered) if graph.findNode(name) is not None}
 

@@ -116,7 +116,9 @@ def _saveable(source: str, function: Any) -> Compiled:
 
 def ops_of(function: Any) -> tuple[str, ...]:
     """The operators of a script function, method or module, with its calls inlined."""
-    return tuple(sorted(compat.graph_kinds(function.inlined_graph)))
+    graph = function.graph
+    calls = graph.findNode("prim::CallFunction") or graph.findNode("prim::CallMethod")
+    return tuple(sorted(compat.graph_kinds(function.inlined_graph if calls else graph)))
 
 
 def message_of(error: BaseException) -> str:

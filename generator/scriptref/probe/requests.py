@@ -1,10 +1,15 @@
 """The jobs that a caller hands to a host. The caller imports this module, so torch is imported late."""
 
-from scriptref.config.settings import Config
-from scriptref.isolation.host import Progress
-from scriptref.probe.audit.records import Audit, AuditRequest
-from scriptref.probe.module_audit.records import ModuleAudit
-from scriptref.probe.observations import Observed
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from scriptref.config.settings import Config
+    from scriptref.isolation.host import Progress
+    from scriptref.probe.audit.records import Audit, AuditRequest
+    from scriptref.probe.module_audit.records import ModuleAudit
+    from scriptref.probe.observations import Observed
 
 
 def observe(config: Config, progress: Progress) -> Observed:
