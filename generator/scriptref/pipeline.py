@@ -97,13 +97,15 @@ def _observations(
 
     with entry.locked():
         if data := entry.read():
-            kept: Observed = pickle.loads(data)
-            if kept.read.unchanged():
-                return kept
-        observed = host.call(requests.observe, config, progress, meanwhile)
+            read, pickled = pickle.loads(data)
+            if read.unchanged():
+                kept: Observed = pickle.loads(pickled)
+                return msgspec.structs.replace(kept, read=read)
+        pickled = host.call(requests.observe, config, progress, meanwhile)
+        observed: Observed = pickle.loads(pickled)
         observed.read.take_variables_from_here()
         if observed.is_settled:
-            entry.write(pickle.dumps(observed))
+            entry.write(pickle.dumps((observed.read, pickled)))
         return observed
 
 

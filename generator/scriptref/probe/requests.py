@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -9,13 +10,13 @@ if TYPE_CHECKING:
     from scriptref.isolation.host import Progress
     from scriptref.probe.audit.records import Audit, AuditRequest
     from scriptref.probe.module_audit.records import ModuleAudit
-    from scriptref.probe.observations import Observed
 
 
-def observe(config: Config, progress: Progress) -> Observed:
+def observe(config: Config, progress: Progress) -> bytes:
+    """An `Observed`, pickled, so that the caller can cache it as it comes."""
     from scriptref.probe.schedule import observe_all
 
-    return observe_all(config, progress)
+    return pickle.dumps(observe_all(config, progress))
 
 
 def audit(request: AuditRequest, progress: Progress) -> Audit:

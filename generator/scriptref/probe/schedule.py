@@ -145,7 +145,7 @@ def _api_groups(session: Session) -> list[list[str]]:
             groups["module"].append(name)
         else:
             groups["functional" if subject.namespace == "torch.nn.functional" else "other"].append(name)
-    return [groups["functional"] + groups["module"], groups["spoiling"], groups["other"]]
+    return [groups["functional"] + groups["module"], groups["other"], groups["spoiling"]]
 
 
 def _lanes_for_rows(

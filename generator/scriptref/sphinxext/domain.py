@@ -84,8 +84,8 @@ class ScriptrefDomain(Domain):
         """Note where the entries now are. If any has moved, any document may have a stale link."""
         homes = {name: doc for doc in sorted(self.embedded, reverse=True) for name in self.embedded[doc]}
         if self.source.folder:
-            folder, pages = self.source.folder, self.source.book.homes
-            homes |= {name: f"{folder / page}" for name, page in pages.items()}
+            docnames = {page: str(self.source.folder / page) for page in self.source.book.pages}
+            homes |= {name: docnames[page] for name, page in self.source.book.homes.items()}
         titles = self.source.reference.titles if self.in_use else {}
         moved = (homes, titles) != (self.data["homes"], self.data["titles"])
         self.data.update(

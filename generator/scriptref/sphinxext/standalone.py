@@ -9,10 +9,11 @@ import re
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import cast
 
+from jinja2 import TemplateNotFound
 from sphinx.application import Sphinx
 from sphinx.errors import SphinxError
 from sphinx.jinja2glue import BuiltinTemplateLoader
@@ -29,7 +30,11 @@ from scriptref.sphinxext.source import Source
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _MAX_PROCESSES = 4
-_SIDEBAR = ("sidebar/navigation.html", "sidebar/search.html", "sidebar/brand.html", "partials/icons.html")
+_THEME_TEMPLATES = (
+    *("page.html", "base.html", "search.html", "partials/icons.html", "partials/_head_css_variables.html"),
+    *(f"{theme}components/{name}-this-page.html" for theme in ("", "basic-ng/") for name in ("view", "edit")),
+    *(f"sidebar/{name}.html" for name in ("brand", "search", "navigation", "scroll-start", "scroll-end")),
+)
 _SETTINGS = {
     "extensions": ["myst_parser", "scriptref.sphinxext", "sphinx.ext.githubpages"],
     "scriptref_pages": None,
@@ -64,8 +69,9 @@ class SiteBuilder:
         )
         # Each process that writes pages would otherwise compile the theme for itself.
         theme = cast(BuiltinTemplateLoader, self._app.builder.templates).environment
-        for name in ("page.html", "base.html", "search.html", *_SIDEBAR):
-            theme.get_template(name)
+        for name in _THEME_TEMPLATES:
+            with suppress(TemplateNotFound):
+                theme.get_template(name)
 
     def build(self, data: bytes, origin: str) -> dict[str, bytes]:
         """The files of the site for a catalog's JSON."""
