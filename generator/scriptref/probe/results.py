@@ -168,7 +168,7 @@ def _compare_tensors(eager: torch.Tensor, script: torch.Tensor) -> DifferenceKin
     # Tight enough for doubles to show a value that went through a float32.
     doubles = eager.dtype == script.dtype and eager.dtype in (torch.float64, torch.complex128)
     relative, absolute = (1e-11, 1e-13) if doubles else (1e-5, 1e-7)
-    if not (first.equal(second) if exact else first.allclose(second, relative, absolute, equal_nan=True)):
+    if not first.equal(second) and (exact or not first.allclose(second, relative, absolute, equal_nan=True)):
         return "wrong_value"
     return None if (eager.dtype, eager.layout) == (script.dtype, script.layout) else "different_type"
 

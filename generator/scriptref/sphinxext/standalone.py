@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import cast
 
+import sphinx.builders
 from jinja2 import TemplateNotFound
 from sphinx.application import Sphinx
 from sphinx.errors import SphinxError
@@ -63,8 +64,7 @@ class SiteBuilder:
             buildername="html",
             confoverrides={**_SETTINGS, "project": title, "html_title": html.escape(title)},
             status=None,
-            # Sphinx counts its own process, which mostly waits while the others write.
-            parallel=self._processes + 1 if self._processes > 1 else 1,
+            parallel=self._processes,
             warning=self._warnings,
         )
         # Each process that writes pages would otherwise compile the theme for itself.
@@ -105,6 +105,7 @@ def open_site(title: str, template_folders: list[Path]) -> Iterator[SiteBuilder]
         stack.callback(gc.freeze)
         scratch = stack.enter_context(scratch_folder())
         stack.enter_context(_no_orphans())
+        stack.enter_context(_one_batch_for_each_process())
         stack.enter_context(_full_disk_as_itself())
         yield SiteBuilder(scratch, title, template_folders)
 
@@ -112,6 +113,18 @@ def open_site(title: str, template_folders: list[Path]) -> Iterator[SiteBuilder]
 def _may_fork() -> bool:
     """Sphinx has no other way to work in parallel."""
     return parallel_available and start_method() == "fork"
+
+
+@contextmanager
+def _one_batch_for_each_process() -> Iterator[None]:
+    """Sphinx forks for every dozen pages, which is slow. Pages are dealt in turn, as the long ones adjoin."""
+    names = vars(sphinx.builders)
+    original = names.get("make_chunks")
+    names["make_chunks"] = lambda pages, count: [pages[at::count] for at in range(min(count, len(pages)))]
+    try:
+        yield
+    finally:
+        names["make_chunks"] = original
 
 
 @contextmanager
