@@ -29,7 +29,17 @@ def test_a_builtin_has_no_source():
         source_lines(len)
 
 
-@pytest.mark.parametrize("module", [F, torch.nn.modules.rnn, torch.nn.init, torch.functional])
+@pytest.mark.parametrize(
+    "module",
+    [
+        F,
+        torch.nn.modules.rnn,
+        torch.nn.init,
+        torch.functional,
+        torch.signal.windows.windows,
+        torch.jit._script,
+    ],
+)
 def test_every_definition_of_a_module_parses_to_the_same_code(module):
     def code(lines):
         return ast.dump(ast.parse("if 1:\n" * lines[0][0].isspace() + "".join(lines)))

@@ -1,4 +1,4 @@
-"""Work that torch's Python frontend repeats or needn't do, which would be a fifth of the time of probing.
+"""Work that torch's Python frontend repeats or needn't do, which would be a quarter of the time of probing.
 
 Each shortcut gives what the code that it replaces gives. They are made only in a process that probes, and
 a test replays every probe without them. Tried on 2.0 to 2.16.
@@ -8,6 +8,7 @@ import functools
 import inspect
 import re
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, get_origin
 
 import torch
@@ -54,23 +55,17 @@ def _parsing_each_method_once(original: Callable[..., Any], method: Any, *names:
     return _trees[key]
 
 
-_INHERITED = frozenset(
-    name
-    for name, value in vars(Module).items()
-    if not isinstance(value, property) and not hasattr(value, "_torchscript_modifier")
-)
-
-
 def _own_names(subject: Any) -> list[str]:
-    """`dir`, less what is inherited from `Module`.
+    """`dir`, less the plain methods of `Module`.
 
-    Scripting searches each module five times for properties and marked methods, and `Module` has none.
+    Scripting searches each module five times, for properties and for what a decorator has marked.
     """
     cls = subject if isinstance(subject, type) else type(subject)
     if not issubclass(cls, Module) or cls.__dir__ is not Module.__dir__:
         return dir(subject)
-    names = vars(Module).keys() - _INHERITED
-    names.update(*(vars(base) for base in cls.__mro__ if base not in Module.__mro__))
+    # A library may have added to `Module`, and the class itself may be marked.
+    names = {name for name, value in vars(Module).items() if type(value) is not FunctionType or vars(value)}
+    names.update(["__class__"], *(vars(base) for base in cls.__mro__ if base not in Module.__mro__))
     if subject is not cls:
         names.update(vars(subject), subject._parameters, subject._modules, subject._buffers)
     return sorted(name for name in names if not name[0].isdigit())

@@ -26,9 +26,8 @@ def source_lines(object: Any) -> tuple[list[str], int]:
     target = inspect.unwrap(object)
     target = getattr(target, "__func__", target)
     if (inspect.isfunction(target) or inspect.isclass(target)) and (file := source_file(target)):
-        first = (
-            _class_line(file, target.__name__) if inspect.isclass(target) else target.__code__.co_firstlineno
-        )
+        name = target.__qualname__.rpartition(".")[2]
+        first = _class_line(file, name) if inspect.isclass(target) else target.__code__.co_firstlineno
         if first and (block := _block(file, first)):
             return list(block), first
     return _original(object)
