@@ -1,5 +1,7 @@
 """A user's code fares the same with the shortcuts as with torch's own frontend."""
 
+from textwrap import indent
+
 import pytest
 
 from scriptref.isolation.workers import Workers
@@ -76,3 +78,16 @@ def test_an_annotation_means_the_same_whatever_was_read_before_it():
     assert dict(zip(ANNOTATIONS, quick, strict=True))["Tuple[float, int]"] == [
         ("forward", ["Tuple[float, int]"])
     ]
+
+
+def test_a_name_is_found_in_the_closure_and_then_in_the_globals():
+    method = "    def forward(self, x: Kind):\n        return x\n"
+    plain = f"Kind = int\nclass Net(torch.nn.Module):\n{method}"
+    calling = NET.replace("return x", "return helper(x)")
+    bad, good = (f"def helper(x):\n    return {result}\n" for result in (BAD, "x"))
+    enclosed = f"{bad}def make():\n{indent(good + calling, '    ')}    return Net\nNet = make()\n"
+    slow, quick = both_ways([plain, good + calling, enclosed, bad + calling, calling])
+    assert quick == slow
+    assert quick[:3] == [[("forward", [kind])] for kind in ("int", "Tensor", "Tensor")]
+    assert "Set aren't supported" in quick[3][1]
+    assert "undefined value helper" in quick[4][1]

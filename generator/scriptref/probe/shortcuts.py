@@ -27,6 +27,7 @@ def take() -> None:
     for searching in (_recursive, _jit_internal):
         vars(searching)["dir"] = _own_names
     _wrap(_recursive, "get_class_properties", _searching_only_own_properties)
+    _wrap(_jit_internal, "get_closure", _not_copying_globals)
     _wrap(annotations, "try_ann_to_type", _reading_basic_annotations_once)
     _wrap(_check.AttributeTypeIsSupportedChecker, "check", _not_warning_of_torchs_own_modules)
     _wrap(torch, "_check_with", _passing_without_sympy)
@@ -74,6 +75,12 @@ def _own_names(subject: Any) -> list[str]:
 def _searching_only_own_properties(original: Callable[..., Any], cls: type, **more: Any) -> Any:
     has_some = any(isinstance(getattr(cls, name, None), property) for name in _own_names(cls))
     return original(cls, **more) if has_some else []
+
+
+def _not_copying_globals(original: Callable[..., Any], function: Any) -> Any:
+    """A copy for each function makes a namespace's time grow with the square of its size."""
+    is_plain = inspect.isfunction(function) and not function.__closure__
+    return function.__globals__ if is_plain else original(function)
 
 
 _BASIC = re.compile(

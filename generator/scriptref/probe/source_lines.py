@@ -57,21 +57,21 @@ def _class_words(file: str) -> dict[str, list[int]]:
 @cache
 def _block(file: str, first: int) -> tuple[str, ...]:
     """A definition ends before the first line indented no deeper, if what is above that line parses."""
-    lines = linecache.getlines(file)[first - 1 :]
-    start = re.match(r"([ \t]*)(@|def |class )", lines[0]) if lines else None
+    lines, top = linecache.getlines(file), first - 1
+    start = re.match(r"([ \t]*)(@|def |class )", lines[top]) if top < len(lines) else None
     if not start:
         return ()
     inside = re.compile(rf"{start[1]}[ \t)]|\s*(#|$)")
-    header = (f"{start[1]}def ", f"{start[1]}async ", f"{start[1]}class ")
-    decorators = next((index for index, line in enumerate(lines) if line.startswith(header)), len(lines))
-    for end in range(decorators + 1, len(lines) + 1):
+    headers = (f"{start[1]}def ", f"{start[1]}async ", f"{start[1]}class ")
+    header = next((at for at in range(top, len(lines)) if lines[at].startswith(headers)), len(lines))
+    for end in range(header + 1, len(lines) + 1):
         if end == len(lines) or not inside.match(lines[end]):
-            if block := _plain_block(lines[:end], lines[end : end + 1], start[1]):
+            if block := _plain_block(lines[top:end], lines[end : end + 1], start[1]):
                 return block
             with suppress(SyntaxError):
                 # An indented definition parses as the body of an `if`, which takes one line.
-                tree = ast.parse("".join(["if 1:\n" if start[1] else "\n", *lines[:end]]))
-                return tuple(lines[: (tree.body[0].end_lineno or 0) - 1])
+                tree = ast.parse("".join(["if 1:\n" if start[1] else "\n", *lines[top:end]]))
+                return tuple(lines[top : top + (tree.body[0].end_lineno or 0) - 1])
     return ()
 
 
