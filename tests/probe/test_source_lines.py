@@ -1,5 +1,8 @@
-import ast
+import importlib.util
 import inspect
+import itertools
+import sys
+import textwrap
 
 import pytest
 import torch
@@ -40,12 +43,41 @@ def test_a_builtin_has_no_source():
         torch.jit._script,
     ],
 )
-def test_every_definition_of_a_module_parses_to_the_same_code(module):
-    def code(lines):
-        return ast.dump(ast.parse("if 1:\n" * lines[0][0].isspace() + "".join(lines)))
-
+def test_every_definition_of_a_module_has_the_same_lines(module):
     own = [each for each in vars(module).values() if getattr(each, "__module__", "") == module.__name__]
     own += [method for each in own if inspect.isclass(each) for method in vars(each).values()]
     for value in filter(lambda each: inspect.isfunction(each) and inspect.getsourcefile(each), own):
-        (ours, line), (theirs, expected) = source_lines(value), inspect.getsourcelines(value)
-        assert (code(ours), line) == (code(theirs), expected)
+        assert source_lines(value) == inspect.getsourcelines(value)
+
+
+DECORATORS = [
+    "",
+    "@keep()\n",
+    "@keep()\n\n",
+    '@keep("""\ndef g(x):\n    pass\n\nclass C:\n""")\n',
+    "@keep(\n1\n)\n",
+]
+DEFINITIONS = [
+    "def f(x):\n    return x\n",
+    "def f(x): return x\n",
+    "def\tf(x):\n    return x\n",
+    "def f(x):\n    return (x\n@ x)\n",
+    'def f(x):\n    # """\n    return """\ndef g():\n"""\n',
+    'def f(x):\n    return """\n# text"""\n',
+    "def f(x):\n    return 'a\\\ndef b'\n",
+    "class f:\n    x = 1\n",
+]
+ENDINGS = ["", "    # type: (int) -> int\n", "\n# next\n", "\n    # one\n# two\n        # three\n\n"]
+
+
+@pytest.mark.parametrize("definition", DEFINITIONS)
+def test_a_users_layout_gives_the_same_lines(definition, tmp_path, monkeypatch):
+    cases = itertools.product(DECORATORS, ENDINGS, ["", "def after():\n    pass\n"], [False, True])
+    for number, (decorator, ending, after, nested) in enumerate(cases):
+        text = decorator + definition + ending + after
+        text = f"class Outer:\n{textwrap.indent(text, '    ')}f = Outer.f\n" if nested else text
+        (file := tmp_path / f"layout{number}.py").write_text(f"keep = lambda *_: lambda f: f\n\n{text}")
+        spec = importlib.util.spec_from_file_location(file.stem, file)
+        monkeypatch.setitem(sys.modules, file.stem, module := importlib.util.module_from_spec(spec))
+        spec.loader.exec_module(module)
+        assert source_lines(module.f) == inspect.getsourcelines(module.f), text

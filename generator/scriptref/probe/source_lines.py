@@ -1,17 +1,22 @@
 """A quicker `inspect.getsourcelines`, on which scripting otherwise spends a tenth of its time.
 
 For each class, Python's own parses the whole file, and for each function it tokenises the body in Python.
+Only torch's own files are regular enough to be read by their looks. In any other, the parser decides.
 """
 
 import ast
 import inspect
 import linecache
+import os
 import re
-from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
+import torch
+
 _original, _original_file = inspect.getsourcelines, inspect.getsourcefile
+_TORCH = f"{Path(torch.__file__).parent}{os.sep}"
 
 
 def source_file(object: Any) -> str | None:
@@ -26,8 +31,11 @@ def source_lines(object: Any) -> tuple[list[str], int]:
     target = inspect.unwrap(object)
     target = getattr(target, "__func__", target)
     if (inspect.isfunction(target) or inspect.isclass(target)) and (file := source_file(target)):
-        name = target.__qualname__.rpartition(".")[2]
-        first = _class_line(file, name) if inspect.isclass(target) else target.__code__.co_firstlineno
+        first = (
+            _class_line(file, target.__qualname__)
+            if inspect.isclass(target)
+            else target.__code__.co_firstlineno
+        )
         if first and (block := _block(file, first)):
             return list(block), first
     return _original(object)
@@ -35,9 +43,11 @@ def source_lines(object: Any) -> tuple[list[str], int]:
 
 @cache
 def _class_line(file: str, name: str) -> int | None:
-    """The line of a class, if it is the only one of its name and has no decorator."""
+    """The line of a class of torch's, if it is the only one of its name and has no decorator."""
+    if not file.startswith(_TORCH):
+        return None
     text = "".join(linecache.getlines(file))
-    found = _class_words(file).get(name, [])
+    found = _class_words(file).get(name.rpartition(".")[2], [])
     if text and not found:
         raise OSError("could not find class definition")
     plain = len(found) == 1 and text.endswith("\n\n", 0, found[0])
@@ -56,31 +66,38 @@ def _class_words(file: str) -> dict[str, list[int]]:
 
 @cache
 def _block(file: str, first: int) -> tuple[str, ...]:
-    """A definition ends before the first line indented no deeper, if what is above that line parses."""
+    """A definition ends before the first line indented no deeper, if what is above that line is whole."""
     lines, top = linecache.getlines(file), first - 1
     start = re.match(r"([ \t]*)(@|def |class )", lines[top]) if top < len(lines) else None
     if not start:
         return ()
-    inside = re.compile(rf"{start[1]}[ \t)]|\s*(#|$)")
-    headers = (f"{start[1]}def ", f"{start[1]}async ", f"{start[1]}class ")
-    header = next((at for at in range(top, len(lines)) if lines[at].startswith(headers)), len(lines))
-    for end in range(header + 1, len(lines) + 1):
+    indent = start[1]
+    inside = re.compile(rf"\f*{indent}[ \t)]|\s*(#|$)")
+    for end in range(top + 1, len(lines) + 1):
         if end == len(lines) or not inside.match(lines[end]):
-            if block := _plain_block(lines[top:end], lines[end : end + 1], start[1]):
-                return block
-            with suppress(SyntaxError):
-                # An indented definition parses as the body of an `if`, which takes one line.
-                tree = ast.parse("".join(["if 1:\n" if start[1] else "\n", *lines[top:end]]))
-                return tuple(lines[top : top + (tree.body[0].end_lineno or 0) - 1])
+            text, following = "".join(lines[top:end]), "".join(lines[end : end + 1])
+            if (file.startswith(_TORCH) and _looks_whole(text, following, indent)) or _parses(text, indent):
+                return _trimmed(lines[top:end])
     return ()
 
 
-def _plain_block(lines: list[str], following: list[str], indent: str) -> tuple[str, ...]:
-    """`lines`, if they are plainly whole: a definition follows, and no string is left open."""
-    text = "".join(lines)
+def _looks_whole(text: str, following: str, indent: str) -> bool:
+    """Whether it goes beyond decorators, leaves no string open, and is followed by a definition."""
+    has_header = any(f"\n{indent}{word} " in f"\n{text}" for word in ("def", "class"))
     is_open = text.count('"""') % 2 or "'''" in text
-    if is_open or (following and not re.match(rf"({indent})?(@|def |class )", following[0])):
-        return ()
-    last = max(index for index, line in enumerate(lines) if line.strip())
-    # A last line that looks like a comment may be the end of a string.
-    return () if lines[last].lstrip().startswith("#") else tuple(lines[: last + 1])
+    return has_header and not is_open and bool(re.match(rf"({indent})?(@|def |class |$)", following))
+
+
+def _parses(text: str, indent: str) -> bool:
+    try:
+        ast.parse(f"if 1:\n{text}" if indent else text)
+    except SyntaxError:
+        return False
+    return True
+
+
+def _trimmed(lines: list[str]) -> tuple[str, ...]:
+    """Python keeps some of the comments at the end, and torch reads types from them."""
+    while not lines[-1].strip():
+        lines.pop()
+    return tuple(inspect.getblock(lines) if lines[-1].lstrip().startswith("#") else lines)
