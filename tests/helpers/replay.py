@@ -42,4 +42,5 @@ def replay(file, _):
         return Refused(stage, str(error))
     # The catalog reads the printed graph. This walks it, so that a fault in either can't hide itself.
     graph = getattr(loaded if is_module else scripted, "inlined_graph", None)
-    return tuple(sorted(compat.node_kinds(graph))) if graph else ()
+    graphs = [graph, *compat.forked_graphs(graph)] if graph else []
+    return tuple(sorted(set().union(*map(compat.node_kinds, graphs))))

@@ -230,3 +230,72 @@ def test_spawned_workers_give_the_same_bytes_as_forked_ones(scriptref, tmp_path)
     )
     assert '"mylib.Counter.add"' in forked.stdout
     assert (spawned.stdout, spawned.stderr) == (forked.stdout, forked.stderr)
+
+
+def test_a_type_comment_at_the_end_of_a_body_counts(configured):
+    library = """
+        def late(x, n):
+            return x + n
+            # type: (Tensor, int) -> Tensor
+
+
+        def leftover(x):
+            # type: (Tensor) -> Tensor
+            return x + 1
+            # # type: (Tensor, int) -> Tensor
+    """
+    catalog, _ = configured(SETTINGS, mylib=library)
+    assert [each.type for each in catalog.apis["mylib.late"].signatures[0].parameters] == ["Tensor", "int"]
+    assert catalog.apis["mylib.leftover"].status == "unsupported"
+
+
+@pytest.mark.pinned
+def test_the_operators_of_an_entry_include_what_it_forks(configured):
+    library = """
+        import torch
+
+
+        def inner(x):
+            return x.tanh()
+
+
+        def outer(x):
+            if x.dim() > 1:
+                x = torch.jit.wait(torch.jit.fork(inner, x))
+            return x.neg()
+
+
+        def twice(x):
+            return torch.jit.wait(torch.jit.fork(outer, x))
+
+
+        class Forks(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.act = torch.nn.Mish()
+
+            def forward(self, x):
+                return torch.jit.wait(torch.jit.fork(self.act, x))
+    """
+    catalog, _ = configured(SETTINGS, mylib=library)
+    assert {"aten::neg", "aten::tanh"} <= set(catalog.apis["mylib.twice"].signatures[0].ops)
+    assert "aten::mish" in catalog.apis["mylib.Forks"].signatures[0].ops
+
+
+@pytest.mark.pinned
+def test_a_function_that_is_already_scripted_has_no_gap(configured):
+    library = """
+        import torch
+
+
+        @torch.jit.script
+        def ready(x, by: int, *, shift: float):
+            return x * by + shift
+    """
+    api = configured(SETTINGS, mylib=library)[0].apis["mylib.ready"]
+    assert (api.status, api.rejected_arguments) == ("supported", ())
+    assert [each.kind for each in api.signatures[0].parameters] == [
+        "positional",
+        "positional",
+        "keyword_only",
+    ]

@@ -4,7 +4,7 @@ import importlib
 import inspect
 import io
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from functools import cache
 from types import SimpleNamespace
@@ -87,6 +87,18 @@ def graph_kinds(graph: Any) -> set[str]:
         return printed
     numbered = (found[1] for name in printed if (found := re.fullmatch(r"(.+::.+)_\d+", name)))
     return {name for name in ("prim::PythonOp", *printed, *numbered) if graph.findNode(name) is not None}
+
+
+FORKS = frozenset({"prim::fork", "prim::awaitable"})
+"""Nodes that hold their code in a graph of its own, which inlining leaves alone."""
+
+
+def forked_graphs(graph: Any) -> Iterator[Any]:
+    """The code of each fork in `graph`, at any depth, with its calls inlined."""
+    for node in (node for kind in FORKS for node in graph.findAllNodes(kind)):
+        _C._jit_pass_inline(inner := node.g("Subgraph").copy())
+        yield inner
+        yield from forked_graphs(inner)
 
 
 NO_OPERATOR = "Unknown builtin op:"

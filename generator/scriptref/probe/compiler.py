@@ -115,10 +115,13 @@ def _saveable(source: str, function: Any) -> Compiled:
 
 
 def ops_of(function: Any) -> tuple[str, ...]:
-    """The operators of a script function, method or module, with its calls inlined."""
+    """The operators of a script function, method or module, with those of what it calls or forks."""
     graph = function.graph
     calls = graph.findNode("prim::CallFunction") or graph.findNode("prim::CallMethod")
-    return tuple(sorted(compat.graph_kinds(function.inlined_graph if calls else graph)))
+    kinds = compat.graph_kinds(graph := function.inlined_graph if calls else graph)
+    if kinds & compat.FORKS:
+        kinds.update(*map(compat.graph_kinds, compat.forked_graphs(graph)))
+    return tuple(sorted(kinds))
 
 
 def message_of(error: BaseException) -> str:

@@ -125,10 +125,20 @@ def _read_signature(function: Any) -> inspect.Signature | None:
     # A dispatcher takes `*args, **kwargs`, and hands them to functions that all have one signature.
     while dispatch := compat.boolean_dispatch(function):
         function = dispatch[2][False]
+    if isinstance(function, torch.ScriptFunction):
+        [schema] = compat.scripted_schemas(function)
+        return inspect.Signature(list(map(_as_in_python, schema.arguments)))
     try:
         return inspect.signature(function)
     except (ValueError, TypeError):
         return None
+
+
+def _as_in_python(argument: Any) -> inspect.Parameter:
+    each = inspect.Parameter
+    kind = each.KEYWORD_ONLY if argument.kwarg_only else each.POSITIONAL_OR_KEYWORD
+    default = argument.default_value if argument.has_default_value() else each.empty
+    return each(argument.name, kind, default=default)
 
 
 _cached_signature = cache(_read_signature)
