@@ -1,6 +1,7 @@
 import os
 import signal
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -37,6 +38,16 @@ def test_a_job_that_doesnt_return_costs_only_itself():
         Lost("overran", "it ran on until it was stopped"),
         2,
     ]
+
+
+def test_short_limits_share_one_watcher():
+    def threads_after_a_short_limit():
+        with cpu_limit(0.2):
+            pass
+        return threading.active_count()
+
+    first, *later = run(*[threads_after_a_short_limit] * 20)
+    assert later == [first] * 19
 
 
 def test_a_lane_fills_each_worker_whatever_the_kinds_of_job():

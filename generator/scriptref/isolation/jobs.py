@@ -47,6 +47,8 @@ class Answer(NamedTuple):
 class _State:
     retiring: bool = False
     cpu_deadline: float = math.inf
+    # Between two looks at the deadline. Outside a worker nothing looks, and no limit is finer than this.
+    watch_pause: float = 0.0
 
 
 _state = _State()
@@ -65,7 +67,7 @@ def cpu_limit(seconds: float) -> Iterator[None]:
     """
     _state.cpu_deadline = time.process_time() + seconds
     # Watching closely takes time from every job, so it starts only once a limit calls for it.
-    if seconds < _WATCH_SECONDS and multiprocessing.parent_process():
+    if seconds < _state.watch_pause:
         _start_watching(seconds / 8)
     try:
         yield
@@ -123,6 +125,7 @@ def _is_known(module: str, file: str) -> bool:
 
 
 def _start_watching(pause: float) -> None:
+    _state.watch_pause = pause
     threading.Thread(target=_watch, args=(pause,), daemon=True).start()
 
 
