@@ -37,6 +37,35 @@ def test_a_new_difference_is_printed_as_a_row_that_settles_it(scriptref, tmp_pat
     assert scriptref("show", "mylib.sneaky").stdout.startswith("mylib.sneaky: trap, partial")
 
 
+KILLED = """
+import os
+import signal
+
+import torch
+from torch import Tensor
+
+
+@torch.jit.unused
+def _die() -> None:
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def fragile(x: Tensor) -> Tensor:
+    if not torch.jit.is_scripting() and x.requires_grad:
+        _die()
+    return x
+"""
+
+
+def test_a_job_that_did_not_finish_fails_the_audit(scriptref, tmp_path):
+    (tmp_path / "mylib.py").write_text(KILLED)
+    (tmp_path / "scriptref.toml").write_text("stdlib = false\npython_path = ['.']\nnamespaces = ['mylib']\n")
+    result = scriptref("audit")
+    assert result.returncode == 1
+    (line, *_) = (line for line in result.stderr.splitlines() if line.startswith("Didn't finish: "))
+    assert "mylib.fragile" in line
+
+
 @pytest.mark.pinned
 def test_edge_values_find_what_the_tables_record(scriptref, generated):
     result = scriptref("audit", "math.sqrt", "str.upper", "syntax.modulo")

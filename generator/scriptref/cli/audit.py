@@ -58,6 +58,8 @@ def _audit_calls(request: AuditRequest, catalog: Catalog, coverage: Path | None)
         audit = host.call(requests.audit, request, progress)
     for row, found in audit.findings:
         say(difference_toml(row, found))
+    for each in audit.lost:
+        warn(f"Didn't finish: {each}")
     warn(
         f"Ran {audit.calls:,} calls of {len(audit.ran):,} APIs, out of {len(apis):,} usable ones: "
         f"{audit.recorded} differences are recorded, and {len(audit.findings)} are new."
@@ -67,7 +69,7 @@ def _audit_calls(request: AuditRequest, catalog: Catalog, coverage: Path | None)
     elif overstated := sorted(_listed_as_run(config, catalog) & apis.keys() - set(audit.ran)):
         warn(f"Listed as audited, but didn't run (renew the table with --coverage): {', '.join(overstated)}")
         return True
-    return bool(audit.findings)
+    return bool(audit.findings or audit.lost)
 
 
 def _chosen(catalog: Catalog, names: list[str]) -> dict[str, Api]:

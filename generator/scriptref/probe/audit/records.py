@@ -49,7 +49,8 @@ class AuditRequest(Struct, frozen=True):
 class Audit(Struct, frozen=True):
     """`ran` has the APIs whose results were compared, and `recorded` counts the findings that a table has.
 
-    `bitten` has, for each rule, the APIs with a finding that the rule stands for.
+    `bitten` has, for each rule, the APIs with a finding that the rule stands for. `lost` has what didn't
+    finish, and so proves nothing.
     """
 
     ran: tuple[str, ...]
@@ -57,6 +58,7 @@ class Audit(Struct, frozen=True):
     recorded: int
     findings: tuple[tuple[FoundRow, Difference | Condition], ...]
     bitten: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    lost: tuple[str, ...] = ()
 
 
 def difference_toml(row: FoundRow, found: Difference | Condition) -> str:

@@ -2,7 +2,7 @@
 
 import gc
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from msgspec import structs
@@ -27,9 +27,8 @@ def search(request: AuditRequest, progress: Progress) -> Audit:
     with Workers(partial(open_session, request.config), TIMEOUT, progress) as workers:
         tables = workers.context.tables
         intended = {row.api for row in tables.differences if row.intended}
-        cases = list(
-            _cases(workers, {name: api for name, api in request.apis.items() if name not in intended})
-        )
+        apis = {name: api for name, api in request.apis.items() if name not in intended}
+        cases, lost = _cases(workers, apis)
         gc.freeze()
         results = workers.map(running.run, cases, 4000, tries=1).results()
         offered = [row for row in tables.workarounds if row.api in request.apis]
@@ -47,7 +46,12 @@ def search(request: AuditRequest, progress: Progress) -> Audit:
         if isinstance(each, Ran) and each.worked
     }
     calls = sum(isinstance(each, Ran) for each in results)
-    return Audit(tuple(sorted(ran)), calls, recorded, tuple(found), bitten)
+    lost += [
+        f"{case.row.api}: {case.row.code} on {case.row.inputs} ({each.message})"
+        for case, each in zip(cases, results, strict=True)
+        if isinstance(each, Lost) and not _outcomes(each)
+    ]
+    return Audit(tuple(sorted(ran)), calls, recorded, tuple(found), bitten, tuple(lost))
 
 
 def _sorted_out(
@@ -78,27 +82,35 @@ def _outcomes(result: Ran | Lost | None) -> tuple[Outcome, ...]:
     return result.outcomes if result else ()
 
 
-def _cases(workers: Workers[Session], apis: Mapping[str, Api]) -> Iterator[Case]:
-    by_edges = {name for name in apis if running.is_language(name) or name.endswith("__")}
-    sampled = apis.keys() - by_edges
+def _cases(workers: Workers[Session], apis: Mapping[str, Api]) -> tuple[list[Case], list[str]]:
+    """The cases, and a line for each API whose cases couldn't be made."""
+    by_edges = sorted(name for name in apis if running.is_language(name) or name.endswith("__"))
+    sampled = sorted(apis.keys() - by_edges)
     callables = {name for name in sampled if apis[name].kind != "property"}
     try:
-        count = len(compat.op_infos()) if any(name.startswith("torch.") for name in sampled) else 0
+        ops = compat.op_infos() if any(name.startswith("torch.") for name in sampled) else []
     except ImportError as error:
         raise InputError(f"the audit needs scriptref's `audit` extra: {error}") from error
     families = list(grammar.families(apis))
     of_language = workers.map(_language_cases, families, 100)
-    for pending in (
-        workers.map(partial(_op_info_cases, callables), range(count), 200),
-        workers.map(_written_cases, [(name, apis[name]) for name in sorted(sampled)], 200),
-        workers.map(_edge_cases, [(name, apis[name]) for name in sorted(by_edges)], 200),
+    op_names = [f"torch.{op.name}" for op in ops]
+    cases: list[Case] = []
+    lost: list[str] = []
+    for names, pending in (
+        (op_names, workers.map(partial(_op_info_cases, callables), range(len(ops)), 200)),
+        (sampled, workers.map(_written_cases, [(name, apis[name]) for name in sampled], 200)),
+        (by_edges, workers.map(_edge_cases, [(name, apis[name]) for name in by_edges], 200)),
     ):
-        for cases in pending.results():
-            yield from () if isinstance(cases, Lost) else cases
-    for family, cases in zip(families, of_language.results(), strict=True):
-        if isinstance(cases, Lost):
-            raise InputError(f"{family.api}: the audit's form {family.name} fails in Python: {cases.message}")
-        yield from cases
+        for name, made in zip(names, pending.results(), strict=True):
+            if isinstance(made, Lost):
+                lost.append(f"making calls of {name} ({made.message})")
+            else:
+                cases += made
+    for family, made in zip(families, of_language.results(), strict=True):
+        if isinstance(made, Lost):
+            raise InputError(f"{family.api}: the audit's form {family.name} fails in Python: {made.message}")
+        cases += made
+    return cases, lost
 
 
 def _language_cases(family: grammar.Family, work: Session) -> list[Case]:
