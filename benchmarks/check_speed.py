@@ -15,11 +15,11 @@ from pathlib import Path
 
 import torch
 
+from scriptref.backend import compat
 from scriptref.config.targets import builtin_targets
 from scriptref.models.archive.contents import read_archive
 from scriptref.models.inspection import Question
 from scriptref.models.inspector.compiling import inspect_archive
-from scriptref.probe import compat
 
 RUNS = 5
 NODES = 5_000

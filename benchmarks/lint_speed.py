@@ -12,7 +12,8 @@ from pathlib import Path
 
 import torch
 
-from scriptref.lint import internals, session
+from scriptref.backend import compiler_state
+from scriptref.lint import session
 from scriptref.lint.requests import LintRequest
 
 RUNS = 5
@@ -105,7 +106,7 @@ def work(file: str) -> float:
 
     def once() -> float:
         start = time.process_time()
-        with internals.fresh_compiler():
+        with compiler_state.fresh_compiler():
             session.answer(LintRequest(file, "build()", (INPUTS,)))
         return time.process_time() - start
 

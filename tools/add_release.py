@@ -5,10 +5,10 @@ from pathlib import Path
 
 from scriptref import InputError
 from scriptref.catalog import load
-from scriptref.catalog.history import History, Snapshot
+from scriptref.catalog.history.ranges import History, Snapshot
 from scriptref.files import write_file
 
-HISTORY = Path(__file__).parents[1] / "generator/scriptref/catalog/history.jsonl"
+HISTORY = Path(__file__).parents[1] / "generator/scriptref/catalog/history/history.jsonl"
 
 
 def main() -> None:

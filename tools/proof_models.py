@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from scriptref.backend import compat
 from scriptref.models.inspector.reference_models import import_transformers
-from scriptref.probe import compat
 
 TABLE = Path(__file__).with_suffix(".toml")
 _HEAD = "import torch\nimport torch.nn.functional as F\n"

@@ -22,8 +22,8 @@ import torch
 from coremltools.converters.mil.frontend.torch.utils import sanitize_op_kind
 from proof_models import Sample, save_samples
 
+from scriptref.backend import compat
 from scriptref.config.targets import builtin_targets, load_target
-from scriptref.probe import compat
 from scriptref.validate import Verdict, check
 
 _C: Any = torch._C

@@ -15,7 +15,7 @@ from pathlib import Path
 from nbdev_pytorch._modidx import d as pytorch_index
 from nbdev_stdlib._modidx import d as python_index
 
-from scriptref.catalog.history import load_history
+from scriptref.catalog.history.ranges import load_history
 from scriptref.files import write_file
 
 LINKS = Path(__file__).parents[1] / "generator/scriptref/verdicts/doc_links.json"

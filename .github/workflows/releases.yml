@@ -51,4 +51,4 @@ jobs:
       - uses: actions/upload-artifact@v7
         with:
           name: history
-          path: generator/scriptref/catalog/history.jsonl
+          path: generator/scriptref/catalog/history/history.jsonl

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _PROBING_CODE = (
     "probe/**/*",
+    "backend/*",
     "isolation/*",
     "script/*",
     "config/*",

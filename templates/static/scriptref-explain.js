@@ -1,4 +1,4 @@
-// Which entries an error is about. It follows script/pasted.py, script/errors.py and catalog/recognition.py
+// Which entries an error is about. It follows script/pasted.py, script/errors.py and catalog/errors/recognition.py
 // step by step, on the data of `Clues`, and a test holds it to their answers.
 (() => {
   "use strict";

@@ -7,7 +7,7 @@ import pytest
 from msgspec import structs
 from queries import FIRST, FOREIGN, WORDS
 
-from scriptref.catalog.explaining import explain
+from scriptref.catalog.errors.explaining import explain
 from scriptref.catalog.queries import answer
 
 pytestmark = pytest.mark.browser
@@ -80,7 +80,7 @@ MISTAKES = [
 
 COMPILE = """
 import json, sys, torch
-from scriptref.probe.compat import script
+from scriptref.backend.compat import script
 import mistakes
 def error(function):
     try:

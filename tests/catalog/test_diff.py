@@ -1,7 +1,7 @@
 import pytest
 
-from scriptref.catalog.diff import diff
-from scriptref.catalog.history import Snapshot
+from scriptref.catalog.history.diff import diff
+from scriptref.catalog.history.ranges import Snapshot
 from scriptref.catalog.records import Change
 
 

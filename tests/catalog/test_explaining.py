@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from isolated import in_forks
 from pastes import LOSSY, WHOLE, in_javascript
 
-from scriptref.catalog.explaining import explain, explanation
+from scriptref.catalog.errors.explaining import explain, explanation
 from scriptref.probe.modules import round_trip
 from scriptref.script.pasted import pasted_errors
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scriptref.catalog.history import HISTORY_FILE, History, Snapshot, load_history
+from scriptref.catalog.history.ranges import HISTORY_FILE, History, Snapshot, load_history
 from scriptref.catalog.records import Releases
-from scriptref.catalog.wording import describe_releases, release_notes
+from scriptref.catalog.wording.verdicts import describe_releases, release_notes
 from scriptref.versions import release_of
 
 MEASURED = [f"2.{minor}" for minor in range(17)]

@@ -1,7 +1,7 @@
 import pytest
 
-from scriptref.catalog.history import load_history
-from scriptref.catalog.producers import by_directness, producer_table, spelled
+from scriptref.catalog.history.ranges import load_history
+from scriptref.catalog.wording.producers import by_directness, producer_table, spelled
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 from msgspec import structs
 
 from scriptref.catalog import Target
-from scriptref.catalog.target_changes import ModelChange, OperatorChange, diff_targets
+from scriptref.catalog.history.target_changes import ModelChange, OperatorChange, diff_targets
 
 EDGE = Target(("aten::add", "aten::mul"), {"aten::save": "Writes."}, models={"m": ("aten::add",)})
 

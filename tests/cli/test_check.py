@@ -13,11 +13,11 @@ import torch
 from markdown_it import MarkdownIt
 from torch import nn
 
+from scriptref.backend import compat
 from scriptref.catalog import Target, dumps
 from scriptref.cli import check_ci
 from scriptref.config.targets import builtin_targets, load_target
 from scriptref.models.archive import limits
-from scriptref.probe import compat
 from scriptref.validate import Finding, Place, Report, Verdict
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -12,8 +12,8 @@ import pytest
 import torch
 import yaml
 
+from scriptref.backend import compat
 from scriptref.cli import main
-from scriptref.probe import compat
 from scriptref.validate import check
 
 MANUAL = Path(__file__).parents[2] / "docs" / "maintaining.md"

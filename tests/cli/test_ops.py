@@ -12,7 +12,7 @@ import torch
 from torch import nn
 from torch.ao import quantization
 
-from scriptref.probe import compat
+from scriptref.backend import compat
 
 ODD_NAME = 'a "b" \\ é\n\x7f*/'
 

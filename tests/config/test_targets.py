@@ -2,7 +2,7 @@ import pytest
 
 from scriptref import InputError
 from scriptref.catalog import Target
-from scriptref.catalog.history import load_history
+from scriptref.catalog.history.ranges import load_history
 from scriptref.config.libraries import shipped_libraries
 from scriptref.config.operator_lists import INSTRUCTIONS
 from scriptref.config.settings import load_config

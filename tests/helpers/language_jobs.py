@@ -1,7 +1,7 @@
 """What the tests of the language run in a host."""
 
+from scriptref.backend import compat
 from scriptref.config.tables import Tables
-from scriptref.probe import compat
 from scriptref.probe.audit import rewrites
 from scriptref.probe.compiler import Compiler
 from scriptref.probe.session import Session

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from scriptref.catalog.recognition import Clues
+from scriptref.catalog.errors.recognition import Clues
 
 SCRIPT = Path(__file__).parents[2] / "templates/static/scriptref-explain.js"
 

@@ -5,8 +5,8 @@ import sys
 from dataclasses import dataclass
 from types import ModuleType
 
+from scriptref.backend import compat
 from scriptref.isolation.workers import Workers
-from scriptref.probe import compat
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from scriptref.catalog.producers import by_directness
+from scriptref.catalog.wording.producers import by_directness
 from scriptref.errors import InternalError
 from scriptref.isolation.jobs import Lost, cpu_limit, retire
 from scriptref.isolation.workers import Workers

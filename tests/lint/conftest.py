@@ -2,7 +2,8 @@ import textwrap
 
 import pytest
 
-from scriptref.lint import internals, session
+from scriptref.backend import compiler_state
+from scriptref.lint import session
 from scriptref.lint.reporting import Deployment, report_of
 from scriptref.lint.requests import LintRequest
 
@@ -25,7 +26,7 @@ def examine(tmp_path, monkeypatch):
     def run(code, build="Net()", inputs="(torch.randn(2, 4),)", rewrite=False):
         data = code if isinstance(code, bytes) else (HEADER + textwrap.dedent(code)).encode()
         (tmp_path / "net.py").write_bytes(data)
-        with internals.fresh_compiler():
+        with compiler_state.fresh_compiler():
             return session.answer(LintRequest("net.py", build, (inputs,) if inputs else (), rewrite=rewrite))
 
     return run

@@ -6,7 +6,7 @@ import pytest
 from scriptref.cli import lint_formats, main
 from scriptref.errors import InputError
 from scriptref.lint import LintFinding, LintReport
-from scriptref.lint.changes import write_all
+from scriptref.lint.patches import write_all
 from scriptref.lint.requests import FileChange
 
 NET = """\

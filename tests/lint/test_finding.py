@@ -3,8 +3,8 @@ from textwrap import indent
 
 import pytest
 
+from scriptref.backend import compat
 from scriptref.errors import InputError
-from scriptref.probe import compat
 
 MODELS = sorted(Path(__file__).parents[1].glob("faulty_models/*.py"))
 

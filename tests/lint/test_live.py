@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from scriptref.backend import compat
 from scriptref.errors import InputError
 from scriptref.lint import lint
-from scriptref.probe import compat
 
 
 def test_the_module_and_the_process_are_left_as_they_were(catalog):

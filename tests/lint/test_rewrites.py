@@ -11,12 +11,11 @@ import numpy
 import pytest
 import torch
 
-from scriptref.lint import internals
-from scriptref.lint.finding import tracing
-from scriptref.lint.rewrites import spellings
-from scriptref.lint.rewrites.writing import REWRITES
-from scriptref.probe import compat
+from scriptref.backend import compat, compiler_state
+from scriptref.diagnosis import tracing
 from scriptref.probe.compiler import Compiler
+from scriptref.rewrites.rules import spellings
+from scriptref.rewrites.snippets import REWRITES
 
 CASES = tomllib.loads(Path(__file__).with_name("rewrites.toml").read_text())
 
@@ -58,7 +57,7 @@ def test_a_rewrite_scripts_and_keeps_the_results_on_new_inputs(name, examine, tm
     (change,) = answer.changes
     assert CASES[name]["writes"] in change.new.decode()
     (tmp_path / "new.py").write_bytes(change.new)
-    with internals.fresh_compiler():
+    with compiler_state.fresh_compiler():
         compat.save(compat.script(built(tmp_path / "new.py")), saved := io.BytesIO())
     x = torch.randn(6, 4) * 5
     torch.testing.assert_close(compat.load(io.BytesIO(saved.getvalue()))(x), built(change.path)(x))

@@ -3,8 +3,8 @@ import zipfile
 
 import pytest
 
+from scriptref.backend import compat
 from scriptref.models.archive.constants import empty_object
-from scriptref.probe import compat
 
 
 class Archives:

@@ -22,9 +22,9 @@ import torch.nn.functional as F
 from torch import nn
 from torch.ao import quantization
 
-from scriptref.catalog.history import load_history
+from scriptref.backend import compat
+from scriptref.catalog.history.ranges import load_history
 from scriptref.isolation.workers import Workers
-from scriptref.probe import compat
 from scriptref.script.schemas import parse_schema
 from scriptref.validate import check
 from scriptref.versions import release_of

@@ -13,12 +13,12 @@ from isolated import in_forks
 from torch import nn
 
 from scriptref import InputError
+from scriptref.backend import compat
 from scriptref.catalog import Target
 from scriptref.models.archive.code import mask, read_source, written_calls
 from scriptref.models.archive.constants import stand_ins
 from scriptref.models.archive.contents import read_archive
 from scriptref.models.archive.pickles import read_pickle
-from scriptref.probe import compat
 from scriptref.validate import check
 
 OPCODES = [bytes([code]) for code in b"(.)N]}teus\x81\x85\x86\x87\x88RbQ"] + [

@@ -5,8 +5,8 @@ import pickle
 import pytest
 import torch
 
+from scriptref.backend import compat
 from scriptref.models.archive.constants import empty_object
-from scriptref.probe import compat
 from scriptref.validate import check
 
 # Each writes the file MARK if it runs.

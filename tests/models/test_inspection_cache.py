@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from torch import nn
 
 from scriptref import cache
+from scriptref.backend import compat
 from scriptref.catalog import Target
 from scriptref.isolation import host
-from scriptref.probe import compat
 from scriptref.validate import check
 
 TARGET = Target(("aten::linear", "prim::GetAttr"), {}, devices=("cpu",), refused_bytes=("evil",))

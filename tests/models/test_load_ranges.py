@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from scriptref.catalog.history import load_history
+from scriptref.backend import compat
+from scriptref.catalog.history.ranges import load_history
 from scriptref.catalog.records import Releases
 from scriptref.models.inspector import internals
-from scriptref.probe import compat
 from scriptref.script.matching import PassedArgument, SavedCall, bind
 from scriptref.script.schemas import parse_schema
 from scriptref.validate import check

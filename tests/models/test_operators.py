@@ -14,8 +14,8 @@ from torch import Tensor, nn
 from torch.ao import quantization
 from torch.jit._script import interface
 
+from scriptref.backend import compat
 from scriptref.catalog import Target
-from scriptref.probe import compat
 from scriptref.validate import check
 
 IMAGE = torch.rand(1, 2, 6, 6)

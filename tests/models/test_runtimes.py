@@ -9,12 +9,12 @@ import torch.nn.functional as F
 from msgspec.structs import replace
 from torch import nn
 
+from scriptref.backend import compat
 from scriptref.catalog import Target
 from scriptref.config.libraries import shipped_libraries
 from scriptref.errors import InputError
 from scriptref.models import releases
 from scriptref.models.archive.container import open_container
-from scriptref.probe import compat
 from scriptref.validate import check, list_operators
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -10,12 +10,13 @@ import pytest
 import torch
 from msgspec import structs
 
+from scriptref.backend import compat
 from scriptref.config.alternative_rows import AlternativeRow
 from scriptref.config.suggestions import shipped_rows, suggestions
 from scriptref.config.targets import builtin_targets
 from scriptref.errors import InputError
 from scriptref.models.settings import find_target
-from scriptref.probe import alternatives, compat
+from scriptref.probe import alternatives
 from scriptref.probe.alternatives import same, tensors
 from scriptref.probe.compiler import Compiler
 from scriptref.probe.snippets import Snippet

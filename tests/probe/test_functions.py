@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 import torch
 
-from scriptref.probe import compat
+from scriptref.backend import compat
 
 
 def texts(catalog, name):

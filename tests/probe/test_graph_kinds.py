@@ -2,7 +2,7 @@
 
 import pytest
 
-from scriptref.probe import compat
+from scriptref.backend import compat
 from scriptref.probe.compiler import Compiler
 
 PYTHON_ONLY = "@torch.jit.ignore\ndef g(x):\n    return x\n"

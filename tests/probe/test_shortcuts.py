@@ -4,8 +4,9 @@ from textwrap import indent
 
 import pytest
 
+from scriptref.backend import compat
 from scriptref.isolation.workers import Workers
-from scriptref.probe import compat, shortcuts
+from scriptref.probe import shortcuts
 from scriptref.probe.compiler import Compiler, message_of
 
 BAD = "[x for x in {1}]"

@@ -6,13 +6,13 @@ import pytest
 import tomlkit
 from isolated import in_forks
 
-from scriptref.catalog.explaining import explain
-from scriptref.catalog.history import History, Snapshot
+from scriptref.backend import compat
+from scriptref.catalog.errors.explaining import explain
+from scriptref.catalog.history.ranges import History, Snapshot
+from scriptref.catalog.history.timeline import with_releases
 from scriptref.catalog.records import Releases
-from scriptref.catalog.timeline import with_releases
 from scriptref.config.tables import shipped_tables, tables_from
 from scriptref.errors import InputError
-from scriptref.probe import compat
 from scriptref.probe.compiler import Compiler
 
 ROOT = Path(__file__).parents[2]

@@ -11,8 +11,8 @@ import pytest
 import torch
 
 from scriptref import InputError
+from scriptref.backend import compat
 from scriptref.catalog import Api, Catalog, Operator, Target, dumps, json_schema, load, loads, resolve
-from scriptref.probe import compat
 from scriptref.validate import (
     Bound,
     Comparison,

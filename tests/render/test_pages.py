@@ -9,7 +9,7 @@ from msgspec import structs
 
 from scriptref.catalog.fit import Fit, TargetFit
 from scriptref.catalog.records import Api
-from scriptref.catalog.wording import target_phrases
+from scriptref.catalog.wording.verdicts import target_phrases
 from scriptref.render.filters import breakable, myst, myst_prose, unlike
 
 

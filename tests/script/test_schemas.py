@@ -1,6 +1,6 @@
 import pytest
 
-from scriptref.probe import compat
+from scriptref.backend import compat
 from scriptref.script.schemas import Argument, parse_schema
 from scriptref.script.types import parse_type
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from scriptref.catalog.producers import spelled
+from scriptref.catalog.wording.producers import spelled
 from scriptref.cli.check_wording import against, counted, reservations, some_of, tally, where_is
 from scriptref.cli.terminal import one_line
 from scriptref.models.load_ranges import describe as describe_range

@@ -11,10 +11,10 @@ from pathlib import Path
 import msgspec
 
 from scriptref.catalog import Target, load
-from scriptref.catalog.changes import Code, Delta, SchemaText, Words
-from scriptref.catalog.diff import diff, diff_releases
-from scriptref.catalog.history import Snapshot, load_history
-from scriptref.catalog.target_changes import TargetChange, diff_targets
+from scriptref.catalog.history.changes import Code, Delta, SchemaText, Words
+from scriptref.catalog.history.diff import diff, diff_releases
+from scriptref.catalog.history.ranges import Snapshot, load_history
+from scriptref.catalog.history.target_changes import TargetChange, diff_targets
 from scriptref.cli import diff_target_words
 from scriptref.cli.terminal import say
 from scriptref.config.targets import load_target

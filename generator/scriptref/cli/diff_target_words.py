@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterable, Iterator
 
-from scriptref.catalog.changes import Code, Words
-from scriptref.catalog.target_changes import KeyChange, ModelChange, OperatorChange, TargetChange
+from scriptref.catalog.history.changes import Code, Words
+from scriptref.catalog.history.target_changes import KeyChange, ModelChange, OperatorChange, TargetChange
 
 _BECAME = {"allowed": "is now allowed", "forbidden": "is now forbidden", "unlisted": "is no longer listed"}
 

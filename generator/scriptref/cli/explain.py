@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from scriptref import pipeline
-from scriptref.catalog.explaining import Explanation, Match, explanation
+from scriptref.catalog.errors.explaining import Explanation, Match, explanation
 from scriptref.catalog.records import Catalog
 from scriptref.catalog.records.topics import STAGE_LABELS
 from scriptref.cli import options

@@ -15,7 +15,7 @@ from scriptref.config.settings import load_config
 from scriptref.errors import InputError
 from scriptref.files import scratch_folder
 from scriptref.isolation import host
-from scriptref.lint import changes, requests
+from scriptref.lint import patches, requests
 from scriptref.lint.records import LintReport
 from scriptref.lint.reporting import Deployment, named, report_of
 from scriptref.pipeline import catalog_for
@@ -103,6 +103,6 @@ def _lint(arguments: argparse.Namespace) -> tuple[LintReport, bytes]:
         answer = host.call(requests.examine, request, meanwhile=catalog)
         report = report_of(answer.after if arguments.fix else answer.before, catalog(), deployment)
     if arguments.fix:
-        changes.write_all(answer.changes)
-    diff = changes.unified_diff(answer.changes)
+        patches.write_all(answer.changes)
+    diff = patches.unified_diff(answer.changes)
     return replace(report, fixed=named(answer.fixed, catalog()), diff=diff.decode(errors="replace")), diff

@@ -4,10 +4,10 @@ import shutil
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from scriptref.catalog import presenting, wording
 from scriptref.catalog.fit import target_fit
-from scriptref.catalog.producers import by_directness, spelled
 from scriptref.catalog.records import Alternative, Api, Catalog, Difference, Operator, Rewrite, Target, Topic
+from scriptref.catalog.wording import presenting, verdicts
+from scriptref.catalog.wording.producers import by_directness, spelled
 from scriptref.versions import release_of
 
 MAX_APIS = 30
@@ -24,7 +24,7 @@ def entry(name: str, catalog: Catalog, probes: bool) -> Iterator[str]:
 
 def summary(name: str, catalog: Catalog) -> str:
     if api := catalog.apis.get(name):
-        return _wrapped(f"{name}: {_verdict(api)}. {wording.headline(api) or ''}")
+        return _wrapped(f"{name}: {_verdict(api)}. {verdicts.headline(api) or ''}")
     return _wrapped(f"{name}: {catalog.topics[name].title}") if name in catalog.topics else name
 
 
@@ -34,7 +34,7 @@ def section(title: str, items: Iterable[str]) -> str:
 
 
 def _verdict(api: Api) -> str:
-    return f"{wording.WEIGHT_LABELS[api.weight]}, {api.status}" if api.usable and api.weight else api.status
+    return f"{verdicts.WEIGHT_LABELS[api.weight]}, {api.status}" if api.usable and api.weight else api.status
 
 
 def _api(name: str, api: Api, catalog: Catalog, probes: bool) -> Iterator[str]:
@@ -62,12 +62,12 @@ def _api(name: str, api: Api, catalog: Catalog, probes: bool) -> Iterator[str]:
         target_fit(api, key, set(target.allowed), target.passes) for key, target in catalog.targets.items()
     ]
     lines = (
-        f"{fit.target}: {''.join(map(str, wording.target_phrases(fit)))}"
+        f"{fit.target}: {''.join(map(str, verdicts.target_phrases(fit)))}"
         for fit in fits
         if fit.scripted or fit.traced
     )
     yield section("Targets", map(_wrapped, lines))
-    yield f"Evidence: {wording.describe_evidence(api)}" if api.usable else ""
+    yield f"Evidence: {verdicts.describe_evidence(api)}" if api.usable else ""
     yield _releases(api, catalog)
     if probes:
         shown = presenting.probes(api)
@@ -78,7 +78,7 @@ def _api(name: str, api: Api, catalog: Catalog, probes: bool) -> Iterator[str]:
 
 
 def _why(api: Api) -> Iterator[str]:
-    yield api.explanation or wording.unexplained(api) or ""
+    yield api.explanation or verdicts.unexplained(api) or ""
     if api.message:
         yield f"torch says: {api.message}"
     elif not api.explanation:
@@ -86,7 +86,7 @@ def _why(api: Api) -> Iterator[str]:
 
 
 def _caveat(caveat: presenting.Caveat, rewrite: Rewrite | None) -> str:
-    weight = f"[{wording.WEIGHT_LABELS[caveat.weight]}] " if caveat.weight else ""
+    weight = f"[{verdicts.WEIGHT_LABELS[caveat.weight]}] " if caveat.weight else ""
     if isinstance(caveat, Difference):
         head = f"Differs from Python: {caveat.label}. {caveat.note}"
         inputs = ", ".join(f"{name} = {value}" for name, value in caveat.inputs)
@@ -114,11 +114,11 @@ def _rewrite(rewrite: Rewrite | Alternative) -> str:
 def _releases(api: Api, catalog: Catalog) -> str:
     measured = [each.release for each in catalog.measured_releases]
     notes = (
-        [wording.describe_releases(api.releases, measured), *wording.release_notes(api, measured)]
+        [verdicts.describe_releases(api.releases, measured), *verdicts.release_notes(api, measured)]
         if api.releases
         else []
     )
-    notes += filter(None, [wording.describe_loading(api, release_of(catalog.torch_version))])
+    notes += filter(None, [verdicts.describe_loading(api, release_of(catalog.torch_version))])
     return _wrapped(f"Releases: {'; '.join(notes)}") if notes else ""
 
 
@@ -131,9 +131,11 @@ def _operator(name: str, operator: Operator, catalog: Catalog) -> Iterator[str]:
     overloads = []
     for each in operator.overloads:
         own = (
-            [wording.describe_releases(each.releases, measured)] if each.releases != operator.releases else []
+            [verdicts.describe_releases(each.releases, measured)]
+            if each.releases != operator.releases
+            else []
         )
-        overloads.append("\n  ".join([each.schema, *own, *wording.release_notes(each, measured)]))
+        overloads.append("\n  ".join([each.schema, *own, *verdicts.release_notes(each, measured)]))
     yield section("Overloads", overloads)
     apis = [spelled(name, api) for api in by_directness(name, operator.apis, catalog)]
     more = f", and {len(apis) - MAX_APIS} more" if len(apis) > MAX_APIS else ""
@@ -142,12 +144,12 @@ def _operator(name: str, operator: Operator, catalog: Catalog) -> Iterator[str]:
         "Targets", (_wrapped(f"{key}: {_listing(name, target)}") for key, target in catalog.targets.items())
     )
     for alternative in operator.alternatives:
-        fitting = wording.describe_fitting(alternative)
+        fitting = verdicts.describe_fitting(alternative)
         yield section(
             "Where a target lacks it",
             [_rewrite(alternative), _wrapped(f"Once {fitting}." if fitting else "")],
         )
-    yield f"Releases: {wording.describe_releases(operator.releases, measured)}" if operator.releases else ""
+    yield f"Releases: {verdicts.describe_releases(operator.releases, measured)}" if operator.releases else ""
 
 
 def _listing(name: str, target: Target) -> str:
@@ -172,7 +174,7 @@ def _topic(name: str, topic: Topic) -> Iterator[str]:
     yield from (_wrapped(paragraph, "") for paragraph in topic.fix.split("\n\n"))
     yield section("Write instead", [topic.rewrite.strip()])
     yield _wrapped(f"APIs: {', '.join(topic.apis)}") if topic.apis else ""
-    yield f"Releases: seen on torch {wording.describe_span(topic.releases)}" if topic.releases else ""
+    yield f"Releases: seen on torch {verdicts.describe_span(topic.releases)}" if topic.releases else ""
 
 
 def _labelled(label: str, code: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from scriptref.catalog import Catalog, Target
-from scriptref.catalog.explaining import explain
+from scriptref.catalog.errors.explaining import explain
 from scriptref.config.settings import Config
 from scriptref.lint.records import LintFinding, LintReport
 from scriptref.lint.requests import Examination, Unnamed

@@ -7,19 +7,19 @@ from typing import Any
 
 from msgspec import structs
 
+from scriptref.backend import compiler_state
+from scriptref.diagnosis import tracing
+from scriptref.diagnosis.diagnose import Diagnosis, diagnose, home
+from scriptref.diagnosis.faults import Fault
 from scriptref.files import write_file
-from scriptref.lint import internals
-from scriptref.lint.faults import Fault
-from scriptref.lint.finding import tracing
-from scriptref.lint.finding.examining import Diagnosis, diagnose, home
 from scriptref.lint.fixing.verifying import Behaviour
-from scriptref.lint.loading import as_arguments, loaded, require_model
 from scriptref.lint.records import LintFinding
 from scriptref.lint.requests import Examination, FileChange, LintAnswer, LintRequest, Unnamed
-from scriptref.lint.rewrites import is_writable_file, proposals
-from scriptref.lint.sources import Sources
-from scriptref.lint.subjects import LintSubject, process_kept
 from scriptref.lint.wording import condensed, shown_path, tidied
+from scriptref.rewrites import is_writable_file, proposals
+from scriptref.usercode.loading import as_arguments, loaded, require_model
+from scriptref.usercode.sources import Sources
+from scriptref.usercode.subjects import LintSubject, process_kept
 
 
 def answer(request: LintRequest) -> LintAnswer:
@@ -44,13 +44,13 @@ def _unchanged(before: Examination, diagnosis: Diagnosis, request: LintRequest) 
 
 
 def _mended(request: LintRequest, behaviour: Behaviour, first: Diagnosis, before: Examination) -> LintAnswer:
-    from scriptref.lint.fixing.mending import Mender  # Only rewriting pays for importing LibCST.
+    from scriptref.lint.fixing.rounds import Mender  # Only rewriting pays for importing LibCST.
 
     mender = Mender(request, behaviour)
     version = mender.mend(first)
     after = before
     if version.files:
-        with internals.fresh_compiler(), loaded(request, version.files) as subject:
+        with compiler_state.fresh_compiler(), loaded(request, version.files) as subject:
             after = _examination(subject, version.diagnosis, request.save_in)
     # Every rewrite has been tried on what remains.
     proposed = (each.finding for each in after.found if each.finding.fixable)
@@ -72,7 +72,7 @@ def examine_live(model: Any, inputs: list[Any], save_in: Path | None) -> Examina
     require_model(model, "the model")
     arguments = tuple(as_arguments(each, "an item of `inputs`") for each in inputs)
     subject = LintSubject(model, arguments, Sources(), "<model>")
-    with process_kept(), internals.fresh_compiler():
+    with process_kept(), compiler_state.fresh_compiler():
         return _examination(subject, diagnose(subject), save_in)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from scriptref.catalog import Catalog, Target
-from scriptref.catalog.producers import by_directness
+from scriptref.catalog.wording.producers import by_directness
 from scriptref.config.suggestions import Suggestion, suggestions
 from scriptref.config.targets import declared_operator
 from scriptref.models import releases

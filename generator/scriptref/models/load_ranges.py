@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from scriptref.catalog.history import load_history
+from scriptref.catalog.history.ranges import load_history
 from scriptref.catalog.records import Releases
 from scriptref.models import releases
 from scriptref.models.archive.contents import Archive

@@ -7,7 +7,7 @@ from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from scriptref.catalog.history import Span, load_history
+from scriptref.catalog.history.ranges import Span, load_history
 from scriptref.errors import InputError
 from scriptref.files import read_text
 from scriptref.script.schemas import Schema, parse_schema

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from msgspec import structs
 
+from scriptref.backend import compat
 from scriptref.catalog.records import Alternative
 from scriptref.config.alternative_rows import AlternativeRow
 from scriptref.errors import InputError
-from scriptref.probe import compat
 from scriptref.probe.compiler import Compiled, Compiler, message_of, ops_of
 from scriptref.probe.session import Session
 from scriptref.probe.snippets import Snippet

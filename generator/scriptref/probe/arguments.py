@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterable, Iterator
 
 from msgspec import structs
 
+from scriptref.backend import compat
 from scriptref.catalog.records import Parameter
-from scriptref.probe import compat, eager, gaps
+from scriptref.probe import eager, gaps
 from scriptref.probe.calls import Call, by_position, literal_of
 from scriptref.probe.compiler import Compiler
 from scriptref.probe.observations import Rejected, Shortfall

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from msgspec import structs
 
+from scriptref.backend import compat
 from scriptref.catalog.records import Parameter
-from scriptref.probe import compat
 from scriptref.probe.calls import Call, by_position
 from scriptref.probe.names import Subject, is_pythons
 from scriptref.probe.types import shown_type

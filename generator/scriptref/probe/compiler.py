@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from scriptref.probe import compat
+from scriptref.backend import compat
 from scriptref.probe.observations import Rejected
 from scriptref.probe.types import shown_type
 from scriptref.script.errors import parse_error

@@ -13,7 +13,7 @@ import torch
 from msgspec import structs
 from torch.overrides import TorchFunctionMode
 
-from scriptref.probe import compat
+from scriptref.backend import compat
 from scriptref.probe.calls import Call, by_position, literal_of
 from scriptref.probe.names import Subject, is_pythons
 from scriptref.probe.types import example_of

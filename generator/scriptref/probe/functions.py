@@ -7,8 +7,9 @@ from functools import cache
 
 import torch
 
+from scriptref.backend import compat
 from scriptref.isolation.jobs import retire
-from scriptref.probe import arguments, candidates, compat, eager, gaps
+from scriptref.probe import arguments, candidates, eager, gaps
 from scriptref.probe.calls import Call, probe_source
 from scriptref.probe.compiler import Compiled, Compiler, message_of
 from scriptref.probe.names import Subject, is_pythons

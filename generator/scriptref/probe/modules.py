@@ -9,9 +9,10 @@ import torch
 from msgspec import structs
 from torch.nn.modules.lazy import LazyModuleMixin
 
+from scriptref.backend import compat
 from scriptref.catalog.records import Difference, Signature
 from scriptref.config.library_rows import ModuleRow
-from scriptref.probe import candidates, compat, gaps, results
+from scriptref.probe import candidates, gaps, results
 from scriptref.probe.calls import parameters_text
 from scriptref.probe.compiler import message_of, ops_of
 from scriptref.probe.names import Subject

@@ -12,9 +12,9 @@ from typing import Any
 
 import torch
 
+from scriptref.backend import compat
 from scriptref.catalog.records import Kind
 from scriptref.config.tables import Tables
-from scriptref.probe import compat
 from scriptref.probe.types import shown_type
 
 _CONSTANTS = (int, float, complex, torch.dtype, torch.layout, torch.memory_format, torch.qscheme)

@@ -11,8 +11,8 @@ from typing import Any
 
 import torch
 
+from scriptref.backend import compat
 from scriptref.catalog.records import EntryPoint, Overload
-from scriptref.probe import compat
 from scriptref.probe.observations import TorchBuild
 
 

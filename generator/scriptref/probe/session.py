@@ -7,13 +7,14 @@ from functools import cached_property
 
 import torch
 
+from scriptref.backend import compat
 from scriptref.config.library_rows import ModuleRow, OperatorFormRow
 from scriptref.config.settings import Config
 from scriptref.config.tables import Tables, shipped_tables
 from scriptref.errors import InputError
 from scriptref.isolation import dependencies
 from scriptref.isolation.serving import step
-from scriptref.probe import compat, eager, names, shortcuts, users_code
+from scriptref.probe import eager, names, shortcuts, users_code
 from scriptref.probe.compiler import Compiler
 from scriptref.probe.names import Subject
 from scriptref.probe.samples import Samples

@@ -11,10 +11,11 @@ from typing import Any, Self
 
 import torch
 
+from scriptref.backend import compat
 from scriptref.catalog.records import Difference, DifferenceKind, Example
 from scriptref.config.rows import CodeRow, DifferenceRow, FormRow, WorkaroundRow
 from scriptref.isolation.jobs import cpu_limit
-from scriptref.probe import compat, results
+from scriptref.probe import results
 from scriptref.probe.compiler import Compiled, Compiler, message_of, ops_of
 from scriptref.probe.observations import Rejected
 from scriptref.probe.types import type_of

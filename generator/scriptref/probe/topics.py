@@ -15,11 +15,12 @@ from typing import Any, Self
 import torch
 from msgspec import structs
 
+from scriptref.backend import compat
 from scriptref.catalog.records import ErrorPattern, Stage, Topic
 from scriptref.catalog.records.topics import STAGE_LABELS
 from scriptref.config.topic_rows import TopicRow
 from scriptref.errors import InputError
-from scriptref.probe import compat, results
+from scriptref.probe import results
 from scriptref.probe.compiler import Compiler, message_of
 from scriptref.probe.session import Session
 

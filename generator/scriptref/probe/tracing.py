@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from msgspec import structs
 
+from scriptref.backend import compat
 from scriptref.catalog.records import Signature
-from scriptref.probe import compat
 from scriptref.probe.calls import Call
 from scriptref.probe.compiler import ops_of
 from scriptref.probe.names import Subject

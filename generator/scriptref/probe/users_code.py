@@ -7,11 +7,11 @@ from pathlib import Path
 
 import torch
 
+from scriptref.backend import threads
 from scriptref.catalog.records import CUSTOM_PREFIXES
 from scriptref.errors import InputError
 from scriptref.isolation import dependencies
 from scriptref.isolation.serving import step
-from scriptref.probe import threads
 
 
 def is_registry(namespace: str) -> bool:

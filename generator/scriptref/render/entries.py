@@ -8,9 +8,9 @@ from functools import cache
 from typing import get_args
 
 from scriptref.catalog.fit import TargetFit, refused, target_fit
-from scriptref.catalog.presenting import topics_by_api
-from scriptref.catalog.producers import by_directness
 from scriptref.catalog.records import Api, Catalog, Operator, Status, Weight
+from scriptref.catalog.wording.presenting import topics_by_api
+from scriptref.catalog.wording.producers import by_directness
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 _VERDICTS: tuple[Weight | Status, ...] = (

@@ -11,8 +11,8 @@ from pygments.formatters.html import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 
 from scriptref.catalog.fit import Fit, TargetFit
-from scriptref.catalog.producers import spelled
-from scriptref.catalog.wording import WEIGHT_LABELS, FitPhrase, fit_phrase, target_phrases
+from scriptref.catalog.wording.producers import spelled
+from scriptref.catalog.wording.verdicts import WEIGHT_LABELS, FitPhrase, fit_phrase, target_phrases
 from scriptref.render.links import anchor
 
 MAX_TEXT = 20_000

@@ -5,10 +5,10 @@ from functools import cache, cached_property, partial
 
 from markupsafe import Markup
 
-from scriptref.catalog import presenting, wording
 from scriptref.catalog.lookup import spelled_out
 from scriptref.catalog.records import CUSTOM_PREFIXES, DIFFERENCE_LABELS, Catalog
 from scriptref.catalog.storage import CATALOG_FILE, SCHEMA_FILE
+from scriptref.catalog.wording import presenting, verdicts
 from scriptref.render import entries, guide
 from scriptref.render.entries import ApiEntry, Namespace
 from scriptref.render.filters import page_url
@@ -63,8 +63,8 @@ class Reference:
             "difference_labels": DIFFERENCE_LABELS,
             "catalog_file": CATALOG_FILE,
             "schema_file": SCHEMA_FILE,
-            "describe_releases": cache(partial(wording.describe_releases, measured=self.measured)),
-            "release_notes": partial(wording.release_notes, measured=self.measured),
+            "describe_releases": cache(partial(verdicts.describe_releases, measured=self.measured)),
+            "release_notes": partial(verdicts.release_notes, measured=self.measured),
             "rules": self.rules,
             "has_guide": bool(self.chapters),
         }

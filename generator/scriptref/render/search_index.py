@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import msgspec
 
+from scriptref.catalog.errors.recognition import Clues
 from scriptref.catalog.lookup import ABBREVIATIONS, IMPLIED_PREFIXES, namespace_words
-from scriptref.catalog.presenting import as_written, first_rewrite, has_general_workaround, runnable
-from scriptref.catalog.recognition import Clues
 from scriptref.catalog.records import Releases, StatusRange
 from scriptref.catalog.vocabulary import vocabulary
-from scriptref.catalog.wording import headline
+from scriptref.catalog.wording.presenting import as_written, first_rewrite, has_general_workaround, runnable
+from scriptref.catalog.wording.verdicts import headline
 from scriptref.render.links import anchor
 from scriptref.render.reference import Reference
 from scriptref.render.releases import covers, status_in

@@ -4,7 +4,7 @@ from functools import cache
 
 from msgspec import structs
 
-from scriptref.catalog.history import History, Span
+from scriptref.catalog.history.ranges import History, Span
 from scriptref.catalog.records import Api, Catalog
 
 

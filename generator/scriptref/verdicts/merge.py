@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import structs
 
-from scriptref.catalog.history import load_history
+from scriptref.catalog.history.ranges import load_history
+from scriptref.catalog.history.timeline import measured_releases, with_releases
 from scriptref.catalog.records import FORMAT_VERSION, Api, Catalog, Difference, Operator
-from scriptref.catalog.timeline import measured_releases, with_releases
 from scriptref.config.targets import TargetTable, with_missing
 from scriptref.probe.observations import Observed
 from scriptref.verdicts import rules, statuses, table_checks, workarounds

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from scriptref.catalog.errors.recognition import match
 from scriptref.catalog.lookup import near_matches
-from scriptref.catalog.recognition import match
 from scriptref.catalog.records import Api, Catalog
 from scriptref.config.rows import Row
 from scriptref.probe.observations import Observed

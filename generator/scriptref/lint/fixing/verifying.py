@@ -9,10 +9,9 @@ from typing import Any
 import torch
 from torch import nn
 
-from scriptref.lint import internals
-from scriptref.lint.subjects import Arguments, LintSubject, copied, seed, variations
-from scriptref.lint.values import difference, frozen, tensors_in
-from scriptref.probe import compat
+from scriptref.backend import compat, compiler_state
+from scriptref.usercode.subjects import Arguments, LintSubject, copied, seed, variations
+from scriptref.usercode.value_types import difference, frozen, tensors_in
 
 _VARIATIONS = 2
 _LARGE = 50
@@ -59,14 +58,18 @@ class Behaviour:
 
     def is_kept_in_script_branches(self, subject: LintSubject) -> bool:
         """Python takes the branches that are meant for the compiler, which shows their gradients too."""
-        with internals.replaced(torch.jit, "is_scripting", lambda: True):
+        with compiler_state.replaced(torch.jit, "is_scripting", lambda: True):
             return self.is_kept(subject, scripted=False)
 
     def _run(self, subject: LintSubject, scripted: bool) -> Iterator[_Call | None]:
         """The calls of a mode follow one another, so each meets the state that the last one left."""
         varied = [each for _, each in islice(variations(subject), _VARIATIONS)]
         for training in (True, False) if subject.modules else (False,):
-            with subject.scratch(training), subject.step("verifying a rewrite"), internals.fresh_compiler():
+            with (
+                subject.scratch(training),
+                subject.step("verifying a rewrite"),
+                compiler_state.fresh_compiler(),
+            ):
                 with torch.no_grad():
                     for key, parameter in _parameters(subject.model).items():
                         parameter.copy_(self._weights[key])

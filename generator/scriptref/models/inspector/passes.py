@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from scriptref.probe import compat
+from scriptref.backend import compat
 
 _C: Any = torch._C
 

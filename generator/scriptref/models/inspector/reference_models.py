@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 
+from scriptref.backend import compat
 from scriptref.errors import InputError
 from scriptref.models.archive.contents import Archive, read_archive
 from scriptref.models.golden import HubModel
-from scriptref.probe import compat
 
 LENGTH = 32
 PADDING = 20

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
+from scriptref.backend import compat
 from scriptref.config.rows import DifferenceRow
-from scriptref.probe import compat
 
 MAX_ELEMENTS = 600
 SAMPLES_BY_DTYPE = {torch.float32: 30, torch.int64: 5, torch.bool: 3, torch.complex64: 3}

@@ -9,7 +9,8 @@ from types import FrameType
 
 from msgspec import structs
 
-from scriptref.probe import compat, results
+from scriptref.backend import compat
+from scriptref.probe import results
 from scriptref.probe.audit.records import Case, Outcome
 from scriptref.probe.audit.written import CALLS_TO_OPTIMISE
 from scriptref.probe.compiler import Compiled

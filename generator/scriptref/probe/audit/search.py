@@ -7,12 +7,12 @@ from functools import partial
 
 from msgspec import structs
 
+from scriptref.backend import compat
 from scriptref.catalog.records import Api, Condition
 from scriptref.errors import InputError
 from scriptref.isolation.host import Progress
 from scriptref.isolation.jobs import Lost
 from scriptref.isolation.workers import Workers
-from scriptref.probe import compat
 from scriptref.probe.audit import edges, findings, grammar, opinfo, rewrites, running, written
 from scriptref.probe.audit.recorded import Recorded, topic
 from scriptref.probe.audit.records import Audit, AuditRequest, Case, Outcome

@@ -1,0 +1,1 @@
+"""What uses torch itself: its private APIs, the routes to a file, and comparing results."""

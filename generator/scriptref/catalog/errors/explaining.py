@@ -1,0 +1,87 @@
+"""From an error to its cause and its fix."""
+
+from textwrap import indent
+
+from msgspec import Struct
+
+from scriptref.catalog.errors.recognition import Clues, recognise, words_of
+from scriptref.catalog.records import Api, Catalog
+from scriptref.catalog.wording.producers import by_directness, spelled
+from scriptref.script.errors import CompilerError, Location
+from scriptref.script.pasted import pasted_errors
+
+
+class Match(Struct, frozen=True):
+    """`entry` is a key of the catalog's `topics`, `apis` or `operators`."""
+
+    entry: str
+    title: str
+    cause: str
+    fix: str
+
+
+class Explanation(Struct, frozen=True):
+    """The causes of an error, the likeliest first, and its place in the user's own code if it has one."""
+
+    matches: tuple[Match, ...] = ()
+    location: Location | None = None
+
+
+def explain(error: str | CompilerError, catalog: Catalog) -> tuple[Match, ...]:
+    """The causes of an error, the likeliest first. There are none if the catalog doesn't know it."""
+    return explanation(error, catalog).matches
+
+
+def explanation(error: str | CompilerError, catalog: Catalog) -> Explanation:
+    """Of a chain of exceptions, the last that is known is explained."""
+    errors = pasted_errors(error) if isinstance(error, str) else [error]
+    clues = Clues.of(catalog)
+    for each in errors:
+        if entries := recognise(each, clues):
+            return Explanation(tuple(_match(entry, each, catalog) for entry in entries), each.users_place)
+    return Explanation(location=errors[0].users_place if errors else None)
+
+
+def _match(entry: str, error: CompilerError, catalog: Catalog) -> Match:
+    if topic := catalog.topics.get(entry):
+        return Match(entry, topic.title, topic.cause, topic.fix)
+    if api := catalog.apis.get(entry):
+        return _api_match(entry, api, error, catalog)
+    return _operator_match(entry, catalog)
+
+
+def _api_match(name: str, api: Api, error: CompilerError, catalog: Catalog) -> Match:
+    shown = name.removeprefix("builtins.")
+    otherwise = next(
+        (topic.fix for topic in catalog.topics.values() if name in topic.apis),
+        "Do without it, move it out of the scripted code, or trace the model.",
+    )
+    if not api.usable:
+        cause = api.explanation or api.reason or ""
+        return Match(name, f"`{shown}` can't be scripted", cause, api.workaround or otherwise)
+    broken = next(each for each in api.conditions if words_of(each) and words_of(each) in error.message)
+    rewrite = broken.rewrite
+    fix = _advice(rewrite.write, rewrite.instead_of, rewrite.note) if rewrite else ""
+    cause = f"Its argument `{broken.argument}` is rejected." if broken.argument else broken.text
+    fix = fix or f"Keep to the signatures that `scriptref show {shown}` lists."
+    return Match(name, f"This use of `{shown}` can't be scripted", cause, fix)
+
+
+def _operator_match(name: str, catalog: Catalog) -> Match:
+    operator = catalog.operators[name]
+    cause = "The model uses this operator, and the converter or runtime has no rule for it."
+    if operator.apis:
+        sources = [f"`{spelled(name, api)}`" for api in by_directness(name, operator.apis, catalog)]
+        sources = list(dict.fromkeys(sources))
+        more = f" and {len(sources) - 4} more" if len(sources) > 4 else ""
+        cause += f" It comes from {', '.join(sources[:4])}{more}."
+    rewrites = [_advice(each.write, each.instead_of, each.note) for each in operator.alternatives]
+    fix = "\n\n".join(rewrites) or "Rewrite that call with other operators, or try a newer converter."
+    advice = "`scriptref check` lists every operator that a target lacks, with the lines that made it."
+    return Match(name, f"The converter or runtime lacks `{name}`", cause, f"{fix}\n\n{advice}")
+
+
+def _advice(write: str, instead_of: str, note: str) -> str:
+    if "\n" not in write + instead_of:
+        return f"Write `{write}` for `{instead_of}`. {note}".strip()
+    return f"For\n\n{indent(instead_of, '    ')}\n\nwrite\n\n{indent(write, '    ')}\n\n{note}".strip()

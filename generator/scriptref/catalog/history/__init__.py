@@ -1,0 +1,1 @@
+"""What each release had, and what changed between two releases, catalogs or targets."""

@@ -1,0 +1,150 @@
+"""Verdicts, fits and releases in words, for pages and the terminal alike.
+
+Backticks mark code. `measured` is the measured releases, the oldest first.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from scriptref.catalog.fit import Fit, FitVerdict, TargetFit
+from scriptref.catalog.records import Alternative, Api, Difference, Overload, Releases, Weight
+from scriptref.catalog.wording.presenting import Caveat, caveats
+
+WEIGHT_LABELS: dict[Weight, str] = {"trap": "trap", "limit": "limit", "edge": "edge case"}
+WEIGHT_MEANINGS: dict[Weight, str] = {
+    "trap": "It is silently wrong on ordinary input.",
+    "limit": "An ordinary use is rejected, or raises.",
+    "edge": "It takes unusual input, or a rarely used argument, to go wrong.",
+}
+FIT_LABELS: dict[FitVerdict, str] = {
+    "fits": "fits",
+    "caveats": "fits, with caveats",
+    "some": "some forms fit",
+    "blocked": "blocked",
+}
+MAX_BLOCKERS = 4
+
+_ABSENT = re.compile("Unknown builtin op|object has no attribute|Python builtin")
+
+
+@dataclass(frozen=True, slots=True)
+class FitPhrase:
+    """`verdict`, then `joint` and the `blockers`, of which `more` go unnamed."""
+
+    verdict: str
+    tone: Literal["yes", "mixed", "no", "muted"]
+    joint: str = ""
+    blockers: tuple[str, ...] = ()
+    more: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.verdict}{self.joint}{', '.join(self.blockers)}{self.ending}"
+
+    @property
+    def ending(self) -> str:
+        return f" and {self.more:,} more" if self.more else ""
+
+
+def fit_phrase(fit: Fit | None, absent: str, most: int) -> FitPhrase:
+    if fit is None:
+        return FitPhrase(absent, "muted")
+    label, blockers = FIT_LABELS[fit.verdict], (fit.blockers[:most], len(fit.blockers[most:]))
+    match fit.verdict:
+        case "blocked":
+            return FitPhrase(label, "no", " by ", *blockers)
+        case "some" if fit.blockers:
+            return FitPhrase(label, "mixed", "; others need ", *blockers)
+        case "some":
+            return FitPhrase("the forms that were traced fit", "mixed")
+    return FitPhrase(label, "yes" if fit.verdict == "fits" else "mixed")
+
+
+def target_phrases(fit: TargetFit) -> tuple[str | FitPhrase, ...]:
+    """Such as "blocked by aten::conv2d (traced: fits)". Tracing is left out where it changes nothing."""
+    scripted = fit_phrase(fit.scripted, "doesn't script", MAX_BLOCKERS)
+    if fit.traced and (not fit.scripted or _outcome(fit.traced) != _outcome(fit.scripted)):
+        return scripted, " (traced: ", fit_phrase(fit.traced, "", MAX_BLOCKERS), ")"
+    return (scripted,)
+
+
+def _outcome(fit: Fit) -> tuple[bool, tuple[str, ...]]:
+    return fit.in_some_form, fit.blockers
+
+
+def describe_evidence(api: Api) -> str:
+    if api.evidence != "run":
+        return "only compiled"
+    return "run and compared by the audit, not by this build" if api.audited else "run and compared"
+
+
+def describe_caveat(caveat: Caveat) -> str:
+    """One sentence. A difference that nobody has explained speaks for itself."""
+    if not isinstance(caveat, Difference):
+        return caveat.text
+    code = caveat.code.strip()
+    example = "" if "`" in code or "\n" in code else f": `{code}`"
+    return caveat.note or f"{caveat.label.capitalize()}{example}."
+
+
+def headline(api: Api) -> str | None:
+    """The one thing to say of an API in a list."""
+    gravest = caveats(api)[:1] if api.usable else []
+    return api.explanation or next(map(describe_caveat, gravest), api.reason)
+
+
+def unexplained(api: Api) -> str | None:
+    """Words to go before a compiler message that no table explains."""
+    if api.explanation or not api.message or api.kind == "syntax":
+        return None
+    if _ABSENT.search(api.message):
+        return "TorchScript doesn't have it."
+    return "It can't be scripted. What torch says may be about the API's own source, and not about your code."
+
+
+def describe_fitting(alternative: Alternative) -> str | None:
+    """The targets that take a rewrite."""
+    ways: dict[str, list[str]] = {}
+    for target in dict.fromkeys(alternative.fits + alternative.fits_scripted):
+        how = {"traced": alternative.fits, "scripted": alternative.fits_scripted}
+        ways.setdefault(" or ".join(way for way in how if target in how[way]), []).append(target)
+    return "; ".join(f"{way}, it fits {', '.join(targets)}" for way, targets in ways.items()) or None
+
+
+def describe_loading(api: Api, release: str) -> str | None:
+    return f"saved by {release}, it loads only on {describe_span(api.loads_on)}" if api.loads_on else None
+
+
+def describe_releases(releases: Releases | None, measured: Sequence[str]) -> str:
+    """Such as "since 2.4, removed in 2.14". Nothing is said of releases before or after the measured ones."""
+    if releases is None:
+        return "no measured release"
+    since = f"since {releases.first}" + (" or earlier" if releases.first in measured[:1] else "")
+    return ", ".join([since, *_interruptions(releases, measured)])
+
+
+def describe_span(releases: Releases) -> str:
+    """Such as "2.4 to 2.9, not in 2.6"."""
+    span = releases.first if releases.first == releases.last else f"{releases.first} to {releases.last}"
+    return ", ".join([span, *_interruptions(releases, ())])
+
+
+def release_notes(entry: Api | Overload, measured: Sequence[str]) -> list[str]:
+    """Such as "`enable_gqa` since 2.5", for each argument whose releases are not those of its entry."""
+    notes = []
+    for name, releases in entry.argument_releases.items():
+        since = (
+            [f"since {releases.first}"] if entry.releases and releases.first != entry.releases.first else []
+        )
+        ended = entry.releases is not None and releases.last == entry.releases.last
+        parts = since + _interruptions(releases, () if ended else measured)
+        notes += [f"`{name}` {', '.join(parts)}"] if parts else []
+    return notes
+
+
+def _interruptions(releases: Releases, measured: Sequence[str]) -> list[str]:
+    gaps = [f"not in {' or '.join(releases.gaps)}"] if releases.gaps else []
+    if releases.last not in measured[:-1]:
+        return gaps
+    return [*gaps, f"removed in {measured[measured.index(releases.last) + 1]}"]

@@ -1,0 +1,1 @@
+"""Edits to a source file, and making them."""

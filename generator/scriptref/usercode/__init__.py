@@ -1,0 +1,1 @@
+"""A user's code: loading it, running it, and what was seen in it."""

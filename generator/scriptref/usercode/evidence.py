@@ -1,0 +1,190 @@
+"""Run the subject in Python, and keep what each expression of the user's code gave."""
+
+import ast
+import builtins
+import gc
+import inspect
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from types import CodeType, FrameType, FunctionType
+from typing import Any
+
+import torch
+from torch import nn
+
+from scriptref.backend.compiler_state import replaced
+from scriptref.script.types import Type
+from scriptref.usercode.inference import evident_class
+from scriptref.usercode.sources import UserFunction, reads
+from scriptref.usercode.subjects import LintSubject, call
+from scriptref.usercode.trees import call_of, rebuilt, running
+from scriptref.usercode.value_types import join, type_of
+
+UNKNOWN: Any = type("Unknown", (), {})()
+"""In place of a value that only running the code would give."""
+
+_HOOK = "scriptref_saw"
+_TIMES_LOOKED = 500
+_VALUES_KEPT = 32
+
+
+@dataclass(slots=True)
+class Seen:
+    """What one expression or parameter held. `values` leaves out tensors, and whatever holds one."""
+
+    types: set[Type] = field(default_factory=set)
+    classes: set[type] = field(default_factory=set)
+    dtypes: set[torch.dtype] = field(default_factory=set)
+    values: list[Any] = field(default_factory=list)
+    times: int = 0
+
+    def add(self, value: object) -> None:
+        self.times += 1
+        if self.times > _TIMES_LOOKED:
+            return
+        self.types.add(found := type_of(value))
+        self.classes.add(type(value))
+        if isinstance(value, torch.Tensor):
+            self.dtypes.add(value.dtype)
+        elif "Tensor" not in str(found) and not any(value is each for each in self.values):
+            self.values[_VALUES_KEPT:] = [value]
+
+
+class Evidence:
+    """What is known of the values in the user's code. `called` are the functions that Python ran."""
+
+    def __init__(self, subject: LintSubject, called: list[UserFunction]) -> None:
+        self.subject, self.called = subject, called
+        self.seen: defaultdict[ast.AST, Seen] = defaultdict(Seen)
+
+    def watch(self) -> None:
+        """Run the inputs in training and in eval mode, which between them take more of the branches."""
+        nodes: list[ast.AST] = []
+
+        def saw(index: int, value: object) -> object:
+            self.seen[nodes[index]].add(value)
+            return value
+
+        bodies = [(definition, _watched(definition, nodes)) for definition in self.called]
+        with replaced(builtins, _HOOK, saw), running(bodies):
+            for training in (False, True) if self.subject.modules else (None,):
+                with self.subject.scratch(training), self.subject.step("running the model in Python"):
+                    for arguments in self.subject.inputs:
+                        # The inputs may not suit the mode that the model wasn't given in.
+                        with suppress(Exception, SystemExit):
+                            call(self.subject.model, arguments)
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """The evidence on one function. `module` is its `self`, if that is known."""
+
+    evidence: Evidence
+    definition: UserFunction
+    module: nn.Module | None = None
+
+    def seen(self, node: ast.AST) -> Seen:
+        """Where Python didn't come, what can be told without running anything."""
+        if node in self.evidence.seen:
+            return self.evidence.seen[node]
+        seen = Seen()
+        if (value := self.value(node)) is not UNKNOWN:
+            seen.add(value)
+        elif cls := evident_class(node, self.definition, self._classes):
+            seen.add(cls([1] if cls is torch.Size else 1))
+            return Seen(seen.types, seen.classes)
+        return seen
+
+    def _classes(self, node: ast.AST) -> set[type]:
+        if node in self.evidence.seen:
+            return self.evidence.seen[node].classes
+        return set() if (value := self.value(node)) is UNKNOWN else {type(value)}
+
+    def type(self, node: ast.AST) -> Type:
+        return join(self.seen(node).types)
+
+    def variable_types(self, name: str) -> set[Type]:
+        """Every type that a variable was seen to have."""
+        nodes = [*reads(self.definition.node), *self.definition.parameters]
+        named = (node for node in nodes if getattr(node, "id", getattr(node, "arg", None)) == name)
+        return {found for node in named for found in self.seen(node).types}
+
+    def value(self, node: ast.AST) -> Any:
+        """The value of a literal, a global, `self`, or an attribute or an item of one of these."""
+        match node:
+            case ast.Name(name) if name == self.definition.self_name:
+                return UNKNOWN if self.module is None else self.module
+            case ast.Name(name) if name not in self.definition.local_names:
+                return global_value(self.definition.function, name)
+            case ast.Attribute(base, name) if (owner := self.value(base)) is not UNKNOWN:
+                if not isinstance(inspect.getattr_static(type(owner), name, None), property):
+                    with suppress(Exception):
+                        return getattr(owner, name)
+            case ast.Subscript(base, ast.Constant(key)) if (owner := self.value(base)) is not UNKNOWN:
+                with suppress(Exception):
+                    return owner[key]
+            case ast.expr():
+                with suppress(ValueError, TypeError):
+                    return ast.literal_eval(node)
+        return UNKNOWN
+
+    def values(self, node: ast.AST) -> list[Any]:
+        """Its value, or else those that it was seen to have."""
+        return self.seen(node).values if (value := self.value(node)) is UNKNOWN else [value]
+
+    def callees(self, node: ast.Call) -> list[UserFunction]:
+        """The user's functions that a call leads straight to."""
+        functions = [each.forward if isinstance(each, nn.Module) else each for each in self.values(node.func)]
+        return list(filter(None, map(self.evidence.subject.sources.definition, functions)))
+
+
+def global_value(function: FunctionType, name: str) -> Any:
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    with suppress(KeyError, ValueError):
+        return cells[name].cell_contents
+    return function.__globals__.get(name, vars(builtins).get(name, UNKNOWN))
+
+
+@contextmanager
+def noting_calls(subject: LintSubject, called: list[UserFunction]) -> Iterator[None]:
+    """Add the user's functions that the block calls to `called`."""
+    codes: dict[int, CodeType] = {}
+
+    def note(frame: FrameType, event: str, argument: object) -> None:
+        codes[id(frame.f_code)] = frame.f_code
+
+    usual = sys.gettrace()
+    sys.settrace(note)
+    try:
+        yield
+    finally:
+        sys.settrace(usual)
+    own = [code for code in codes.values() if subject.sources.get(code.co_filename)]
+    functions = gc.get_referrers(*own) if own else []
+    definitions = filter(None, map(subject.sources.definition_of_exactly, functions))
+    called[:] = sorted({*called, *definitions}, key=lambda each: (each.source.file, each.node.lineno))
+
+
+def _watched(definition: UserFunction, nodes: list[ast.AST]) -> ast.FunctionDef:
+    """A copy that hands each value to the hook, with the place in `nodes` of the node that gave it."""
+    patterns = [each for each in ast.walk(definition.node) if isinstance(each, ast.pattern | ast.JoinedStr)]
+    left_alone = {part for each in patterns for part in ast.walk(each) if part is not each}
+
+    def reported(node: ast.AST, value: ast.expr) -> ast.expr:
+        nodes.append(node)
+        return ast.copy_location(call_of(_HOOK, ast.Constant(len(nodes) - 1), value), node)
+
+    def change(node: ast.AST, copy: Any) -> Any:
+        if isinstance(node, ast.FunctionDef):
+            parameters = [each for each in ast.iter_child_nodes(node.args) if isinstance(each, ast.arg)]
+            copy.body[:0] = [ast.Expr(reported(each, ast.Name(each.arg, ast.Load()))) for each in parameters]
+        is_value = isinstance(node, ast.expr) and isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
+        if not is_value or node in left_alone or isinstance(node, ast.Starred | ast.Slice | ast.Constant):
+            return copy
+        return reported(node, copy)
+
+    tree: ast.FunctionDef = rebuilt(definition.node, change)
+    return tree
