@@ -12,6 +12,7 @@ import torch
 from torch import nn
 
 from scriptref.backend import compat
+from scriptref.backend.routes import SCRIPT, TRACE
 from scriptref.models.inspector.reference_models import import_transformers
 
 TABLE = Path(__file__).with_suffix(".toml")
@@ -50,14 +51,14 @@ def _compiled(folder: Path) -> Iterator[tuple[str, str, Any, torch.Tensor]]:
     modules = {body: _module_of(body, folder, index) for index, body in enumerate(table["expressions"])}
     modules |= {text: eval(text, names) for text in table["modules"]}
     for name, module in modules.items():
-        yield name, "traced", compat.trace(module.eval(), x, check_trace=False), x
-        yield name, "scripted", compat.script(module), x
+        yield name, "traced", TRACE.convert(module.eval(), [x], {}), x
+        yield name, "scripted", SCRIPT.convert(module, [x], {}), x
     for text in table["quantized"]:
         for how, module in _quantized(eval(text, names), x):
-            yield f"{text}, quantized {how}", "traced", compat.trace(module, x, check_trace=False), x
+            yield f"{text}, quantized {how}", "traced", TRACE.convert(module, [x], {}), x
     for name, settings in table["architectures"].items():
         module, example = _architecture(name, settings)
-        yield name, "architecture", compat.trace(module, example, check_trace=False), example
+        yield name, "architecture", TRACE.convert(module, [example], {}), example
 
 
 def _module_of(body: str, folder: Path, index: int) -> nn.Module:

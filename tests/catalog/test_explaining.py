@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from isolated import in_forks
 from pastes import LOSSY, WHOLE, in_javascript
 
+from scriptref.backend.routes import SCRIPT
 from scriptref.catalog.errors.explaining import explain, explanation
-from scriptref.probe.modules import round_trip
+from scriptref.probe.compiler import reloaded
 from scriptref.script.pasted import pasted_errors
 
 pytestmark = pytest.mark.pinned
@@ -184,7 +185,7 @@ def _traceback(path):
     sys.path.append(str(path.parent))
     try:
         program = importlib.import_module(path.stem)
-        round_trip(program.build())(*program.inputs())
+        reloaded(program.build(), SCRIPT)(*program.inputs())
     except Exception:
         return traceback.format_exc()
 

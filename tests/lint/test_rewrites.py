@@ -1,20 +1,14 @@
-import ast
 import io
-import math
-import re
 import runpy
 import tomllib
 from pathlib import Path
 from textwrap import indent
 
-import numpy
 import pytest
 import torch
 
 from scriptref.backend import compat, compiler_state
 from scriptref.diagnosis import tracing
-from scriptref.probe.compiler import Compiler
-from scriptref.rewrites.rules import spellings
 from scriptref.rewrites.snippets import REWRITES
 
 CASES = tomllib.loads(Path(__file__).with_name("rewrites.toml").read_text())
@@ -61,45 +55,6 @@ def test_a_rewrite_scripts_and_keeps_the_results_on_new_inputs(name, examine, tm
         compat.save(compat.script(built(tmp_path / "new.py")), saved := io.BytesIO())
     x = torch.randn(6, 4) * 5
     torch.testing.assert_close(compat.load(io.BytesIO(saved.getvalue()))(x), built(change.path)(x))
-
-
-SAMPLES = {
-    "Tensor": "torch.tensor([[[0.25, 0.0], [1.0, 0.5]]] * 2)",
-    "any": "torch.ones(1)",
-    "int": "3",
-    "float": "2.5",
-    "bool": "True",
-    "List": "[1, 0]",
-    "List[int]": "[-1, 0]",
-    "Size": "torch.ones(2, 3).shape",
-    "torch.dtype": "torch.int32",
-}
-REST = {"Pool2d": "2", "Softmax": "dim=1", "Upsample": "scale_factor=2.0", "Variable": "2, 3"}
-ROWS = [row for _, row in spellings.table() if "_modules" not in row.instead_of]
-
-
-@pytest.mark.pinned
-def test_each_spelling_scripted_gives_what_python_gives_for_the_old_one():
-    compiler = Compiler()
-    for row in ROWS:
-        samples = {name: SAMPLES[kinds.split()[0]] for name, kinds in row.where.items()}
-        if "spmm" in row.instead_of:
-            samples = dict.fromkeys(samples, "torch.eye(2)")
-        rest = next((value for word, value in REST.items() if word in row.instead_of), "")
-        setup = "".join(f"    {name} = {value}\n" for name, value in samples.items())
-        old, new = (
-            f"def f():\n{setup}    return {re.sub(r'[*]sizes', 'sizes, 2', text.replace('*rest', rest))}\n"
-            for text in (row.instead_of, row.write)
-        )
-        exec(old, scope := {"torch": torch, "numpy": numpy, "math": math})
-        results = []
-        for function in (scope["f"], compat.script(compiler.load(ast.unparse(ast.parse(new)) + "\n").f)):
-            torch.manual_seed(0)
-            result = function()
-            results.append(result.zero_() if "empty" in row.write else result)
-        torch.testing.assert_close(
-            results[1], results[0], check_dtype=torch.is_tensor(results[0]), msg=row.instead_of
-        )
 
 
 @pytest.mark.parametrize(

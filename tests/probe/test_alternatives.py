@@ -11,20 +11,20 @@ import torch
 from msgspec import structs
 
 from scriptref.backend import compat
-from scriptref.config.alternative_rows import AlternativeRow
-from scriptref.config.suggestions import shipped_rows, suggestions
+from scriptref.backend.comparing import compare
+from scriptref.config.rewrite_rows import RewriteRow, operator_rewrites
+from scriptref.config.suggestions import suggestions
 from scriptref.config.targets import builtin_targets
 from scriptref.errors import InputError
 from scriptref.models.settings import find_target
-from scriptref.probe import alternatives
-from scriptref.probe.alternatives import same, tensors
+from scriptref.probe import rewrites
 from scriptref.probe.compiler import Compiler
 from scriptref.probe.snippets import Snippet
 from scriptref.validate import check
 
-ROWS = [row for row in shipped_rows() if row.holds_on(torch.__version__)]
+ROWS = [row for row in operator_rewrites() if row.holds_on(torch.__version__)]
 COMPILER = Compiler()
-RELU = AlternativeRow(
+RELU = RewriteRow(
     instead_of={"aten::relu": "x.relu()"}, code="x.clamp(min=0)", inputs={"x": "torch.randn(8)"}
 )
 
@@ -39,7 +39,11 @@ def one_thread():
 
 
 def observe(row):
-    return alternatives.observe(row, SimpleNamespace(compiler=COMPILER))
+    return rewrites.observe(row, SimpleNamespace(compiler=COMPILER))
+
+
+def tensors(values):
+    return tuple(filter(torch.is_tensor, values))
 
 
 def allowed_by(name):
@@ -68,7 +72,7 @@ def varied(row, case, seed, scale, special=None):
 def test_a_rewrite_gives_the_same_in_python_traced_and_scripted(row):
     row.check()
     rewrite = Snippet.of(row, COMPILER)
-    traced = alternatives.trace(rewrite, rewrite.arguments())
+    traced = rewrites.trace(rewrite)
     ways = [rewrite.function, lambda *values: traced(*tensors(values))]
     ways += [] if row.scripted_ops is None else [rewrite.compile().function]
     specials = [0.0] if row.finite else [0.0, math.inf, -math.inf, math.nan]
@@ -79,9 +83,11 @@ def test_a_rewrite_gives_the_same_in_python_traced_and_scripted(row):
         for case in ({}, *row.cases):
             for variation in variations:
                 expected = original(*varied(row, case, *variation))
+                expected = tuple(expected.values()) if isinstance(expected, dict) else expected
                 for way in ways:
                     with compat.unoptimised():
-                        assert same(expected, way(*varied(row, case, *variation))), (code, case, variation)
+                        got = way(*varied(row, case, *variation))
+                    assert not compare(expected, got, ["type"]), (code, case, variation)
 
 
 class Together(torch.nn.Module):
@@ -131,7 +137,7 @@ def test_saved_rewrites_pass_check_for_each_target_that_they_claim(target, tmp_p
 @pytest.mark.parametrize("target", builtin_targets())
 def test_each_operator_of_the_table_has_a_rewrite_for_each_shipped_target_that_lacks_it(target):
     allowed = allowed_by(target)
-    lacking = {operator for row in shipped_rows() for operator in row.instead_of} - allowed
+    lacking = {operator for row in operator_rewrites() for operator in row.instead_of} - allowed
     assert len(lacking) >= 10
     assert {operator for operator in lacking if not suggestions(operator, allowed)} == set()
 
@@ -153,10 +159,10 @@ def test_the_plainest_rewrite_that_fits_hides_the_others():
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        ({"code": "x.abs()"}, "gives another result"),
-        ({"code": "x.clamp(min=0).double()"}, "gives another result"),
-        ({"code": "x.clamp(0, 9)", "cases": ({"x": "torch.full((2,), 20.0)"},)}, "gives another result"),
-        ({"code": "x.clamp_(min=0)"}, "leaves the inputs otherwise"),
+        ({"code": "x.abs()"}, "and the rewrite tensor"),
+        ({"code": "x.clamp(min=0).double()"}, "and the rewrite tensor"),
+        ({"code": "x.clamp(0, 9)", "cases": ({"x": "torch.full((2,), 20.0)"},)}, "and the rewrite tensor"),
+        ({"code": "x.clamp_(min=0)"}, "leaving the inputs as"),
         ({"code": "x.relu() + 0"}, "makes aten::relu too"),
         ({"code": "x.nothing()"}, "raises AttributeError"),
         ({"instead_of": {"aten::elu": "x.relu()"}}, "doesn't make aten::elu"),
@@ -193,6 +199,6 @@ def test_the_catalog_has_every_row(catalog):
 
 def test_the_manual_lists_every_operator_of_the_table():
     manual = (Path(__file__).parents[2] / "docs" / "maintaining.md").read_text(encoding="utf-8")
-    listed = {operator.removeprefix("aten::") for row in shipped_rows() for operator in row.instead_of}
+    listed = {operator.removeprefix("aten::") for row in operator_rewrites() for operator in row.instead_of}
     assert {name for name in listed if f"`{name}`" not in manual} == set()
     assert f"{len(listed)} operators" in manual

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import tensor
 
-from scriptref.probe.results import Result, compare, difference, run
+from scriptref.probe.results import Result, difference, run
 
 NAN = float("nan")
 
@@ -34,7 +34,7 @@ NAN = float("nan")
     ],
 )
 def test_how_two_values_differ(eager, script, kind):
-    assert compare(eager, script) == kind
+    assert difference(Result(eager, None, ()), Result(script, None, ())) == kind
 
 
 def test_errors_differ_only_when_one_side_has_none():

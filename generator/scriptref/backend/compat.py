@@ -2,7 +2,6 @@
 
 import importlib
 import inspect
-import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
@@ -51,13 +50,6 @@ def script(subject: Any) -> Any:
             # The others have some of their methods, which can't be defined again.
             types[:] = [each for each in types if each in store.methods_compiled]
         raise
-
-
-def reloaded(scripted: Any) -> Any:
-    """A script function or module after saving and loading, which makes a module of either."""
-    saved = io.BytesIO()
-    save(scripted, saved)
-    return load(io.BytesIO(saved.getvalue()))
 
 
 def node_kinds(block: Any) -> set[str]:

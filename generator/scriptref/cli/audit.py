@@ -33,7 +33,11 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.coverage and not apis:
         raise InputError("--coverage lists functions and methods, and none is among the APIs to audit")
     found = [
-        _audit_calls(AuditRequest(config, apis), catalog, arguments.coverage) if apis else False,
+        _audit_calls(
+            AuditRequest(config, apis, every_rewrite=not arguments.names), catalog, arguments.coverage
+        )
+        if apis
+        else False,
         _audit_modules(AuditRequest(config, modules)) if modules else False,
     ]
     return int(any(found))

@@ -177,27 +177,3 @@ class RuleRow(ClaimRow, frozen=True, kw_only=True):
         super().check()
         for claim in self.more:
             claim.check()
-
-
-class WorkaroundRow(CodeRow, frozen=True, kw_only=True):
-    """Scripted, `code` must give what `instead_of` gives in Python. With `module`, both build a module.
-
-    `before` has the definitions for `instead_of`, if they differ. The row belongs to the caveat whose code
-    is `instead_of`, and to those that it `cures`: each is a caveat's code, argument, or first words.
-    It must hold on the audit's varied inputs too, or at least on those for which `holds_if` is true.
-    """
-
-    api: Text
-    instead_of: Text
-    before: Definitions | None = None
-    cures: tuple[str, ...] = ()
-    holds_if: str = ""
-    note: str = ""
-    module: bool = False
-
-    def check(self) -> None:
-        super().check()
-        check_python("instead_of", self.instead_of)
-        check_python("holds_if", self.holds_if or "True", "eval")
-        if self.holds_if and not self.note:
-            raise ValueError("`holds_if` needs a `note` that tells readers of the limit")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, field
 
 from scriptref.config.reading import convert, read_toml
-from scriptref.config.tables import Tables, load_tables, tables_from
+from scriptref.config.tables import Tables, WrittenTables, load_tables, tables_from
 from scriptref.errors import InputError
 
 DottedName = Annotated[str, Meta(pattern=r"^[^\W\d]\w*(\.[^\W\d]\w*)*$")]
@@ -62,7 +62,7 @@ def load_config(path: Path | None = None, folder: Path = Path()) -> Config:
 def config_from(data: object, path: Path, place: str = "") -> Config:
     """The configuration in decoded `data`, which stands at `place` in the file `path`."""
     keys = dict(convert(data, dict[str, Any], path, place))
-    rows = {name: keys.pop(name) for name in Tables.__struct_fields__ if name in keys}
+    rows = {name: keys.pop(name) for name in WrittenTables.__struct_fields__ if name in keys}
     settings = convert(keys, Settings, path, place)
     for library in settings.libraries:
         if not (path.parent / library).is_file():

@@ -1,16 +1,12 @@
 """What to write instead of an operator, for any target. It needs neither torch nor a catalog."""
 
 from collections.abc import Iterator, Set
-from functools import cache
 
 from msgspec import Struct
 
 from scriptref.catalog.fit import refused
 from scriptref.catalog.records import Alternative, Catalog
-from scriptref.config.alternative_rows import AlternativeRow
-from scriptref.config.reading import DATA, convert, read_toml
-
-ALTERNATIVES_FILE = DATA / "alternatives.toml"
+from scriptref.config.rewrite_rows import RewriteRow, operator_rewrites
 
 
 class Suggestion(Struct, frozen=True):
@@ -39,7 +35,7 @@ def suggestions(operator: str, allowed: Set[str], catalog: Catalog | None = None
     A catalog's rewrites come before the shipped ones, since they may be its maintainer's own.
     """
     entry = catalog.operators.get(operator) if catalog else None
-    shipped = (row.stated(operator) for row in shipped_rows() if operator in row.instead_of)
+    shipped = (_stated(row, operator) for row in operator_rewrites() if operator in row.operators)
     found: list[Suggestion] = []
     for alternative in (*(entry.alternatives if entry else ()), *shipped):
         new = _suggestion(alternative, allowed)
@@ -51,10 +47,9 @@ def suggestions(operator: str, allowed: Set[str], catalog: Catalog | None = None
     return tuple(found)
 
 
-@cache
-def shipped_rows() -> tuple[AlternativeRow, ...]:
-    rows = read_toml(ALTERNATIVES_FILE)["alternatives"]
-    return convert(rows, tuple[AlternativeRow, ...], ALTERNATIVES_FILE, "alternatives")
+def _stated(row: RewriteRow, operator: str) -> Alternative:
+    codes = row.operators[operator].strip(), row.code.strip()
+    return Alternative(*codes, row.ops or (), note=row.limits(operator), scripted_ops=row.scripted_ops)
 
 
 def _suggestion(alternative: Alternative, allowed: Set[str]) -> Suggestion:

@@ -8,7 +8,6 @@ from typing import Any, Self
 
 from msgspec import Struct, structs
 
-from scriptref.config.alternative_rows import AlternativeRow
 from scriptref.config.library_rows import (
     AuditedRow,
     ControlRow,
@@ -20,7 +19,8 @@ from scriptref.config.library_rows import (
     UnsupportedModuleRow,
 )
 from scriptref.config.reading import DATA, convert, read_toml
-from scriptref.config.rows import DifferenceRow, FormRow, Row, RuleRow, WorkaroundRow
+from scriptref.config.rewrite_rows import RewriteRow
+from scriptref.config.rows import DifferenceRow, FormRow, Row, RuleRow
 from scriptref.config.topic_rows import ReasonRow, TopicRow
 from scriptref.errors import InputError
 
@@ -33,12 +33,11 @@ class Tables(Struct, frozen=True, forbid_unknown_fields=True):
     operator_forms: tuple[OperatorFormRow, ...] = ()
     differences: tuple[DifferenceRow, ...] = ()
     rules: tuple[RuleRow, ...] = ()
-    workarounds: tuple[WorkaroundRow, ...] = ()
+    rewrites: tuple[RewriteRow, ...] = ()
     nodes: tuple[NodeRow, ...] = ()
     audited: tuple[AuditedRow, ...] = ()
     topics: tuple[TopicRow, ...] = ()
     reasons: tuple[ReasonRow, ...] = ()
-    alternatives: tuple[AlternativeRow, ...] = ()
     library: tuple[NamespaceRow, ...] = ()
     controls: tuple[ControlRow, ...] = ()
 
@@ -55,9 +54,7 @@ class Tables(Struct, frozen=True, forbid_unknown_fields=True):
         """These tables less those on torch as a whole, and less the rows about APIs other than `names`."""
         return self._filtered(
             lambda row: (
-                row.subject in names
-                if row.subject
-                else not isinstance(row, RuleRow | TopicRow | AlternativeRow)
+                row.subject in names if row.subject else not isinstance(row, RuleRow | TopicRow | RewriteRow)
             )
         )
 
@@ -69,12 +66,19 @@ class Tables(Struct, frozen=True, forbid_unknown_fields=True):
         return type(self)(*(tuple(filter(is_kept, rows)) for rows in structs.astuple(self)))
 
 
+class WrittenTables(Tables, frozen=True):
+    """A file may have its rewrites under two more names, which say what they cure."""
+
+    workarounds: tuple[RewriteRow, ...] = ()
+    alternatives: tuple[RewriteRow, ...] = ()
+
+
 def tables_from(data: dict[str, Any], path: Path, place: str = "") -> Tables:
     """The tables in decoded `data`, which stands at `place` in the file `path`."""
     at = f"{path}: at {place}." if place else f"{path}: at "
     tables = {
         key: tuple(structs.replace(row, origin=f"{at}{key}[{index}]") for index, row in enumerate(rows))
-        for key, rows in structs.asdict(convert(data, Tables, path, place)).items()
+        for key, rows in structs.asdict(convert(data, WrittenTables, path, place)).items()
     }
     # The tests check our own rows, which saves every build from parsing their code twice.
     for row in () if path.is_relative_to(DATA) else chain(*tables.values()):
@@ -82,6 +86,7 @@ def tables_from(data: dict[str, Any], path: Path, place: str = "") -> Tables:
             row.check()
         except ValueError as error:
             raise InputError(f"{row.origin}: {error}") from error
+    tables["rewrites"] += tables.pop("workarounds") + tables.pop("alternatives")
     return Tables(**tables)
 
 
@@ -90,4 +95,5 @@ def load_tables(path: Path) -> Tables:
 
 
 def shipped_tables() -> Tables:
-    return sum(map(load_tables, sorted([*DATA.glob("*.toml"), *DATA.glob("topics/*.toml")])), Tables())
+    files = [*DATA.glob("*.toml"), *DATA.glob("topics/*.toml"), *DATA.glob("rewrites/*.toml")]
+    return sum(map(load_tables, sorted(files)), Tables())

@@ -1,24 +1,20 @@
-"""Run the table rows that claim something: differences, rules and workarounds."""
+"""Run the table rows that claim something: differences and rules."""
 
-import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import torch
 from msgspec import structs
 
-from scriptref.catalog.records import Difference, Example, Rewrite, Rule
-from scriptref.config.rows import ClaimRow, DifferenceRow, RuleRow, WorkaroundRow
-from scriptref.errors import InputError
+from scriptref.catalog.records import Difference, Example, Rule
+from scriptref.config.rows import ClaimRow, DifferenceRow, RuleRow
 from scriptref.isolation.jobs import Lost
 from scriptref.isolation.workers import Workers
 from scriptref.probe import results
-from scriptref.probe.compiler import Compiled, Compiler
+from scriptref.probe.compiler import Compiled
 from scriptref.probe.observations import Rejected
 from scriptref.probe.session import Session
 from scriptref.probe.snippets import Snippet
-from scriptref.script.prelude import imports_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,38 +84,3 @@ def _proof(claim: ClaimRow, session: Session) -> _Proof | None:
         shown = "difference" if python != script else None if eager.error else "agreement"
     holds = shown == claim.shows if claim.shows else python != script
     return _Proof(snippet.example(python, script), silent) if holds and claim.gives in script else None
-
-
-def workaround(row: WorkaroundRow, session: Session) -> Rewrite:
-    """The rewrite, checked after saving and loading. Raises `InputError` with why it failed."""
-    original, rewritten = sides(row, session.compiler)
-    compiled = rewritten.load_again(rewritten.compile())
-    if isinstance(compiled, Rejected):
-        raise InputError(f"it doesn't compile: {compiled.message}")
-    # Saving drops the defaults of a function, though not those of a method.
-    compiled = rewritten.compile() if row.defaults and not rewritten.is_module else compiled
-    assert isinstance(compiled, Compiled)
-    eager, script = original.run(), rewritten.run(compiled)
-    if eager.error or results.difference(eager, script):
-        raise InputError(f"Python gives {eager}, and the workaround {script}")
-    imports = _imports(rewritten.code, session.compiler.prelude)
-    return Rewrite(original.code, rewritten.code, rewritten.inputs, rewritten.source, row.note, imports)
-
-
-def sides(row: WorkaroundRow, compiler: Compiler) -> tuple[Snippet, Snippet]:
-    """The code that a workaround replaces, and its own."""
-    around = structs.asdict(row.before or row.definitions)
-    return Snippet.of(structs.replace(row, code=row.instead_of, **around), compiler), Snippet.of(
-        row, compiler
-    )
-
-
-def _imports(code: str, prelude: str) -> tuple[str, ...]:
-    """As much of the prelude as `code` uses."""
-    used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
-    return tuple(imports_of(used, _statements(prelude)))
-
-
-@cache
-def _statements(prelude: str) -> list[ast.stmt]:
-    return ast.parse(prelude).body

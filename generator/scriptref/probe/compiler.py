@@ -15,6 +15,7 @@ from typing import Any
 import torch
 
 from scriptref.backend import compat
+from scriptref.backend.routes import Route, Stopped, carry
 from scriptref.probe.observations import Rejected
 from scriptref.probe.types import shown_type
 from scriptref.script.errors import parse_error
@@ -30,6 +31,7 @@ from torch import Tensor
 """
 
 MAX_MESSAGE = 500
+_ALREADY_CONVERTED = Route(lambda model, arguments, keywords: model)
 _UNSTABLE = re.compile(
     r" \(of Python compilation unit at: \w+\)| at 0x[0-9a-f]+|___torch_mangle_\d+\.|probe_[0-9a-f]{12}\."
     r"|(?<![\w.:/>)\]])(/[\w.+@-]+)+/"
@@ -112,6 +114,18 @@ def _saveable(source: str, function: Any) -> Compiled:
         # hide. Saving refuses such a call.
         compat.save(function, io.BytesIO())
     return Compiled(source, function, ops)
+
+
+def reloaded(model: Any, route: Route = _ALREADY_CONVERTED) -> Any:
+    """A model after saving and loading, which makes a module of a function. Raises what torch raises."""
+    carried = carry(model, route)
+    if not isinstance(carried, Stopped):
+        return carried.loaded
+    try:
+        raise carried.error
+    finally:
+        # While an error's frames live, torch adds the calls that they were compiling to every later error.
+        del carried
 
 
 def ops_of(function: Any) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from scriptref.backend import compat
 from scriptref.isolation.jobs import retire
 from scriptref.probe import arguments, candidates, eager, gaps
 from scriptref.probe.calls import Call, probe_source
-from scriptref.probe.compiler import Compiled, Compiler, message_of
+from scriptref.probe.compiler import Compiled, Compiler, message_of, reloaded
 from scriptref.probe.names import Subject, is_pythons
 from scriptref.probe.observations import Observation, Rejected
 from scriptref.probe.session import Session
@@ -56,7 +56,7 @@ def _load_failure(subject: Subject, compiled: Compiled) -> Rejected | None:
     if compiled.returns in _loaded_types and (subject.name.startswith("torch.") or is_pythons(subject.name)):
         return None
     try:
-        compat.reloaded(compiled.function)
+        reloaded(compiled.function)
     except Exception as error:
         return Rejected(compiled.source, message_of(error))
     _loaded_types.add(compiled.returns)

@@ -10,6 +10,7 @@ from msgspec import structs
 from torch.nn.modules.lazy import LazyModuleMixin
 
 from scriptref.backend import compat
+from scriptref.backend.routes import SCRIPT, Stopped, carry
 from scriptref.catalog.records import Difference, Signature
 from scriptref.config.library_rows import ModuleRow
 from scriptref.probe import candidates, gaps, results
@@ -168,15 +169,10 @@ def _has_forward(module: Any) -> bool:
     return any(method.name == "forward" for method in compat.forward_methods(module))
 
 
-def round_trip(module: torch.nn.Module) -> Any:
-    """A module after scripting, saving and loading."""
-    return compat.reloaded(compat.script(module))
-
-
 def _round_trip(source: str, samples: Samples) -> _Loaded | Rejected:
     torch.default_generator.manual_seed(0)
     module = samples.compiler.load(source).build()
-    try:
-        return _Loaded(source, module, round_trip(module))
-    except Exception as error:
-        return Rejected(source, message_of(error))
+    carried = carry(module, SCRIPT)
+    if isinstance(carried, Stopped):
+        return Rejected(source, message_of(carried.error))
+    return _Loaded(source, module, carried.loaded)

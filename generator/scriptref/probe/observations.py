@@ -16,8 +16,8 @@ from scriptref.catalog.records import (
     Topic,
     Weight,
 )
-from scriptref.config.alternative_rows import AlternativeRow
-from scriptref.config.rows import DifferenceRow, Row, WorkaroundRow
+from scriptref.config.rewrite_rows import RewriteRow
+from scriptref.config.rows import DifferenceRow, Row
 from scriptref.config.tables import Tables
 from scriptref.config.topic_rows import TopicRow
 from scriptref.isolation.dependencies import Dependencies
@@ -94,10 +94,9 @@ class Observed(Struct, frozen=True):
     apis: dict[str, Observation]
     build: TorchBuild
     differences: tuple[tuple[DifferenceRow, Difference | None], ...]
-    workarounds: tuple[tuple[WorkaroundRow, Rewrite], ...]
+    rewrites: tuple[tuple[RewriteRow, tuple[Rewrite, dict[str, Alternative]]], ...]
     rules: tuple[Rule, ...]
     topics: tuple[tuple[TopicRow, Topic | None], ...]
-    alternatives: tuple[tuple[AlternativeRow, dict[str, Alternative]], ...]
     broken: tuple[tuple[Row, str], ...]
     mishaps: tuple[Mishap, ...]
     stdlib: bool

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from scriptref.backend import compat
+from scriptref.backend.routes import SCRIPT, Stopped, carry
 from scriptref.catalog.records import EntryPoint, Overload
 from scriptref.probe.observations import TorchBuild
 
@@ -79,7 +80,7 @@ def _holder() -> Any:
 
 def storage_of(dtype: torch.dtype) -> str | None:
     """The storage type under which a tensor of `dtype` is saved, if it can be saved and loaded."""
-    holder, saved = _holder(), io.BytesIO()
+    holder = _holder()
     try:
         quantized = str(dtype).startswith("torch.q")
         tensor = (
@@ -88,10 +89,10 @@ def storage_of(dtype: torch.dtype) -> str | None:
             else torch.empty(2, dtype=dtype)
         )
         holder.tensor = tensor
-        compat.save(holder, saved)
-        compat.load(io.BytesIO(saved.getvalue()))
     except RuntimeError:
         return None
-    data = zipfile.ZipFile(saved).read("archive/data.pkl")
+    if isinstance(carried := carry(holder, SCRIPT), Stopped):
+        return None
+    data = zipfile.ZipFile(carried.file).read("archive/data.pkl")
     names = (str(argument) for _, argument, _ in pickletools.genops(data))
     return next(name.removeprefix("torch ") for name in names if name.endswith("Storage"))

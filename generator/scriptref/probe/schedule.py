@@ -18,12 +18,12 @@ from scriptref.isolation.host import Progress
 from scriptref.isolation.jobs import Lost
 from scriptref.isolation.workers import Lane, Pending, Workers
 from scriptref.probe import (
-    alternatives,
     claims,
     forms,
     functions,
     modules,
     registry,
+    rewrites,
     special_methods,
     topics,
     tracing,
@@ -74,9 +74,9 @@ def observe_all(config: Config, progress: Progress) -> Observed:
         nn = workers.lane(_JOBS_PER_WORKER)
         lanes = _lanes_for_rows(workers, nn, shared=config.tables == Tables())
         tried_forms = workers.route(forms.observe, tables.forms, next(lanes))
-        workarounds = workers.route(claims.workaround, tables.workarounds, next(lanes))
+        published = [row for row in tables.rewrites if row.is_published]
+        rewritten = workers.route(rewrites.observe, published, next(lanes))
         rules = workers.route(claims.rule, tables.rules, next(lanes))
-        rewritten = workers.route(alternatives.observe, tables.alternatives, next(lanes))
         # A row that hangs costs its worker, and so the caches that the others have warmed.
         differing = sorted(tables.differences, key=lambda row: row.hangs)
         differences = workers.route(claims.difference, differing, next(lanes))
@@ -119,10 +119,9 @@ def observe_all(config: Config, progress: Progress) -> Observed:
             apis=apis,
             build=build,
             differences=tuple(losses.of_rows(differing, found)),
-            workarounds=tuple(losses.of_rows(tables.workarounds, workarounds.results())),
+            rewrites=tuple(losses.of_rows(published, rewritten.results())),
             rules=tuple(rule for _, rule in losses.of_rows(tables.rules, rules.results()) if rule),
             topics=tuple(losses.of_rows(tables.topics, tried_topics.results())),
-            alternatives=tuple(losses.of_rows(tables.alternatives, rewritten.results())),
             broken=tuple(losses.broken),
             mishaps=tuple(losses.mishaps),
             stdlib=config.settings.stdlib,

@@ -13,10 +13,11 @@ import torch
 
 from scriptref.backend import compat
 from scriptref.catalog.records import Difference, DifferenceKind, Example
-from scriptref.config.rows import CodeRow, DifferenceRow, FormRow, WorkaroundRow
+from scriptref.config.rewrite_rows import RewriteRow
+from scriptref.config.rows import CodeRow, DifferenceRow, FormRow
 from scriptref.isolation.jobs import cpu_limit
 from scriptref.probe import results
-from scriptref.probe.compiler import Compiled, Compiler, message_of, ops_of
+from scriptref.probe.compiler import Compiled, Compiler, message_of, ops_of, reloaded
 from scriptref.probe.observations import Rejected
 from scriptref.probe.types import type_of
 
@@ -99,7 +100,7 @@ class Snippet:
         if row.init or row.members:
             code = _module_class(row, declared)
             source = f"{code}\n\n\ndef build():\n    return Model().eval()\n"
-        elif isinstance(row, WorkaroundRow) and row.module:
+        elif isinstance(row, RewriteRow) and row.module:
             source = f"def build():\n    {function_body(code)}\n"
         else:
             source, is_module = f"def f({declared}):\n    {function_body(code)}\n", False
@@ -142,7 +143,7 @@ class Snippet:
         if isinstance(compiled, Rejected):
             return compiled
         try:
-            loaded = compat.reloaded(compiled.function.module if self.is_module else compiled.function)
+            loaded = reloaded(compiled.function.module if self.is_module else compiled.function)
         except Exception as error:
             return Rejected(self.source, message_of(error))
         # Saving can change a module's operators, and a runtime sees those of the saved one.

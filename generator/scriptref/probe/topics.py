@@ -2,13 +2,12 @@
 
 import importlib.util
 import inspect
-import io
 import random
 import re
 import sys
 import traceback
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -16,6 +15,7 @@ import torch
 from msgspec import structs
 
 from scriptref.backend import compat
+from scriptref.backend.routes import SCRIPT, Route, Stopped, carry
 from scriptref.catalog.records import ErrorPattern, Stage, Topic
 from scriptref.catalog.records.topics import STAGE_LABELS
 from scriptref.config.topic_rows import TopicRow
@@ -25,6 +25,8 @@ from scriptref.probe.compiler import Compiler, message_of
 from scriptref.probe.session import Session
 
 _TYPING = ("Any", "Dict", "Final", "List", "NamedTuple", "Optional", "Tuple", "Union")
+_STRICT_TRACE = Route(lambda model, arguments, _: compat.trace(model, tuple(arguments), check_trace=False))
+"""As people call `trace`. `TRACE` allows more, and so would hide errors that topics explain."""
 _UNSTABLE = (
     (re.compile(r" \(of Python compilation unit at: \w+\)| at 0x[0-9a-f]+|___torch_mangle_\d+\."), ""),
     (re.compile(r"probe_[0-9a-f]{12}"), "example"),
@@ -115,17 +117,12 @@ class _TopicProgram:
 
     def converted(self, traced_on: tuple[str, ...] = ()) -> results.Result | _Failure:
         """Script or trace, save, load and run. A program's own `save` stands in for torch's."""
-        model, file = self.build(), io.BytesIO()
-        example = self.compiler.values(traced_on)
-        stage: Stage = "compile"
-        try:
-            made = compat.trace(model, tuple(example), check_trace=False) if example else compat.script(model)
-            stage = "save"
-            self.scope.get("save", compat.save)(made, file)
-            stage = "load"
-            loaded = compat.load(io.BytesIO(file.getvalue()))
-        except Exception as error:
-            return _Failure.of(stage, error)
+        model, route = self.build(), _STRICT_TRACE if traced_on else SCRIPT
+        route = replace(route, save=self.scope.get("save", route.save))
+        carried = carry(model, route, self.compiler.values(traced_on))
+        if isinstance(carried, Stopped):
+            return _Failure.of(carried.stage, carried.error)
+        loaded = carried.loaded
         result = self.run(loaded if "use" in self.scope else _with_defaults(model, loaded))
         return _Failure.of("run", result.error) if result.error else result
 

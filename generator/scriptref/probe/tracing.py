@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from msgspec import structs
 
-from scriptref.backend import compat
+from scriptref.backend.routes import TRACE
 from scriptref.catalog.records import Signature
 from scriptref.probe.calls import Call
 from scriptref.probe.compiler import ops_of
@@ -26,9 +26,7 @@ def traced_ops(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[
 
     traced = function if isinstance(function, torch.nn.Module) else with_constants
     try:
-        return ops_of(
-            compat.trace(traced, tuple(arguments[i] for i in places), check_trace=False, strict=False)
-        )
+        return ops_of(TRACE.convert(traced, [arguments[i] for i in places], {}))
     except Exception:
         # Tracing refuses many things, such as a result that is no tensor. Then nothing is claimed.
         return None

@@ -15,7 +15,7 @@ def with_alternatives(catalog: Catalog, observed: Observed) -> Catalog:
 
     operators = dict(catalog.operators)
     # A user's rows come before ours, since the first that fits a target is the one offered.
-    for _, found in sorted(observed.alternatives, key=lambda pair: not pair[0].is_users):
+    for _, (_, found) in sorted(observed.rewrites, key=lambda pair: not pair[0].is_users):
         for name, each in found.items():
             if operator := operators.get(name):
                 placed = structs.replace(

@@ -68,7 +68,7 @@ def _apis(observed: Observed) -> dict[str, Api]:
         if name in apis and apis[name].status == "unsupported":
             apis[name] = statuses.explained(apis[name], module)
     offered: dict[str, list[workarounds.Cure]] = defaultdict(list)
-    for advice, rewrite in observed.workarounds:
+    for advice, (rewrite, _) in observed.rewrites:
         offered[advice.api].append(workarounds.Cure(rewrite, advice.cures, advice.is_users))
     for row, _ in observed.differences:
         for name in row.also:

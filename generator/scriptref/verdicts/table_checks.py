@@ -46,7 +46,8 @@ def _stale_rows(observed: Observed, apis: Mapping[str, Api]) -> Iterator[str]:
     for each, why in observed.broken:
         if each.is_users or each.subject is None or each.subject in apis:
             yield f"{each.origin}: can't be used: {why}"
-    for each in (*tables.forms, *tables.differences, *tables.workarounds, *tables.modules):
+    workarounds = [row for row in tables.rewrites if row.api]
+    for each in (*tables.forms, *tables.differences, *workarounds, *tables.modules):
         yield from _unknown_apis(each, [str(each.subject)], apis)
     for difference in tables.differences:
         yield from _unknown_apis(difference, difference.also, apis)

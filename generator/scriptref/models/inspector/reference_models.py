@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from scriptref.backend import compat
+from scriptref.backend.routes import TRACE
 from scriptref.errors import InputError
 from scriptref.models.archive.contents import Archive, read_archive
 from scriptref.models.golden import HubModel
@@ -45,7 +45,7 @@ def traced_archive(reference: HubModel) -> Archive:
                 raise ValueError(f"transformers has no model class {name}")
             model = _load(transformers.AutoConfig, auto_class, reference)
             step = "traced"
-            compat.save(_trace(model), str(path))
+            TRACE.save(_trace(model), str(path))
         except Exception as error:  # Whatever a download, a model's code or the tracer raises.
             raise InputError(f"{reference.model_id} can't be {step}: {_cause(error)}") from error
         return read_archive(path)
@@ -75,9 +75,8 @@ def _trace(model: Any) -> Any:
     if "input_ids" not in parameters:
         raise ValueError("it takes no input_ids, and only text models are traced; trace and save it yourself")
     inputs = {name: value for name, value in _padded_sentence(model.config).items() if name in parameters}
-    if parameters[: len(inputs)] == list(inputs):
-        return compat.trace(model, tuple(inputs.values()), strict=False, check_trace=False)
-    return compat.trace(_ByKeyword(model), tuple(inputs.values()), strict=False, check_trace=False)
+    in_order = parameters[: len(inputs)] == list(inputs)
+    return TRACE.convert(model if in_order else _ByKeyword(model), list(inputs.values()), {})
 
 
 class _ByKeyword(torch.nn.Module):

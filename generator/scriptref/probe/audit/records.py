@@ -7,11 +7,12 @@ import tomlkit
 from msgspec import Struct, field, structs
 
 from scriptref.catalog.records import Api, Condition, Difference, DifferenceKind
-from scriptref.config.rows import DifferenceRow, FormRow, WorkaroundRow
+from scriptref.config.rewrite_rows import RewriteRow
+from scriptref.config.rows import DifferenceRow, FormRow
 from scriptref.config.settings import Config
 
 Outcome = DifferenceKind | Literal["rejected"]
-FoundRow = DifferenceRow | FormRow | WorkaroundRow
+FoundRow = DifferenceRow | FormRow | RewriteRow
 
 _KEYS = (
     "api",
@@ -44,6 +45,8 @@ class Case(Struct, frozen=True):
 class AuditRequest(Struct, frozen=True):
     config: Config
     apis: dict[str, Api]
+    every_rewrite: bool = False
+    """Whether to attack the rewrites that belong to no API, too."""
 
 
 class Audit(Struct, frozen=True):
@@ -62,12 +65,12 @@ class Audit(Struct, frozen=True):
 
 
 def difference_toml(row: FoundRow, found: Difference | Condition) -> str:
-    """A row to paste into a table, under a comment that says what it showed. For a workaround, a comment."""
+    """A row to paste into a table, under a comment that says what it showed. For a rewrite, a comment."""
     if isinstance(found, Condition):
         comment = f"rejected: {found.message}" if found.message else found.text
     else:
         comment = f"{found.label}: Python gives {found.eager}; TorchScript: {found.script}"
-    if isinstance(row, WorkaroundRow):
+    if isinstance(row, RewriteRow):
         return f"# {row.origin}: {textwrap.shorten(f'on {row.inputs}: {comment}', 500)}\n"
     given = structs.asdict(row)
     keys = {key: given[key] for key in _KEYS if given.get(key)} | (

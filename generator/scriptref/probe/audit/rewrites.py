@@ -1,4 +1,4 @@
-"""Check a workaround on other inputs than its row's: other ranks and dtypes, negative and empty values."""
+"""Attack a rewrite with other inputs than its row's: other ranks and dtypes, negative and empty values."""
 
 from collections.abc import Iterator
 
@@ -6,23 +6,15 @@ import torch
 from msgspec import structs
 
 from scriptref.catalog.records import Condition, Difference
-from scriptref.config.rows import WorkaroundRow
-from scriptref.probe import claims, results
+from scriptref.config.rewrite_rows import RewriteRow
+from scriptref.probe import rewrites
+from scriptref.probe.audit.safety import TENSOR_CHANGES, harm
 from scriptref.probe.compiler import Compiled
 from scriptref.probe.session import Session
 
-_TENSORS = (
-    *(
-        "-({})",
-        "({}) * 0",
-        "({})[:0]",
-        "({})[0]",
-        "({})[None]",
-        "({}).flatten()[0]",
-        "({}).flatten()[:1] - 3",
-    ),
-    *("({}).double() / 10", "({}).long()", "({}).float() + 0.5", "({}).bool()"),
-)
+_WITH_ONE = "(lambda x: x.put(torch.tensor([x.numel() // 2]), x.new_tensor([{}])))({{}})"
+_SCALED = ("({}) * 0.1", "({}) * 10", _WITH_ONE.format("0.0"))
+_NOT_FINITE = tuple(map(_WITH_ONE.format, ("math.inf", "-math.inf", "math.nan")))
 _OTHERS = {
     int: ("0", "1", "-7", "12", "40"),
     float: ("0.0", "-2.5", "0.5", "2.675", "0.1", "1700000000.5"),
@@ -33,38 +25,49 @@ _OTHERS = {
 }
 
 
-def objection(row: WorkaroundRow, work: Session) -> tuple[WorkaroundRow, Difference | Condition] | None:
-    """Why the workaround shouldn't be offered as it stands."""
-    original = claims.sides(row, work.compiler)[0]
-    compiled = original.load_again(original.compile())
-    if isinstance(compiled, Compiled) and not original.compare(compiled):
-        return row, Condition("It is offered for code that works.", original.source)
-    return _counterexample(row, work)
+def objection(row: RewriteRow, work: Session) -> tuple[RewriteRow, Difference | Condition] | None:
+    """Why the rewrite shouldn't be offered as it stands."""
+    rewrites.observe(row, work)
+    examples = list(row.examples())
+    original = rewrites.sides(examples[0], work.compiler)[0]
+    if row.api and not row.operators:
+        compiled = original.load_again(original.compile())
+        if isinstance(compiled, Compiled) and not original.compare(compiled):
+            return row, Condition("It is offered for code that works.", original.source)
+    for example in examples if row.fix and not row.assumes else ():
+        if found := harm(example, work.compiler):
+            return found
+    return _counterexample(examples[0], work) if row.is_published else None
 
 
-def _counterexample(row: WorkaroundRow, work: Session) -> tuple[WorkaroundRow, Difference] | None:
-    """The row with inputs on which Python runs `instead_of`, and the workaround gives something else."""
-    declared = claims.sides(row, work.compiler)[1].variables
+def _counterexample(row: RewriteRow, work: Session) -> tuple[RewriteRow, Difference] | None:
+    """The row with inputs on which Python runs `instead_of`, and the rewrite gives something else."""
+    declared = rewrites.sides(row, work.compiler)[1].variables
     typed = {
         f"{name}: {shown}": value for (name, shown), value in zip(declared, row.inputs.values(), strict=True)
     }
-    for inputs in _varied(typed, work):
+    for inputs in _with_other_values(typed, row, work) if row.operators else _varied(typed, work):
         changed = structs.replace(row, inputs=inputs)
-        original, rewritten = claims.sides(changed, work.compiler)
+        original = rewrites.sides(changed, work.compiler)[0]
         try:
             values = dict(zip((name for name, _ in declared), original.arguments(), strict=True))
         except (IndexError, RuntimeError, TypeError):
             # Such as the negative of a bool tensor.
             continue
-        eager = original.run()
-        if eager.error or not eval(row.holds_if or "True", work.compiler.scope | values):
+        if original.run().error or not eval(row.holds_if or "True", work.compiler.scope | values):
             continue
-        compiled = rewritten.compile()
-        if isinstance(compiled, Compiled) and (
-            kind := results.difference(eager, script := rewritten.run(compiled))
-        ):
-            return changed, rewritten.difference(*results.contrasted(eager, script), kind)
+        if found := rewrites.counterexample(changed, work.compiler):
+            return changed, found
     return None
+
+
+def _with_other_values(inputs: dict[str, str], row: RewriteRow, work: Session) -> Iterator[dict[str, str]]:
+    """The first tensor changed, if it holds floats. An operator's rewrite is for its example's shapes."""
+    values = dict(zip(inputs, rewrites.sides(row, work.compiler)[1].arguments(), strict=True))
+    tensors = [(key, value) for key, value in values.items() if isinstance(value, torch.Tensor)]
+    for key, value in tensors[:1]:
+        for change in (*_SCALED, *(() if row.finite else _NOT_FINITE)) if value.is_floating_point() else ():
+            yield inputs | {key: change.format(inputs[key])}
 
 
 def _varied(inputs: dict[str, str], work: Session) -> Iterator[dict[str, str]]:
@@ -73,7 +76,7 @@ def _varied(inputs: dict[str, str], work: Session) -> Iterator[dict[str, str]]:
     for key, source in inputs.items():
         value = work.compiler.evaluate(source)
         tensors += [key] if torch.is_tensor(value) else []
-        for change in _TENSORS if torch.is_tensor(value) else _OTHERS.get(type(value), ()):
+        for change in TENSOR_CHANGES if torch.is_tensor(value) else _OTHERS.get(type(value), ()):
             yield inputs | {key: change.format(source)}
-    for change in _TENSORS if len(tensors) > 1 else ():
+    for change in TENSOR_CHANGES if len(tensors) > 1 else ():
         yield inputs | {key: change.format(inputs[key]) for key in tensors}

@@ -31,7 +31,9 @@ def search(request: AuditRequest, progress: Progress) -> Audit:
         cases, lost = _cases(workers, apis)
         gc.freeze()
         results = workers.map(running.run, cases, 4000, tries=1).results()
-        offered = [row for row in tables.workarounds if row.api in request.apis]
+        offered = [
+            row for row in tables.rewrites if (row.api in request.apis if row.api else request.every_rewrite)
+        ]
         refuted = workers.map(rewrites.objection, offered, 200)
         new, recorded, bitten = _sorted_out(cases, results, Recorded(request.apis, workers.context))
         found = findings.confirmed(new, workers)

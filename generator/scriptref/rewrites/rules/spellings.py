@@ -1,14 +1,12 @@
-"""One spelling for another: the rows of spellings.toml, and the keywords that only Python takes."""
+"""One spelling for another: the shipped rewrites, and the keywords that only Python takes."""
 
 import ast
 import inspect
 from functools import cache
-from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-import msgspec
-
+from scriptref.config.rewrite_rows import RewriteRow, source_rewrites
 from scriptref.diagnosis.faults import Fault
 from scriptref.rewrites.editor.edits import Replace
 from scriptref.rewrites.snippets import Edits, code, near, operand, rewrite, spelled
@@ -20,17 +18,9 @@ from scriptref.usercode.value_types import TENSOR
 _KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
-class Spelling(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    instead_of: str
-    write: str
-    where: dict[str, str] = {}
-
-
 @cache
-def table() -> list[tuple[ast.expr, Spelling]]:
-    data = Path(__file__).with_suffix(".toml").read_bytes()
-    rows = msgspec.toml.decode(data, type=dict[str, list[Spelling]])["spellings"]
-    return [(expression(row.instead_of), row) for row in rows]
+def table() -> list[tuple[ast.expr, RewriteRow]]:
+    return [(expression(row.pattern), row) for row in source_rewrites()]
 
 
 @rewrite
@@ -41,15 +31,15 @@ def other_spelling(fault: Fault, scope: Scope) -> Edits:
     fields = [each for call in calls[:1] if isinstance(each := fault.source.parents[call], ast.Attribute)]
     for node in dict.fromkeys([*calls[::-1], *fields, *nodes]):
         for pattern, row in table():
-            holes = match(pattern, row.where, node, scope)
+            holes = match(pattern, row.holes, node, scope)
             if holes is not None and not any(fault.node in ast.walk(each) for each in parts(holes)):
                 yield [Replace(fault.source, node, _written(row, holes, fault))]
 
 
-def _written(row: Spelling, holes: Holes, fault: Fault) -> str:
+def _written(row: RewriteRow, holes: Holes, fault: Fault) -> str:
     """Each hole is filled with the user's own text."""
     source = fault.source
-    template = expression(spelled(source, row.write))
+    template = expression(spelled(source, row.replacement))
     tight = {id(each.value) for each in ast.walk(template) if isinstance(each, ast.Attribute | ast.Subscript)}
     tight |= {
         id(side)
