@@ -4,7 +4,7 @@ import ast
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -133,3 +133,10 @@ def python_calls(scripted: Any) -> list[tuple[str, str]]:
 def is_left_to_python(function: object) -> bool:
     """Whether `torch.jit.ignore` or `unused` keeps the compiler from a function."""
     return bool(_jit_internal.is_ignored_fn(function))
+
+
+def has_script_type(value: object) -> bool:
+    """Whether a module keeps this value as an attribute when it is scripted. Its class may be compiled."""
+    with fresh_compiler(), suppress(RuntimeError):
+        return bool(_C._jit_try_infer_type(value).success())
+    return False

@@ -12,6 +12,8 @@ from scriptref.catalog import Catalog
 from scriptref.cli import lint_formats, options
 from scriptref.cli.terminal import as_json, progress_bar, say, warn, write
 from scriptref.config.settings import load_config
+from scriptref.config.tables import shipped_tables
+from scriptref.config.trap_patterns import trap_patterns
 from scriptref.errors import InputError
 from scriptref.files import scratch_folder
 from scriptref.isolation import host
@@ -99,6 +101,7 @@ def _lint(arguments: argparse.Namespace) -> tuple[LintReport, bytes]:
             seconds=arguments.timeout,
             rewrite=rewrite,
             save_in=folder if deployment.is_asked else None,
+            traps=trap_patterns(shipped_tables() + config.tables, catalog()),
         )
         answer = host.call(requests.examine, request, meanwhile=catalog)
         report = report_of(answer.after if arguments.fix else answer.before, catalog(), deployment)

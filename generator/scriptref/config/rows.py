@@ -49,6 +49,47 @@ class Row(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         )
 
 
+def parse_pattern(code: str) -> ast.AST:
+    """An expression or a statement. `@d` gives the decorator, and `def f(p: list)` the parameter."""
+    code = code.strip()
+    if code.startswith("def "):
+        code += ": ..."
+    match ast.parse(code.removeprefix("@")).body:
+        case [ast.FunctionDef(args=ast.arguments(args=[parameter]))]:
+            return parameter
+        case [ast.Expr(expression)]:
+            return expression
+        case [statement]:
+            return statement
+    raise SyntaxError("a pattern is one expression or one statement")
+
+
+class WarningRow(Struct, frozen=True, forbid_unknown_fields=True):
+    """Where `lint` warns of a row's trap: at code that has one of the shapes in `code` and none in `unless`.
+
+    The row's inputs are holes in those patterns, and `holes` has further ones, or other kinds for them.
+    `when` is a Python expression about the holes that must hold too. `says` is the message, with `{hole}`
+    for the user's code in a hole and `{it}` for the whole. `entry` is the API to name, if not the row's.
+    """
+
+    code: tuple[Text, ...] = ()
+    holes: dict[str, Text] = field(default_factory=dict)
+    unless: tuple[Text, ...] = ()
+    when: str = ""
+    says: str = ""
+    entry: str = ""
+
+    def check(self, needs_code: bool = True) -> None:
+        if needs_code and not self.code:
+            raise ValueError("`warns` needs `code`, the patterns to look for")
+        check_python("warns.when", self.when or "True", "eval")
+        for pattern in (*self.code, *self.unless):
+            try:
+                parse_pattern(pattern)
+            except (SyntaxError, RecursionError) as error:
+                raise ValueError(f"`warns` has no pattern in {pattern!r}: {error.args[0]}") from error
+
+
 class Definitions(Struct, frozen=True, forbid_unknown_fields=True):
     """What stands around some code. `CodeRow` explains the fields."""
 
@@ -133,6 +174,9 @@ class DifferenceRow(CodeRow, frozen=True, kw_only=True):
     An `intended` difference is the API's very purpose. The audit passes over it, and no page shows it.
     For one that `hangs`, a build waits a moment and not the usual seconds. With `loaded`, what runs was
     saved and loaded first.
+
+    `lint` warns of a trap as `warns` says, or else where code is like the example. If the row names a
+    `topic`, the findings under that topic stand for it.
     """
 
     api: Text
@@ -142,6 +186,15 @@ class DifferenceRow(CodeRow, frozen=True, kw_only=True):
     hangs: bool = False
     loaded: bool = False
     weight: Weight | None = None
+    warns: tuple[WarningRow, ...] = ()
+    topic: str = ""
+
+    def check(self) -> None:
+        super().check()
+        if self.topic and self.warns:
+            raise ValueError("give either `topic` or `warns`")
+        for warning in self.warns:
+            warning.check(needs_code=False)
 
 
 class ClaimRow(CodeRow, frozen=True, kw_only=True):
@@ -150,6 +203,12 @@ class ClaimRow(CodeRow, frozen=True, kw_only=True):
     text: Text
     shows: Literal["rejection", "difference", "agreement"] | None = None
     gives: str = ""
+    warns: tuple[WarningRow, ...] = ()
+
+    def check(self) -> None:
+        super().check()
+        for warning in self.warns:
+            warning.check()
 
 
 class RuleRow(ClaimRow, frozen=True, kw_only=True):

@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta, field
 
 from scriptref.catalog.records import ErrorPattern, Stage
-from scriptref.config.rows import Row, Text, check_python
+from scriptref.config.rows import Row, Text, WarningRow, check_python
 
 TopicName = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9-]*(\.[a-z0-9][a-z0-9-]*)+\Z")]
 
@@ -42,6 +42,7 @@ class TopicRow(Row, frozen=True, kw_only=True):
     patterns: tuple[PatternRow, ...] = ()
     apis: tuple[str, ...] = ()
     words: tuple[Text, ...] = ()
+    warns: tuple[WarningRow, ...] = ()
 
     @property
     def failing(self) -> str:
@@ -73,6 +74,8 @@ class TopicRow(Row, frozen=True, kw_only=True):
                 check_python(key, value, "eval")
         for index, pattern in enumerate(self.patterns):
             _check_pattern(f"patterns[{index}]", pattern)
+        for warning in self.warns:
+            warning.check()
 
 
 class ReasonRow(Row, frozen=True, kw_only=True):

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from torch import nn
 
 from scriptref.backend import compiler_state
+from scriptref.config.trap_patterns import TrapPattern
 from scriptref.diagnosis.divergence import first_divergence
 from scriptref.diagnosis.faults import Fault
 from scriptref.diagnosis.ledger import Ledger
@@ -41,7 +43,7 @@ class Diagnosis:
         return [fault for fault in self.faults if fault.severity == "error"]
 
 
-def diagnose(subject: LintSubject) -> Diagnosis:
+def diagnose(subject: LintSubject, traps: Sequence[TrapPattern] = ()) -> Diagnosis:
     """The verdict is that of the compiler as it stands, so the caller sees to it that it is unspoiled."""
     called: list[UserFunction] = []
     mode = ", in training mode" * bool(getattr(subject.model, "training", False))
@@ -77,7 +79,7 @@ def diagnose(subject: LintSubject) -> Diagnosis:
     scopes = [
         Scope(evidence, each) for each in compiled if not compiler_state.is_left_to_python(each.function)
     ]
-    faults = _with_traps(errors, list(traps_in(scopes)))
+    faults = _with_traps(errors, list(traps_in(scopes, traps)))
     return Diagnosis(trial, sorted(faults, key=lambda each: (each.source.file, each.line)), notes)
 
 

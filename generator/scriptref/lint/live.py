@@ -6,6 +6,8 @@ from typing import Any
 
 from scriptref.catalog import Catalog, Target
 from scriptref.config.settings import load_config
+from scriptref.config.tables import shipped_tables
+from scriptref.config.trap_patterns import trap_patterns
 from scriptref.files import scratch_folder
 from scriptref.lint.records import LintReport
 from scriptref.lint.reporting import Deployment, report_of
@@ -39,7 +41,8 @@ def lint(
         if isinstance(inputs, tuple) or hasattr(inputs, "shape")
         else list(inputs)
     )
+    traps = trap_patterns(shipped_tables() + config.tables, known)
     with scratch_folder() as folder:
         return report_of(
-            examine_live(model, examples, folder if deployment.is_asked else None), known, deployment
+            examine_live(model, examples, folder if deployment.is_asked else None, traps), known, deployment
         )

@@ -86,6 +86,8 @@ def _named(unnamed: Unnamed, catalog: Catalog) -> LintFinding:
     if api and (traps := [each for each in api.differences if each.weight == "trap"]):
         advice = f"`scriptref show {finding.entry}` has examples, and what to write."
         return replace(finding, cause=traps[0].note if len(traps) == 1 else "", fix=advice)
+    if finding.severity == "warning":
+        return finding
     if unnamed.error and (matches := explain(unnamed.error, catalog)):
         return replace(finding, entry=matches[0].entry, cause=matches[0].cause, fix=matches[0].fix)
     return replace(finding, entry=None, message=unnamed.said or finding.message)

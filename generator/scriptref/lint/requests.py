@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from scriptref.config.trap_patterns import TrapPattern
 from scriptref.isolation.host import Progress
 from scriptref.lint.records import LintFinding, Tracing
 from scriptref.lint.wording import tidied
@@ -21,6 +22,7 @@ class LintRequest:
     seconds: float = DEFAULT_SECONDS
     rewrite: bool = False
     save_in: Path | None = None
+    traps: tuple[TrapPattern, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

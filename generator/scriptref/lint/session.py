@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from scriptref.backend import compiler_state
+from scriptref.config.trap_patterns import TrapPattern
 from scriptref.diagnosis import tracing
 from scriptref.diagnosis.diagnose import Diagnosis, diagnose, home
 from scriptref.diagnosis.faults import Fault
@@ -25,7 +26,7 @@ from scriptref.usercode.subjects import LintSubject, process_kept
 def answer(request: LintRequest) -> LintAnswer:
     with process_kept():
         with loaded(request, {}) as subject:
-            diagnosis = diagnose(subject)
+            diagnosis = diagnose(subject, request.traps)
             before = _examination(subject, diagnosis, request.save_in)
             if not request.rewrite or not any(each.finding.fixable for each in before.found):
                 return _unchanged(before, diagnosis, request)
@@ -68,12 +69,14 @@ def _mended(request: LintRequest, behaviour: Behaviour, first: Diagnosis, before
     )
 
 
-def examine_live(model: Any, inputs: list[Any], save_in: Path | None) -> Examination:
+def examine_live(
+    model: Any, inputs: list[Any], save_in: Path | None, traps: tuple[TrapPattern, ...]
+) -> Examination:
     require_model(model, "the model")
     arguments = tuple(as_arguments(each, "an item of `inputs`") for each in inputs)
     subject = LintSubject(model, arguments, Sources(), "<model>")
     with process_kept(), compiler_state.fresh_compiler():
-        return _examination(subject, diagnose(subject), save_in)
+        return _examination(subject, diagnose(subject, traps), save_in)
 
 
 def _examination(subject: LintSubject, diagnosis: Diagnosis, save_in: Path | None) -> Examination:

@@ -40,6 +40,7 @@ class Seen:
     dtypes: set[torch.dtype] = field(default_factory=set)
     values: list[Any] = field(default_factory=list)
     times: int = 0
+    ranks: set[int] = field(default_factory=set)
 
     def add(self, value: object) -> None:
         self.times += 1
@@ -49,6 +50,7 @@ class Seen:
         self.classes.add(type(value))
         if isinstance(value, torch.Tensor):
             self.dtypes.add(value.dtype)
+            self.ranks.add(value.dim())
         elif "Tensor" not in str(found) and not any(value is each for each in self.values):
             self.values[_VALUES_KEPT:] = [value]
 

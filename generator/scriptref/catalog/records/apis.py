@@ -28,6 +28,8 @@ DIFFERENCE_LABELS: dict[DifferenceKind, str] = {
 }
 """The words for each kind of difference, the silent kinds first."""
 
+_TRACKED = ", requires_grad=True"
+
 
 class Parameter(Struct, frozen=True):
     """One parameter of a signature. `default` is Python source, or null if the parameter is required."""
@@ -101,6 +103,10 @@ class Difference(Example, frozen=True):
 
     @property
     def label(self) -> str:
+        untracked = {each.replace(_TRACKED, "") for each in (self.eager, self.script)}
+        if self.kind == "wrong_value" and self.eager != self.script and len(untracked) == 1:
+            # No kind says this, and the kinds are a closed set of the format.
+            return "different requires_grad"
         return "never finishes" if self.hangs else DIFFERENCE_LABELS[self.kind]
 
 

@@ -106,7 +106,11 @@ class Mender:
                 if self._behaviour.is_kept(subject, scripted=False) and (
                     not forks or self._behaviour.is_kept_in_script_branches(subject)
                 ):
-                    return Version(diagnose(subject), files, (*version.fixed, *(fault for fault, _ in batch)))
+                    return Version(
+                        diagnose(subject, self._request.traps),
+                        files,
+                        (*version.fixed, *(fault for fault, _ in batch)),
+                    )
         except Uneditable:
             return None
         except InputError:
