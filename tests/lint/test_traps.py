@@ -182,7 +182,7 @@ SPELLINGS = {
 
 @pytest.mark.pinned
 def test_a_trap_is_found_however_it_is_spelled(findings):
-    found = findings([*SPELLINGS, "print(a2, a3, a6, a7, a1)"])
+    found = findings([*SPELLINGS, "print(a2, a3, a6, a7, a1, b7)"])
     warned = {each.code: each for each in found if each.code in SPELLINGS}
     assert {code: each.entry for code, each in warned.items()} == {k: v for k, v in SPELLINGS.items() if v}
     assert all(re.fullmatch(r"Scripted, .*\.", each.message) for each in warned.values())

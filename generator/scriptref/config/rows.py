@@ -2,6 +2,7 @@
 
 import ast
 import re
+from functools import cache
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
@@ -49,6 +50,7 @@ class Row(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         )
 
 
+@cache
 def parse_pattern(code: str) -> ast.AST:
     """An expression or a statement. `@d` gives the decorator, and `def f(p: list)` the parameter."""
     code = code.strip()

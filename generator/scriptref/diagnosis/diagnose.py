@@ -155,7 +155,7 @@ def _with_traps(errors: list[Fault], traps: list[Fault]) -> list[Fault]:
                 traps = [each for each in traps if each is not sprung]
                 error = replace(sprung, stage=error.stage, severity="error")
         faults.append(error)
-    return faults + traps
+    return faults + [each for each in traps if all(each.node is not error.node for error in errors)]
 
 
 def _is_repeatable(subject: LintSubject, expected: list[Any]) -> bool:
