@@ -79,6 +79,8 @@ def _message(says: str, filled: Filled) -> str:
         if not (part := filled.get(hole[1])):
             return hole[0]
         text = part.name or ast.unparse(part.node)
+        if len(text) > _LONGEST_QUOTE and isinstance(part.node, ast.Call):
+            text = f"{ast.unparse(part.node.func)}(...)"
         return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
 
     return re.sub(r"\{(\w+)\}", quoted, says)
