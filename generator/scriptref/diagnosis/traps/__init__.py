@@ -11,8 +11,8 @@ from scriptref.diagnosis.faults import Fault
 from scriptref.diagnosis.traps.conditions import NAMES
 from scriptref.errors import InputError
 from scriptref.usercode.evidence import Scope
-from scriptref.usercode.parts import Part
-from scriptref.usercode.shapes import Filled, Shape, dotted_name, named_object
+from scriptref.usercode.fragments import Fragment
+from scriptref.usercode.loose_patterns import Filled, LoosePattern, dotted_name, named_object
 
 _DECORATOR = "@"
 _LONGEST_QUOTE = 60
@@ -20,9 +20,9 @@ _LONGEST_QUOTE = 60
 
 def traps_in(scopes: Iterable[Scope], patterns: Sequence[TrapPattern]) -> Iterator[Fault]:
     """A warning for each piece of code that has a trap, and at most one for each entry of the catalog."""
-    index: defaultdict[object, list[tuple[TrapPattern, Shape]]] = defaultdict(list)
+    index: defaultdict[object, list[tuple[TrapPattern, LoosePattern]]] = defaultdict(list)
     for pattern in patterns:
-        shape = Shape(parse_pattern(pattern.code), pattern.holes, pattern.parameters)
+        shape = LoosePattern(parse_pattern(pattern.code), pattern.holes, pattern.parameters)
         index[_DECORATOR if pattern.code.startswith("@") else _key(shape)].append((pattern, shape))
     for scope in scopes:
         for node, keys in _keyed_nodes(scope):
@@ -35,7 +35,7 @@ def traps_in(scopes: Iterable[Scope], patterns: Sequence[TrapPattern]) -> Iterat
                 yield Fault("result", source, node, message, scope, topic=entry, severity="warning")
 
 
-def _key(shape: Shape) -> object:
+def _key(shape: LoosePattern) -> object:
     """One of the keys of every node that has this shape."""
     match shape.pattern:
         case ast.Call(function) if name := dotted_name(function, shape.holes):
@@ -57,16 +57,16 @@ def _keyed_nodes(scope: Scope) -> Iterator[tuple[ast.AST, list[object]]]:
         yield node, keys
 
 
-def _applying(pattern: TrapPattern, shape: Shape, node: ast.AST, scope: Scope) -> Filled | None:
+def _applying(pattern: TrapPattern, shape: LoosePattern, node: ast.AST, scope: Scope) -> Filled | None:
     """What fills the holes, with the whole as `it`, if the trap applies to `node`."""
     if (filled := shape.filled(node, scope)) is None:
         return None
-    exceptions = (Shape(parse_pattern(each), shape.holes, shape.parameters) for each in pattern.unless)
+    exceptions = (LoosePattern(parse_pattern(each), shape.holes, shape.parameters) for each in pattern.unless)
     if any(each.filled(node, scope) is not None for each in exceptions):
         return None
-    filled["it"] = Part(node, scope)
+    filled["it"] = Fragment(node, scope)
     # Another of the row's patterns may have holes that this one lacks. Nothing was seen in those.
-    absent = {name: Part(ast.Pass(), scope) for name in pattern.holes}
+    absent = {name: Fragment(ast.Pass(), scope) for name in pattern.holes}
     try:
         return filled if not pattern.when or eval(pattern.when.strip(), NAMES | absent | filled) else None
     except Exception as error:

@@ -14,8 +14,8 @@ from torch import nn
 
 from scriptref.backend import compiler_state
 from scriptref.usercode.evidence import UNKNOWN
-from scriptref.usercode.parts import Part, assigned_once, assigned_value
-from scriptref.usercode.shapes import named_object
+from scriptref.usercode.fragments import Fragment, assigned_once, assigned_value
+from scriptref.usercode.loose_patterns import named_object
 
 C = TypeVar("C", bound=Callable[..., object])
 
@@ -31,16 +31,16 @@ def _offered(function: C) -> C:
     return function
 
 
-def _consumers(part: Part) -> list[Part]:
+def _consumers(part: Fragment) -> list[Fragment]:
     """The part where its value is used: itself, or the reads of the variable that it is put in."""
     match part.parent:
         case ast.Assign([ast.Name(name) as target]) | ast.AnnAssign(ast.Name(name) as target):
             if len(part.scope.definition.bindings.get(name, ())) == 1:
-                return [Part(each, part.scope) for each in Part(target, part.scope).uses]
+                return [Fragment(each, part.scope) for each in Fragment(target, part.scope).uses]
     return [part]
 
 
-def _is_tested(part: Part) -> bool:
+def _is_tested(part: Fragment) -> bool:
     match part.parent:
         case ast.If(test) | ast.While(test) | ast.IfExp(test) | ast.Assert(test):
             return test is part.node
@@ -49,32 +49,32 @@ def _is_tested(part: Part) -> bool:
         case ast.UnaryOp(ast.Not()) | ast.Call(ast.Name("bool")):
             return True
         case ast.BoolOp():
-            return is_only_tested(Part(part.parent, part.scope))
+            return is_only_tested(Fragment(part.parent, part.scope))
     return False
 
 
 @_offered
-def is_only_tested(part: Part) -> bool:
+def is_only_tested(part: Fragment) -> bool:
     """Whether nothing but its truth is used."""
     return all(map(_is_tested, _consumers(part)))
 
 
 @_offered
-def is_tested(part: Part) -> bool:
+def is_tested(part: Fragment) -> bool:
     """Whether its truth is used anywhere."""
     return any(_is_tested(each) or isinstance(each.parent, ast.BoolOp) for each in _consumers(part))
 
 
 @_offered
-def dtype_matters(part: Part) -> bool:
+def dtype_matters(part: Fragment) -> bool:
     """False if each use of this tensor converts it, counts it, or multiplies a tensor of floats by it."""
 
-    def is_converted(use: Part) -> bool:
+    def is_converted(use: Fragment) -> bool:
         match use.parent:
             case ast.Attribute(_, method):
                 return method in _CASTS
             case ast.BinOp(left, ast.Mult(), right):
-                other = Part(right if left is use.node else left, use.scope)
+                other = Fragment(right if left is use.node else left, use.scope)
                 return any(each.is_floating_point for each in other.dtypes)
         return False
 
@@ -82,35 +82,35 @@ def dtype_matters(part: Part) -> bool:
 
 
 @_offered
-def is_in_error(part: Part) -> bool:
+def is_in_error(part: Fragment) -> bool:
     """Whether it only goes into the text of an error."""
     source = part.scope.definition.source
     return all(isinstance(source.statement(each.node), ast.Raise | ast.Assert) for each in _consumers(part))
 
 
-def _origin(part: Part) -> ast.AST:
+def _origin(part: Fragment) -> ast.AST:
     return assigned_once(part.node, part.scope) or part.node
 
 
 @_offered
-def is_literal(part: Part) -> bool:
+def is_literal(part: Fragment) -> bool:
     return isinstance(_origin(part), ast.Constant)
 
 
 @_offered
-def is_global(part: Part) -> bool:
+def is_global(part: Fragment) -> bool:
     return part.name is not None and part.name not in part.scope.definition.local_names
 
 
 @_offered
-def comes_from(part: Part, *names: str) -> bool:
+def comes_from(part: Fragment, *names: str) -> bool:
     """Whether it is the result of a function or a method of one of these names."""
     origin = _origin(part)
     return isinstance(origin, ast.Call) and ast.unparse(origin.func).rpartition(".")[2] in names
 
 
 @_offered
-def may_be_rounded(part: Part) -> bool:
+def may_be_rounded(part: Fragment) -> bool:
     """Whether it holds Python floats, other than constants that a float32 has exactly."""
     if not any("float" in each for each in part.types):
         return False
@@ -122,7 +122,7 @@ def may_be_rounded(part: Part) -> bool:
 
 
 @_offered
-def is_view(index: Part) -> bool:
+def is_view(index: Fragment) -> bool:
     """Whether this index gives a view of a tensor: it has only ints, slices, `None` and `...`."""
     return all(
         isinstance(each.node, ast.Slice) or (each.classes and each.classes <= {int, type(None), type(...)})
@@ -131,7 +131,7 @@ def is_view(index: Part) -> bool:
 
 
 @_offered
-def fields(text: Part) -> list[str]:
+def fields(text: Fragment) -> list[str]:
     """What stands between the braces of a format string."""
     found = []
     for each in text.values:
@@ -146,7 +146,7 @@ def fields(text: Part) -> list[str]:
 
 
 @_offered
-def tested(classes: Part) -> tuple[type, ...]:
+def tested(classes: Fragment) -> tuple[type, ...]:
     """The classes in the second argument of `isinstance`."""
     values = (value for each in classes.items for value in each.values)
     flat = (each for value in values for each in (value if isinstance(value, tuple) else [value]))
@@ -154,7 +154,7 @@ def tested(classes: Part) -> tuple[type, ...]:
 
 
 @_offered
-def is_hidden(module: Part, name: Part) -> bool:
+def is_hidden(module: Fragment, name: Fragment) -> bool:
     """Whether a module has an attribute of this name that the compiler drops for want of a type."""
     return any(
         not callable(value := vars(owner)[each]) and not compiler_state.has_script_type(value)
@@ -167,7 +167,7 @@ def is_hidden(module: Part, name: Part) -> bool:
 
 
 @_offered
-def runs(callee: Part, name: str = "torch.nn.Module", **settings: object) -> list[nn.Module]:
+def runs(callee: Fragment, name: str = "torch.nn.Module", **settings: object) -> list[nn.Module]:
     """The modules of the class `name`, and with these attributes, that this call runs.
 
     Those under a module of the user's own are left out, since its `forward` has the calls of them.
@@ -190,7 +190,7 @@ def runs(callee: Part, name: str = "torch.nn.Module", **settings: object) -> lis
 
 
 @_offered
-def passed(call: Part) -> Iterator[tuple[Part, str]]:
+def passed(call: Fragment) -> Iterator[tuple[Fragment, str]]:
     """Each argument of a call of the user's own function, with the annotation of its parameter."""
     assert isinstance(call.node, ast.Call)
     for callee in call.scope.callees(call.node):
@@ -199,11 +199,11 @@ def passed(call: Part) -> Iterator[tuple[Part, str]]:
         given |= {each.arg: each.value for each in call.node.keywords if each.arg}
         for parameter in parameters:
             if parameter.annotation and parameter.arg in given:
-                yield Part(given[parameter.arg], call.scope), ast.unparse(parameter.annotation)
+                yield Fragment(given[parameter.arg], call.scope), ast.unparse(parameter.annotation)
 
 
 @_offered
-def is_wrapping(decorator: Part) -> bool:
+def is_wrapping(decorator: Fragment) -> bool:
     """Whether a decorator from outside torch puts a wrapper made with `functools.wraps` around a function."""
     function = decorator.scope.value(getattr(decorator.node, "func", decorator.node))
     if str(getattr(function, "__module__", "")).partition(".")[0] in ("torch", "functools", "builtins"):
@@ -214,13 +214,13 @@ def is_wrapping(decorator: Part) -> bool:
 
 
 @_offered
-def is_made_by(decorator: Part, *classes: type) -> bool:
+def is_made_by(decorator: Fragment, *classes: type) -> bool:
     """Whether a decorator is one of these classes, called or not, or an instance of one."""
     value = decorator.scope.value(getattr(decorator.node, "func", decorator.node))
     return issubclass(value if isinstance(value, type) else type(value), classes)
 
 
-def _parameter(part: Part) -> ast.arg | None:
+def _parameter(part: Fragment) -> ast.arg | None:
     """The parameter that a variable is, unless an assignment has replaced it by then."""
     definition, line = part.scope.definition, getattr(part.node, "lineno", 0)
     for each in definition.bindings.get(part.name or "", ()):
@@ -230,7 +230,7 @@ def _parameter(part: Part) -> ast.arg | None:
 
 
 @_offered
-def is_input(part: Part) -> bool:
+def is_input(part: Fragment) -> bool:
     """Whether it is a parameter of what Python calls: the subject's function, or an exported method."""
     subject, definition = part.scope.evidence.subject, part.scope.definition
     entry = subject.sources.definition(getattr(subject.model, "forward", subject.model))
@@ -239,19 +239,19 @@ def is_input(part: Part) -> bool:
 
 
 @_offered
-def is_shared(part: Part) -> bool:
+def is_shared(part: Fragment) -> bool:
     """Whether the value of a variable has another name too, here or in the caller."""
     bindings = part.scope.definition.bindings.get(part.name or "", ())
-    values = (Part(value, part.scope) for each in bindings if (value := assigned_value(each, part.scope)))
+    values = (Fragment(value, part.scope) for each in bindings if (value := assigned_value(each, part.scope)))
     return (
         bool(_parameter(part))
         or any(isinstance(each.node, ast.Name | ast.Attribute) for each in values)
-        or any(isinstance(Part(each, part.scope).parent, ast.Assign) for each in part.uses)
+        or any(isinstance(Fragment(each, part.scope).parent, ast.Assign) for each in part.uses)
     )
 
 
 @_offered
-def is_changed_and_not_read(target: Part) -> bool:
+def is_changed_and_not_read(target: Fragment) -> bool:
     """Whether, after this statement, the list in a variable is changed again and never read."""
     source, statement = target.scope.definition.source, target.parent
     loop = next((each for each in source.outwards(statement) if isinstance(each, ast.For | ast.While)), None)

@@ -14,9 +14,9 @@ from typing import Any
 
 from scriptref.catalog.lookup import expand
 from scriptref.usercode.evidence import UNKNOWN, Scope
-from scriptref.usercode.parts import Part, assigned_once
+from scriptref.usercode.fragments import Fragment, assigned_once
 
-Filled = dict[str, Part]
+Filled = dict[str, Fragment]
 """The user's code in each hole."""
 
 
@@ -38,7 +38,7 @@ def dotted_name(pattern: ast.AST, holes: Mapping[str, str]) -> str | None:
 
 
 @dataclass(frozen=True, slots=True)
-class Shape:
+class LoosePattern:
     """A `pattern` in which the names in `holes` stand for code of those kinds.
 
     If it is a call, `parameters` has the names in each of the callee's signatures.
@@ -61,7 +61,7 @@ class Shape:
             return wanted is not UNKNOWN and any(each is wanted for each in scope.values(node))
         match pattern, node:
             case (ast.Name(name), _) | (ast.arg(name, None), ast.arg()):
-                found[name] = Part(node, scope)
+                found[name] = Fragment(node, scope)
                 return found[name].fits(self.holes.get(name, "any"))
             case ast.arg(name, ast.expr() as mine), ast.arg(_, ast.expr() as theirs):
                 return matches(mine, theirs) and matches(ast.Name(name), node)

@@ -12,7 +12,7 @@ from scriptref.usercode.sources import reads
 
 
 @dataclass(frozen=True)
-class Part:
+class Fragment:
     """An expression, a parameter, or the target of an assignment. A row's `when` reads its properties."""
 
     node: ast.AST
@@ -59,10 +59,10 @@ class Part:
         return [each for seen in self._seen for each in seen.values]
 
     @property
-    def items(self) -> list["Part"]:
+    def items(self) -> list["Fragment"]:
         """The items of a tuple that is written out, or else the part itself."""
         nodes = self.node.elts if isinstance(self.node, ast.Tuple) else [self.node]
-        return [Part(each, self.scope) for each in nodes]
+        return [Fragment(each, self.scope) for each in nodes]
 
     @property
     def name(self) -> str | None:
