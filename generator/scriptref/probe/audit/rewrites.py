@@ -8,21 +8,9 @@ from msgspec import structs
 from scriptref.catalog.records import Condition, Difference
 from scriptref.config.rewrite_rows import RewriteRow
 from scriptref.probe import rewrites
-from scriptref.probe.audit.safety import TENSOR_CHANGES, harm
+from scriptref.probe.audit.safety import ATTACKS, harm
 from scriptref.probe.compiler import Compiled
 from scriptref.probe.session import Session
-
-_WITH_ONE = "(lambda x: x.put(torch.tensor([x.numel() // 2]), x.new_tensor([{}])))({{}})"
-_SCALED = ("({}) * 0.1", "({}) * 10", _WITH_ONE.format("0.0"))
-_NOT_FINITE = tuple(map(_WITH_ONE.format, ("math.inf", "-math.inf", "math.nan")))
-_OTHERS = {
-    int: ("0", "1", "-7", "12", "40"),
-    float: ("0.0", "-2.5", "0.5", "2.675", "0.1", "1700000000.5"),
-    bool: ("True", "False"),
-    str: ("''", "'a'", "' Ab,c '", "'café'", "'-12'"),
-    list: ("[]", "({})[:1]", "({})[::-1] * 2", "[-each for each in {}]"),
-    dict: ("{{}}", "dict(list(({}).items())[:1])"),
-}
 
 
 def objection(row: RewriteRow, work: Session) -> tuple[RewriteRow, Difference | Condition] | None:
@@ -63,10 +51,11 @@ def _counterexample(row: RewriteRow, work: Session) -> tuple[RewriteRow, Differe
 
 def _with_other_values(inputs: dict[str, str], row: RewriteRow, work: Session) -> Iterator[dict[str, str]]:
     """The first tensor changed, if it holds floats. An operator's rewrite is for its example's shapes."""
-    values = dict(zip(inputs, rewrites.sides(row, work.compiler)[1].arguments(), strict=True))
-    tensors = [(key, value) for key, value in values.items() if isinstance(value, torch.Tensor)]
-    for key, value in tensors[:1]:
-        for change in (*_SCALED, *(() if row.finite else _NOT_FINITE)) if value.is_floating_point() else ():
+    values = zip(inputs, rewrites.sides(row, work.compiler)[1].arguments(), strict=True)
+    tensors = [(key, value.dtype) for key, value in values if isinstance(value, torch.Tensor)]
+    for key, dtype in tensors[:1]:
+        changes = ATTACKS.finite if row.finite else ATTACKS.finite + ATTACKS.not_finite
+        for change in changes if dtype.is_floating_point else ():
             yield inputs | {key: change.format(inputs[key])}
 
 
@@ -76,7 +65,9 @@ def _varied(inputs: dict[str, str], work: Session) -> Iterator[dict[str, str]]:
     for key, source in inputs.items():
         value = work.compiler.evaluate(source)
         tensors += [key] if torch.is_tensor(value) else []
-        for change in TENSOR_CHANGES if torch.is_tensor(value) else _OTHERS.get(type(value), ()):
+        for change in (
+            ATTACKS.tensors if torch.is_tensor(value) else ATTACKS.classes.get(type(value).__name__, ())
+        ):
             yield inputs | {key: change.format(source)}
-    for change in TENSOR_CHANGES if len(tensors) > 1 else ():
+    for change in ATTACKS.tensors if len(tensors) > 1 else ():
         yield inputs | {key: change.format(inputs[key]) for key in tensors}

@@ -5,64 +5,32 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import torch
-from msgspec import structs
+from msgspec import Struct, structs
 
 from scriptref.catalog.records import Difference
+from scriptref.config.reading import DATA, convert, read_toml
 from scriptref.config.rewrite_rows import RewriteRow
 from scriptref.probe import results
 from scriptref.probe.compiler import Compiler
 from scriptref.probe.rewrites import sides
 from scriptref.probe.snippets import Snippet
 
-TENSOR_CHANGES = (
-    *(
-        "-({})",
-        "({}) * 0",
-        "({})[:0]",
-        "({})[0]",
-        "({})[None]",
-        "({}).flatten()[0]",
-        "({}).flatten()[:1] - 3",
-    ),
-    *("({}).double() / 10", "({}).long()", "({}).float() + 0.5", "({}).bool()"),
-)
-_ODD_TENSORS = (
-    *(
-        "({}).half()",
-        "({}) * 1j",
-        "({}) / 0",
-        "({}).transpose(0, -1)",
-        "({}).to_sparse()",
-        "({}).contiguous()[..., ::2]",
-    ),
-    *(
-        "({}).float().requires_grad_()",
-        "({}).float().requires_grad_() * 2",
-        "torch.nn.Parameter(({}).float())",
-    ),
-)
-_VALUES = {
-    "Tensor": ("torch.ones(2, 3)", "torch.tensor(1)"),
-    "int": ("0", "1", "-1", "-7", "1000", "2**53 + 1"),
-    "size": ("0", "1", "2", "1000"),
-    "positive": ("1", "2", "10000", "0.5", "1e-30", "1e30"),
-    "float": ("0.0", "-0.0", "-2.5", "0.5", "1e300", "math.inf", "-math.inf", "math.nan"),
-    "bool": ("True", "False"),
-    "List": (
-        "[]",
-        "[0]",
-        "[-1, 2]",
-        "[0.5, -1.5]",
-        "[True]",
-        "[[1], [2]]",
-        "[[1], []]",
-        "[torch.tensor(2.0)]",
-    ),
-    "Tuple": ("()", "(2,)", "(0, 1)", "(0.5, -1)", "((1,), (2,))"),
-    "Size": ("torch.Size([])", "torch.Size([0])", "torch.Size([2, 1, 3])"),
-    "torch.dtype": ("torch.float32", "torch.float16", "torch.int64", "torch.bool", "torch.complex64"),
-}
-_ANY = (*chain(*_VALUES.values()), "None", "'none'", "torch.nn.Linear(2, 2)", "torch.ones(2, 3).numpy()")
+
+class Attacks(Struct, frozen=True, forbid_unknown_fields=True):
+    """Expressions for inputs. The table explains each key."""
+
+    tensors: tuple[str, ...]
+    odd_tensors: tuple[str, ...]
+    no_kind: tuple[str, ...]
+    finite: tuple[str, ...]
+    not_finite: tuple[str, ...]
+    classes: dict[str, tuple[str, ...]]
+    kinds: dict[str, tuple[str, ...]]
+
+
+_TABLE = DATA / "audit" / "rewrites.toml"
+ATTACKS = convert(read_toml(_TABLE), Attacks, _TABLE)
+_ANY = (*chain(*ATTACKS.kinds.values()), *ATTACKS.no_kind)
 
 
 def harm(example: RewriteRow, compiler: Compiler) -> tuple[RewriteRow, Difference] | None:
@@ -92,11 +60,11 @@ def _trials(row: RewriteRow) -> Iterator[tuple[dict[str, str], str, bool]]:
     holes = {hole: kinds.split() for hole, kinds in row.holes.items() if hole in row.inputs}
     tensors = [hole for hole, kinds in holes.items() if "Tensor" in kinds]
     for changed in dict.fromkeys([*((each,) for each in tensors), tuple(tensors)]):
-        for change in (*TENSOR_CHANGES, *_ODD_TENSORS) if changed else ():
+        for change in ATTACKS.tensors + ATTACKS.odd_tensors if changed else ():
             yield row.inputs | {hole: change.format(row.inputs[hole]) for hole in changed}, "cpu", True
     yield row.inputs | {hole: f"({row.inputs[hole]}).to('meta')" for hole in tensors}, "cpu", True
     for hole, kinds in holes.items():
-        own = _ANY if "any" in kinds else [value for kind in kinds for value in _VALUES[kind]]
+        own = _ANY if "any" in kinds else [value for kind in kinds for value in ATTACKS.kinds[kind]]
         for value in _ANY if hole in row.unproven else own:
             yield row.inputs | {hole: value}, "cpu", value in own
 
