@@ -108,4 +108,4 @@ def test_a_users_rows_are_run_and_those_that_dont_hold_are_reported(configured):
     assert "differences[0]: shows no difference" in messages
     assert "differences[1]: can't be used: NameError: name 'undefined' is not defined" in messages
     assert "differences[2]: there is no API named math.fbas (near: math.fabs" in messages
-    assert "workarounds[1]: can't be used: Python gives 3.0, and the workaround 4.0" in messages
+    assert "workarounds[1]: can't be used: Python gives 3.0, and the rewrite 4.0" in messages
