@@ -1,13 +1,14 @@
+import tempfile
 import textwrap
+from pathlib import Path
 
 import pytest
 
-from scriptref.backend import compiler_state
 from scriptref.config.tables import shipped_tables
-from scriptref.config.trap_patterns import trap_patterns
-from scriptref.lint import session
+from scriptref.lint import host
 from scriptref.lint.reporting import Deployment, report_of
-from scriptref.lint.requests import LintRequest
+from scriptref.lint.requests import Knowledge, LintRequest
+from scriptref.usercode.specs import CallSpec, ModelSpec
 
 HEADER = """\
 import math
@@ -20,29 +21,30 @@ from torch import nn
 """
 
 
+@pytest.fixture(scope="session")
+def knowledge(catalog):
+    return Knowledge.of(catalog, shipped_tables())
+
+
 @pytest.fixture
-def examine(tmp_path, monkeypatch):
-    """The host's answer for net.py, worked out in this process, which saves importing torch for each case."""
+def examine(tmp_path, tmp_path_factory, monkeypatch, knowledge):
+    """The answer for net.py, with this process as the host, which saves importing torch for each case."""
     monkeypatch.chdir(tmp_path)
 
-    def run(code, build="Net()", inputs="(torch.randn(2, 4),)", rewrite=False, traps=()):
+    def run(code, build="Net()", inputs="(torch.randn(2, 4),)", calls=(), **options):
         data = code if isinstance(code, bytes) else (HEADER + textwrap.dedent(code)).encode()
         (tmp_path / "net.py").write_bytes(data)
-        with compiler_state.fresh_compiler():
-            return session.answer(
-                LintRequest("net.py", build, (inputs,) if inputs else (), rewrite=rewrite, traps=traps)
-            )
+        given = (*[CallSpec(inputs)] * bool(inputs), *map(CallSpec.of_method, calls))
+        builds = [build] if isinstance(build, str) else build
+        models = tuple(ModelSpec("net.py", each, given) for each in builds)
+        folder = Path(tempfile.mkdtemp(dir=tmp_path_factory.getbasetemp()))
+        return host.answer(LintRequest(models, knowledge, folder, **options))
 
     return run
 
 
-@pytest.fixture(scope="session")
-def traps(catalog):
-    return trap_patterns(shipped_tables(), catalog)
-
-
 @pytest.fixture
-def report(examine, catalog, traps):
+def report(examine, catalog):
     return lambda *arguments, **options: report_of(
-        examine(*arguments, **options, traps=traps).before, catalog, Deployment()
+        examine(*arguments, **options).before, catalog, Deployment()
     )

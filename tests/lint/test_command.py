@@ -1,9 +1,11 @@
 import json
+import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from scriptref.cli import lint_formats, main
+from scriptref.cli import lint_formats, main, terminal
 from scriptref.errors import InputError
 from scriptref.lint import LintFinding, LintReport
 from scriptref.lint.patches import write_all
@@ -63,7 +65,7 @@ def test_a_file_outside_the_current_folder_is_not_rewritten(examine, tmp_path, t
     outside = tmp_path_factory.mktemp("outside") / "parts.py"
     outside.write_text(PARTS)
     (tmp_path / "parts.py").symlink_to(outside)
-    answer = examine(NET.encode(), rewrite=True)
+    answer = examine(NET.encode(), rewrites="safe")
     assert [change.path.name for change in answer.changes] == ["net.py"]
     assert [each.finding.file for each in answer.after.found] == ["parts.py"]
 
@@ -87,6 +89,13 @@ def test_code_that_hangs_or_crashes_ends_with_status_2(lint, tmp_path, body, tim
     [
         (["net.py"], "give WHERE:EXPRESSION"),
         (["net.py:Net()", "--fix"], "need --inputs"),
+        ([], "or `modules` rows"),
+        (["net.py:Net()", *INPUTS, "--unsafe-fixes"], "goes with --diff or --fix"),
+        (["net.py:Net()", "--route", "trace"], "needs --inputs or --call"),
+        (["net.py:Net()", *INPUTS, "--route", "trace", "--fix"], "mend faults of scripting"),
+        (["net.py:Net()", *INPUTS, "--route", "export", "--torch", "2.4"], "--route export doesn't make"),
+        (["net.py:Net()", "--call", "step(1"], "--call step(1 is not Python"),
+        (["net.py:Net()", "--call", "(1, 2)"], "give a method's name"),
         (["net.py:Net()", "--timeout", "0"], "not a positive number"),
         (["net.py:Net()", "--target", "nowhere"], "nowhere"),
     ],
@@ -95,6 +104,69 @@ def test_bad_usage_ends_with_status_2(lint, arguments, message):
     status, _, error = lint(*arguments)
     assert status == 2
     assert message in error
+
+
+@pytest.mark.parametrize("where", ["my nets/net one.py", "link.py", "my nets/../my nets/net one.py"])
+def test_a_diff_applies_with_patch(lint, tmp_path, where):
+    real = tmp_path / "my nets/net one.py"
+    real.parent.mkdir()
+    real.write_text("def f(x):\n    return x.bool()\n")
+    (tmp_path / "link.py").symlink_to(real)
+    patch = lint(f"{where}:f", *INPUTS, "--diff")[1]
+    subprocess.run(["patch", "-p1", "--batch"], input=patch, text=True, check=True)
+    assert real.read_text() == "import torch\n\ndef f(x):\n    return x.to(torch.bool)\n"
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="only root can give a file away")
+def test_a_written_file_keeps_its_owner_and_its_mode(tmp_path):
+    (path := tmp_path / "a.py").write_bytes(b"old")
+    os.chown(path, 1234, 2345)
+    path.chmod(0o640)
+    write_all([FileChange(path, b"old", b"new")])
+    status = path.stat()
+    assert (path.read_bytes(), status.st_uid, status.st_gid, status.st_mode & 0o777) == (
+        b"new",
+        1234,
+        2345,
+        0o640,
+    )
+
+
+def test_each_unsafe_rewrite_is_reported_with_what_it_assumes(lint, tmp_path):
+    code = "import torch\nEPS = 0.5\nclass Net(torch.nn.Module):\n"
+    code += "    def forward(self, x):\n        return x + EPS\n"
+    (tmp_path / "net.py").write_text(code)
+    status, out, _ = lint("net.py:Net()", *INPUTS, "--fix")
+    assert (status, (tmp_path / "net.py").read_text()) == (1, code)
+    assert "--fix --unsafe-fixes has one that assumes something for 1" in out
+    status, out, _ = lint("net.py:Net()", *INPUTS, "--fix", "--unsafe-fixes")
+    assert status == 0
+    assert "The unsafe rewrite of net.py:5 assumes that the global `EPS` never changes" in out
+
+
+def test_with_no_model_named_the_rows_of_the_configuration_are_linted(lint, tmp_path):
+    (tmp_path / "scriptref.toml").write_text(
+        '[[modules]]\nname = "net.Net"\ninputs = ["torch.ones(2, 4)"]\n'
+        '[[modules]]\nname = "torch.nn.Linear"\nbuild = "torch.nn.Linear(3, 1)"\ninputs = ["torch.ones(3)"]\n'
+    )
+    status, out, _ = lint("--format", "json")
+    assert (status, json.loads(out)["models"]) == (
+        1,
+        [{"name": "net.Net()", "ok": False}, {"name": "torch.nn.Linear(3, 1)", "ok": True}],
+    )
+
+
+def test_a_long_run_says_what_it_is_doing(lint, tmp_path, monkeypatch):
+    monkeypatch.setattr(terminal, "_SECONDS_BETWEEN_LINES", 0.1)
+    (tmp_path / "slow.py").write_text("import time\ntime.sleep(1)\ndef f(x):\n    return x\n")
+    status, out, error = lint("slow.py:f", "--format", "json")
+    assert (status, json.loads(out)["ok"]) == (0, True)
+    assert " s: importing slow.py\n" in error
+
+
+def test_workers_that_are_spawned_fix_too(lint, tmp_path, monkeypatch):
+    monkeypatch.setenv("SCRIPTREF_START_METHOD", "spawn")
+    assert lint("net.py:Net()", *INPUTS, "--fix")[0] == 0
 
 
 def test_an_annotation_cannot_be_broken_out_of():

@@ -8,16 +8,11 @@ import pytest
 import torch
 
 from scriptref.backend import compat, compiler_state
-from scriptref.diagnosis import tracing
-from scriptref.rewrites.snippets import REWRITES
+from scriptref.config.tables import shipped_tables
+from scriptref.rewrites.proposing import all_rules
+from scriptref.rewrites.registry import ANY_TOPIC
 
 CASES = tomllib.loads(Path(__file__).with_name("rewrites.toml").read_text())
-
-
-@pytest.fixture(autouse=True)
-def no_tracing(monkeypatch):
-    """It is tested elsewhere, and would double the time of each case here."""
-    monkeypatch.setattr(tracing, "advise", lambda subject: None)
 
 
 def module_code(case):
@@ -38,16 +33,19 @@ def built(path):
     return runpy.run_path(str(path), run_name=path.stem)["Net"]()
 
 
-def test_every_rewrite_has_a_case():
-    assert {each.__name__ for functions in REWRITES.values() for each in functions} == set(CASES)
+def test_every_rewrite_has_a_case_and_is_registered_for_real_topics():
+    assert {each.name for each in all_rules()} == set(CASES)
+    topics = {row.name for row in shipped_tables().topics}
+    assert {topic for each in all_rules() for topic in each.topics} - topics == {ANY_TOPIC}
 
 
-@pytest.mark.pinned
 @pytest.mark.parametrize("name", CASES)
 def test_a_rewrite_scripts_and_keeps_the_results_on_new_inputs(name, examine, tmp_path):
-    answer = examine(module_code(CASES[name]), rewrite=True)
-    assert not answer.before.ok
-    assert answer.after.ok, [each.finding.message for each in answer.after.found]
+    answer = examine(module_code(CASES[name]), rewrites="all")
+    assert not answer.before.report.ok
+    assert answer.after.report.ok, [each.finding.message for each in answer.after.found]
+    applied = {bool(each.assumes) for each in answer.rewrites if each.rule == name}
+    assert applied == {CASES[name].get("unsafe", False)}
     (change,) = answer.changes
     assert CASES[name]["writes"] in change.new.decode()
     (tmp_path / "new.py").write_bytes(change.new)
@@ -63,7 +61,10 @@ def test_a_rewrite_scripts_and_keeps_the_results_on_new_inputs(name, examine, tm
         pytest.param(
             {"init": "self.parts = [nn.Linear(4, 4)]", "forward": "return self.parts[0](x)"}, id="new keys"
         ),
-        pytest.param({"forward": "return nn.Dropout(0.5)(x)"}, id="differs in eval mode"),
+        pytest.param(
+            {"init": "self.parts = [nn.Dropout(0.5)]", "forward": "return self.parts[0](x)"},
+            id="differs in eval mode",
+        ),
         pytest.param({"forward": "return tuple([x for _ in range(x.dim())])"}, id="another type of result"),
         pytest.param(
             {
@@ -75,18 +76,23 @@ def test_a_rewrite_scripts_and_keeps_the_results_on_new_inputs(name, examine, tm
     ],
 )
 def test_a_rewrite_that_changes_behaviour_is_left_out(case, examine):
-    answer = examine(module_code(case), rewrite=True)
+    answer = examine(module_code(case), rewrites="all")
     assert answer.changes == ()
-    assert any("left out" in note for note in answer.after.notes)
+    assert any("left out" in note for note in answer.after.report.notes)
 
 
 def test_rewrites_that_lead_to_a_wrong_scripted_result_are_withdrawn(examine):
-    answer = examine(module_code({"forward": "return x.bool()[[True, False]]"}), rewrite=True)
+    answer = examine(module_code({"forward": "return x.bool()[[True, False]]"}), rewrites="all")
     assert answer.changes == ()
-    assert "doesn't give the old results" in answer.after.notes[-1]
+    assert "doesn't give the old results" in answer.after.report.notes[-1]
 
 
-@pytest.mark.pinned
+def test_rewrites_after_which_the_scripted_model_raises_are_withdrawn(examine):
+    answer = examine(module_code({"forward": "return x.bool().float().view(torch.int32)"}), rewrites="safe")
+    assert answer.changes == ()
+    assert "doesn't give the old results" in answer.after.report.notes[-1]
+
+
 @pytest.mark.parametrize(
     "forward",
     [
@@ -102,21 +108,21 @@ def test_rewrites_that_lead_to_a_wrong_scripted_result_are_withdrawn(examine):
 )
 def test_a_harder_case_is_mended(forward, examine):
     init = "self.mode = 0\nself.a = nn.ModuleList([nn.Linear(4, 4), nn.Tanh()])"
-    answer = examine(module_code({"init": init, "forward": forward}), rewrite=True)
-    assert (answer.before.ok, answer.after.ok) == (False, True)
+    answer = examine(module_code({"init": init, "forward": forward}), rewrites="all")
+    assert (answer.before.report.ok, answer.after.report.ok) == (False, True)
 
 
 def test_a_setting_that_another_configuration_may_lack_is_not_read_in_the_constructor(examine):
     case = CASES["copy_setting"] | {"forward": "return x * self.config['gain'] if x.dim() > 1 else x"}
-    assert examine(module_code(case), rewrite=True).changes == ()
+    assert examine(module_code(case), rewrites="all").changes == ()
 
 
-def test_a_loop_keeps_its_bound_unless_the_code_shows_that_the_list_has_that_length(examine):
+def test_a_loop_keeps_a_bound_that_is_not_the_length_of_its_list(examine):
     case = {
         "init": "self.n = 2\nself.stages = nn.ModuleList([nn.Tanh(), nn.ReLU()])",
         "forward": "for k in range(self.n):\n    x = self.stages[k](x)\nreturn x",
     }
-    assert b"if k < self.n:" in examine(module_code(case), rewrite=True).changes[0].new
+    assert b"if k < self.n:" in examine(module_code(case), rewrites="all").changes[0].new
 
 
 CONFIGURABLE = """
@@ -132,7 +138,6 @@ class Net(nn.Module):
 HOOKED = "nn.utils.spectral_norm(nn.Linear(4, 4)) if n > 1 else nn.Tanh()"
 
 
-@pytest.mark.pinned
 @pytest.mark.parametrize(
     ("init", "forward", "n"),
     [
@@ -145,8 +150,8 @@ HOOKED = "nn.utils.spectral_norm(nn.Linear(4, 4)) if n > 1 else nn.Tanh()"
     ids=["hooks", "empty container", "absent submodule", "unset variable", "a tuple for a number"],
 )
 def test_a_fix_keeps_the_results_and_failures_of_another_configuration(init, forward, n, examine, tmp_path):
-    answer = examine(CONFIGURABLE.format(init, indent(forward, " " * 8)), rewrite=True)
-    assert answer.after.ok
+    answer = examine(CONFIGURABLE.format(init, indent(forward, " " * 8)), rewrites="all")
+    assert answer.after.report.ok
     (tmp_path / "new.py").write_bytes(answer.changes[0].new)
 
     def outcome(name):
@@ -175,14 +180,14 @@ class Clip(torch.autograd.Function):
 @pytest.mark.parametrize("factor", ["", " * torch.ones_like(ctx.saved_tensors[0])"])
 def test_a_gradient_that_differs_only_on_large_values_is_kept(factor, examine):
     case = {"above": STRAIGHT_THROUGH.format(factor), "forward": "return Clip.apply(x)"}
-    assert examine(module_code(case), rewrite=True).changes == ()
+    assert examine(module_code(case), rewrites="all").changes == ()
 
 
 def test_a_parent_is_not_inlined_where_a_subclass_has_another(examine):
     part = "class Part(nn.Tanh):\n    def forward(self, t):\n        return super().forward(t) * 2\n"
     both = "class Mixin(nn.Tanh):\n    forward = nn.ReLU.forward\nclass Both(Part, Mixin):\n    pass"
     case = {"above": part + both, "init": "self.part = Part()", "forward": "return self.part(x)"}
-    assert examine(module_code(case), rewrite=True).changes == ()
+    assert examine(module_code(case), rewrites="all").changes == ()
 
 
 LAYOUT = """\
@@ -215,4 +220,24 @@ def test_comments_tabs_line_endings_and_the_encoding_stay(examine, encoding, new
             "sizes = list(x.shape)  # beside\n\t\tbatch, n = sizes[:-1], sizes[-1]",
         )
     )
-    assert examine(saved(LAYOUT), rewrite=True).changes[0].new == saved(wanted)
+    assert examine(saved(LAYOUT), rewrites="safe").changes[0].new == saved(wanted)
+
+
+@pytest.mark.parametrize(
+    ("forward", "wanted"),
+    [
+        (
+            "return x.reshape(\n    *x.shape[:-1],  # the batch\n    2, 2,  # the heads\n)",
+            "        # the batch\n        # the heads\n        return x.reshape(list(x.shape[:-1]) + [2, 2])",
+        ),
+        (
+            "y = x\n# Above it.\ndef twice(t):  # beside it\n    return t * 2  # after it\nreturn twice(y)",
+            "# Above it.\ndef _twice(t):  # beside it\n    return t * 2  # after it\n",
+        ),
+    ],
+    ids=["in an expression", "around a lifted function"],
+)
+def test_comments_in_rewritten_code_stay(examine, forward, wanted):
+    new = examine(module_code({"forward": forward}), rewrites="safe").changes[0].new.decode()
+    assert wanted in new
+    assert new.count("#") == forward.count("#")

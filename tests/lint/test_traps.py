@@ -232,8 +232,8 @@ def test_a_trap_that_the_catalog_lacks_gets_no_warning(findings, catalog):
     assert findings(lines, structs.replace(catalog, apis=apis, topics={})) == ()
 
 
-def test_patterns_can_be_sent_to_another_process(traps):
-    assert traps and pickle.loads(pickle.dumps(traps)) == traps
+def test_patterns_can_be_sent_to_another_process(knowledge):
+    assert knowledge.traps and pickle.loads(pickle.dumps(knowledge)) == knowledge
 
 
 OWN_ROW = """

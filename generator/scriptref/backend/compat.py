@@ -34,6 +34,7 @@ def _entry_point(name: str) -> Callable[..., Any]:
 
 _script_as_is = _entry_point("script")
 trace = _entry_point("trace")
+trace_module = importlib.import_module(ENTRY_POINT_HOMES["trace"]).trace_module
 save = _entry_point("save")
 load = _entry_point("load")
 freeze = _entry_point("freeze")

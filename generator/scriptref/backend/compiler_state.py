@@ -1,4 +1,4 @@
-"""The private parts of torch that `lint` needs. Tried on 2.0 to 2.16."""
+"""The compiler's private state: setting it aside, and reading what it was doing. Tried on 2.0 to 2.16."""
 
 import ast
 import sys
@@ -13,6 +13,7 @@ from torch import _jit_internal, _sources
 from torch.jit import _recursive, _script, _state, _trace, frontend
 
 _C: Any = torch._C
+_MARK = "_torchscript_modifier"
 _overloads: dict[object, Any] = {}
 """The compiled overloads of the compilers that are set aside."""
 
@@ -66,6 +67,11 @@ def fresh_compiler() -> Iterator[None]:
         yield
 
 
+def compiled_classes() -> set[type]:
+    """The plain classes that the compiler has taken."""
+    return set(_state._script_classes)
+
+
 def forget_types(classes: Iterable[type]) -> None:
     """Have the compiler make new types for these classes of modules."""
     for cls in classes:
@@ -85,6 +91,19 @@ def reading(rewrite: Callable[[Any], tuple[str, str] | None]) -> Iterator[None]:
 
     with replaced(frontend, "parse_def", parse_def):
         yield
+
+
+@contextmanager
+def exported(functions: Iterable[Any]) -> Iterator[None]:
+    """Have the compiler take these methods as if each were marked `@torch.jit.export`."""
+    with ExitStack() as stack:
+        for function in functions:
+            stack.enter_context(replaced(function, _MARK, _jit_internal.FunctionModifiers.EXPORT))
+        yield
+
+
+def is_exported(function: object) -> bool:
+    return getattr(function, _MARK, None) == _jit_internal.FunctionModifiers.EXPORT
 
 
 def read_source(function: object) -> None:

@@ -1,15 +1,20 @@
 """The ways from a model to a file and back: script, trace and export."""
 
+import inspect
 import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from scriptref.backend import compat
+import torch
+
+from scriptref.backend import compat, exporting
 
 File = Path | io.BytesIO
 RouteStage = Literal["compile", "save", "load"]
+
+_UNCHECKED = {"check_trace": False, "strict": False}
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,10 +74,34 @@ def _load(route: Route, file: File) -> Any:
 
 
 def _trace(model: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-    if keywords:
-        raise TypeError("a trace takes its example by position")
-    return compat.trace(model, tuple(arguments), check_trace=False, strict=False)
+    if not keywords:
+        return compat.trace(model, tuple(arguments), **_UNCHECKED)
+    given = inspect.signature(getattr(model, "forward", model)).bind(*arguments, **keywords)
+    if not given.kwargs:
+        return compat.trace(model, given.args, **_UNCHECKED)
+    return compat.trace(model, example_kwarg_inputs=dict(given.arguments), **_UNCHECKED)
+
+
+def trace_of_methods(examples: Mapping[str, tuple[Sequence[Any], Mapping[str, Any]]]) -> Route:
+    """The route that traces each of a module's methods on the arguments and keywords of its example."""
+
+    def convert(module: Any, *_: object) -> Any:
+        inputs = {}
+        for name, (arguments, keywords) in examples.items():
+            given = inspect.signature(getattr(module, name)).bind(*arguments, **keywords)
+            if given.kwargs:
+                raise TypeError(f"a trace of `{name}` can't take `{next(iter(given.kwargs))}` by keyword")
+            inputs[name] = given.args
+        return compat.trace_module(module, inputs, **_UNCHECKED)
+
+    return Route(convert)
 
 
 SCRIPT = Route(lambda model, arguments, keywords: compat.script(model))
 TRACE = Route(_trace)
+EXPORT = Route(
+    exporting.export,
+    lambda program, file: torch.export.save(program, file),
+    lambda file: torch.export.load(file).module(),
+    ".pt2",
+)

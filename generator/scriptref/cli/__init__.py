@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Sequence
 
 import scriptref
-from scriptref.cli.signals import Stopped, stop_on_signals
+from scriptref.cli.signals import Signalled, stop_on_signals
 from scriptref.cli.terminal import ReaderGone, say, warn
 from scriptref.errors import InputError, InternalError
 
@@ -34,8 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         warn(f"scriptref: error: {error}")
         return 2
-    except Stopped as stopped:
-        return 128 + stopped.number
+    except Signalled as signalled:
+        return 128 + signalled.number
     except ReaderGone:
         return 141
     except Exception as error:

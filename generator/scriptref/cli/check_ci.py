@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from scriptref.cli.check_wording import against, counted, reservations, some_of, tally, where_is
+from scriptref.cli.check_wording import against, reservations, tally, where_is
 from scriptref.cli.terminal import one_line
 from scriptref.models.load_ranges import describe as describe_range
+from scriptref.text import counted, some_of
 from scriptref.validate import Finding, Report, Verdict
 
 MAX_NOTED = 5

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from scriptref.catalog.wording.producers import spelled
-from scriptref.cli.check_wording import against, counted, reservations, some_of, tally, where_is
+from scriptref.cli.check_wording import against, reservations, tally, where_is
 from scriptref.cli.terminal import one_line
 from scriptref.models.load_ranges import describe as describe_range
 from scriptref.models.operator_findings import grouped_hooks
+from scriptref.text import counted, some_of
 from scriptref.validate import Bound, Finding, Place, Report, Verdict
 
 MAX_PLACES = 3

@@ -1,6 +1,6 @@
 """The phrases that the printers of `check` share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from scriptref.models import releases
 from scriptref.validate import Place, Report
@@ -41,12 +41,3 @@ def where_is(place: Place) -> str:
         parts.append(f"at {place.file}:{place.line}")
     where = ", ".join(parts)
     return f"{where} (method {place.method})".lstrip() if place.method else where
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
-def some_of(names: Sequence[str], limit: int) -> str:
-    more = len(names) - limit
-    return ", ".join(names[:limit]) + (f" and {more} more" if more > 0 else "")

@@ -1,47 +1,89 @@
 """A report of `lint`, for people and for GitHub."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from scriptref.cli.terminal import one_line
 from scriptref.lint.records import LintFinding, LintReport
-from scriptref.lint.wording import counted
+from scriptref.text import counted
 
 WIDTH = 110
+_LONG = 40
+"""A report of more lines than this gives its verdict again at the end, where a terminal shows it."""
+_ROUTES = {"script": "scripts", "trace": "traces", "export": "exports"}
 
 
-def describe(report: LintReport, with_inputs: bool, written: bool) -> str:
-    """A topic's cause and fix are given once, at its first finding. `written` says that `fixed` are done."""
-    lines: list[str] = []
-    explained = set()
-    for finding in report.findings:
-        lines += _finding(finding, explain=(finding.cause, finding.fix) not in explained)
-        explained.add((finding.cause, finding.fix))
-    for note in report.notes:
-        lines += _wrapped("Note: ", note)
-    if tracing := report.tracing:
-        lines += _wrapped("", tracing.message)
-        lines += (
-            f"  {f'{each.file}:{each.line}: ' if each.file else ''}{each.message}" for each in tracing.hazards
-        )
-    if report.fixed:
-        files = ", ".join(dict.fromkeys(each.file for each in report.fixed))
-        lines.append(
-            f"{'Fixed' if written else 'The diff fixes'} {counted(len(report.fixed), 'fault')} in {files}."
-        )
-    lines.append(_summary(report, with_inputs))
+def describe(report: LintReport, was_run: bool, written: bool) -> str:
+    """The verdict comes first, then the shortest ways through. `written` says that the rewrites are made."""
+    verdict = _verdict(report, was_run)
+    lines = [*_wrapped("", verdict), *_fixes(report, written)]
+    if len(report.models) > 1:
+        lines += (f"  {'ok' if each.ok else 'not ok'}: {each.name}" for each in report.models)
+    for advice in _ways_through(report):
+        lines += _wrapped("", advice)
+    for group in _by_cause(report.findings):
+        lines += ["", *_group(group)]
+    closing = [line for note in report.notes for line in _wrapped("Note: ", note)]
+    if (tracing := report.tracing) and not tracing.serves:
+        closing += _wrapped("", tracing.message)
+        closing += (f"  {each.file}:{each.line}: {each.message}" for each in tracing.hazards)
+    lines += [""] * bool(closing) + closing
+    if len(lines) > _LONG:
+        lines += ["", *_wrapped("", verdict)]
     return "\n".join(map(one_line, lines))
 
 
-def _finding(finding: LintFinding, explain: bool) -> Iterator[str]:
-    labels = ", ".join(filter(None, [finding.stage, finding.entry, "fixable" * finding.fixable]))
-    yield f"{finding.file}:{finding.line}: {finding.severity}: {finding.message} [{labels}]"
-    if finding.code:
-        yield f"    {finding.code}"
-    if explain:
-        yield from _wrapped("  Cause: ", finding.cause)
-        yield from _wrapped("  Fix:   ", finding.fix)
-    yield ""
+def _ways_through(report: LintReport) -> Iterator[str]:
+    for route in report.working_routes:
+        if route == "trace" and report.tracing:
+            yield report.tracing.message
+        elif not report.ok or report.accepted is False:
+            yield f"It {_ROUTES[route]} as it is: `--route {route}` is ok."
+    for each in report.guards:
+        yield (
+            f"One guard would remove {counted(each.errors, 'error')}, which are in code that eval mode "
+            f"never runs. At {each.file}:{each.line}, write `if {each.test}:`. A scripted model then never "
+            "takes that branch."
+        )
+
+
+def _fixes(report: LintReport, written: bool) -> Iterator[str]:
+    if report.rewrites:
+        files = ", ".join(dict.fromkeys(each.file for each in report.rewrites))
+        yield f"{'Fixed' if written else 'The diff fixes'} {counted(len(report.fixed), 'fault')} in {files}."
+    unsafe = sorted({(each.file, each.line, each.assumes) for each in report.rewrites if each.assumes})
+    for file, line, assumes in unsafe:
+        yield from _wrapped("  ", f"The unsafe rewrite of {file}:{line} assumes that {assumes}.")
+
+
+def _by_cause(findings: Iterable[LintFinding]) -> list[list[LintFinding]]:
+    """Errors come before warnings, and then the cause with the most findings is first."""
+    groups: dict[object, list[LintFinding]] = {}
+    for each in findings:
+        groups.setdefault((each.severity, each.entry or each.message, each.cause, each.fix), []).append(each)
+    return sorted(groups.values(), key=lambda group: (group[0].severity, -len(group)))
+
+
+def _group(findings: list[LintFinding]) -> Iterator[str]:
+    """Their cause and its fix are given once."""
+    first = findings[0]
+    if len(findings) > 1:
+        entry = f", {first.entry}" if first.entry else ""
+        yield f"{counted(len(findings), first.severity)} of one cause{entry}:"
+    for each in findings:
+        mending = "fixable" if each.fixable else "unsafe fix" if each.assumes else ""
+        labels = ", ".join(filter(None, [each.stage, each.entry, mending]))
+        yield f"{each.file}:{each.line}: {each.severity}: {each.message} [{labels}]"
+        if each.code:
+            yield f"    {each.code}"
+        if each.library_file:
+            yield f"    inside {each.library_file}:{each.library_line}"
+        if each.assumes:
+            yield from _wrapped("    ", f"The unsafe fix assumes that {each.assumes}.")
+    yield from _wrapped("  Cause: ", first.cause)
+    # A target's rewrite is code, which keeps its lines.
+    for number, paragraph in enumerate(first.fix.splitlines() if first.stage == "target" else [first.fix]):
+        yield from _wrapped("         " if number else "  Fix:   ", paragraph)
 
 
 def _wrapped(label: str, text: str) -> list[str]:
@@ -56,20 +98,28 @@ def _wrapped(label: str, text: str) -> list[str]:
     )
 
 
-def _summary(report: LintReport, with_inputs: bool) -> str:
+def _verdict(report: LintReport, was_run: bool) -> str:
     errors = [each for each in report.findings if each.severity == "error"]
     warnings = len(report.findings) - len(errors)
     tail = f", {counted(warnings, 'warning')}" if warnings else ""
+    route = _ROUTES[report.route]
     if report.ok and report.accepted is False:
-        return f"It scripts, but can't be deployed there: {counted(len(errors), 'error')}{tail}."
+        return f"It {route}, but can't be deployed there: {counted(len(errors), 'error')}{tail}."
     if report.ok:
-        compared = "and gives Python's results" if with_inputs else "but was not run: that needs --inputs"
-        return f"ok{tail}: it scripts, saves and loads, {compared}."
-    fixable = sum(each.fixable for each in report.findings)
-    advice = f" --fix has a rewrite for {fixable}." if fixable and not report.fixed else ""
-    if not with_inputs:
-        advice += " With --inputs, lint learns the real types, finds more, and can fix."
-    return f"{counted(len(errors), 'error')}{tail}.{advice}"
+        compared = "and gives Python's results" if was_run else "but was not run: that needs --inputs"
+        return f"ok{tail}: it {route}, saves and loads, {compared}."
+    causes = counted(len(_by_cause(errors)), "cause")
+    sentences = [f"Not ok to {report.route}: {counted(len(errors), 'error')} of {causes}{tail}."]
+    safe, unsafe = sum(each.fixable for each in errors), sum(bool(each.assumes) for each in errors)
+    if safe and not report.rewrites:
+        sentences.append(f"--fix has a safe rewrite for {safe}.")
+    if unsafe and not any(each.assumes for each in report.rewrites):
+        sentences.append(
+            f"--fix --unsafe-fixes has one that assumes something for {unsafe}{' more' * bool(safe)}."
+        )
+    if not was_run:
+        sentences.append("With --inputs, lint learns the real types, finds more, and can fix.")
+    return " ".join(sentences)
 
 
 def annotations(report: LintReport) -> str:
@@ -79,8 +129,13 @@ def annotations(report: LintReport) -> str:
         f"title={_property(each.entry or each.stage)}::{_data(each.message, each.cause, each.fix)}"
         for each in report.findings
     ]
-    tracing = [report.tracing.message] if report.tracing and report.tracing.serves else []
-    return "\n".join([*lines, *(f"::notice::{_data(note)}" for note in (*report.notes, *tracing))])
+    assumed = (
+        f"The rewrite of {each.file}:{each.line} assumes that {each.assumes}."
+        for each in report.rewrites
+        if each.assumes
+    )
+    notices = (*_ways_through(report), *assumed, *report.notes)
+    return "\n".join([*lines, *(f"::notice::{_data(each)}" for each in notices)])
 
 
 def _data(*paragraphs: str) -> str:

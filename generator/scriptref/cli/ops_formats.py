@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import structs
 
-from scriptref.cli.check_wording import counted, some_of
 from scriptref.cli.terminal import as_json, one_line
 from scriptref.models.listing import UNRESOLVED
+from scriptref.text import counted, some_of
 from scriptref.validate import Comparison, Listing
 
 MAX_MODELS_NAMED = 4

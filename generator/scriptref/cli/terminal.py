@@ -4,8 +4,11 @@ import io
 import json
 import os
 import sys
-from collections.abc import Iterator
+import threading
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import msgspec
 
@@ -13,6 +16,8 @@ from scriptref.errors import InputError
 from scriptref.isolation.host import Progress, no_progress
 from scriptref.text import inert
 from scriptref.verdicts.notices import Notice
+
+_SECONDS_BETWEEN_LINES = 8
 
 
 class ReaderGone(Exception):
@@ -68,6 +73,22 @@ def report_notices(notices: tuple[Notice, ...]) -> int:
     for notice in notices:
         warn(f"scriptref: {'stale table' if notice.fails else 'note'}: {notice.message}")
     return int(any(notice.fails for notice in notices))
+
+
+@contextmanager
+def status_lines() -> Iterator[Callable[[str], None]]:
+    """Say on standard error, every few seconds, what the block was last said to be doing."""
+    doing, done, start = ["starting"], threading.Event(), time.monotonic()
+
+    def report() -> None:
+        while not done.wait(_SECONDS_BETWEEN_LINES):
+            warn(f"scriptref: {time.monotonic() - start:.0f} s: {one_line(doing[0])[:100]}")
+
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        yield partial(doing.__setitem__, 0)
+    finally:
+        done.set()
 
 
 @contextmanager

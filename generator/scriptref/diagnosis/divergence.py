@@ -14,16 +14,18 @@ import torch
 from scriptref.backend import compat, compiler_state
 from scriptref.diagnosis.faults import Fault
 from scriptref.usercode.evidence import Evidence, Scope
+from scriptref.usercode.outcomes import differs, frozen, outcomes
 from scriptref.usercode.sources import UserFunction, bound_names
+from scriptref.usercode.subjects import Mode
 from scriptref.usercode.trees import call_of, rebuilt, running
-from scriptref.usercode.value_types import difference, frozen, is_writable
+from scriptref.usercode.value_types import is_writable
 
 _TAP = "scriptref_tap"
 _Tapped = tuple[Scope, ast.stmt, str]
 """A statement, and the words for the value that it hands over."""
 
 
-def first_divergence(evidence: Evidence) -> Fault | None:
+def first_divergence(evidence: Evidence, mode: Mode) -> Fault | None:
     subject = evidence.subject
     places: list[_Tapped] = []
     taken: list[tuple[int, object]] = []
@@ -39,17 +41,17 @@ def first_divergence(evidence: Evidence) -> Fault | None:
 
     python: defaultdict[int, deque[object]] = defaultdict(deque)
     with compiler_state.replaced(builtins, _TAP, tap), suppress(Exception):
-        with subject.scratch(), running((each, trees[each.node]) for each in evidence.called):
-            subject.results(subject.model, "running the model in Python")
+        with subject.scratch(mode), running((each, trees[each.node]) for each in evidence.called):
+            list(outcomes(subject, subject.model, subject.calls, "running the model in Python"))
         for index, value in taken:
             python[index].append(value)
         taken.clear()
-        with subject.scratch(), compiler_state.fresh_compiler(), compiler_state.reading(read):
-            subject.results(compat.script(subject.model), "running the scripted model")
+        with subject.scratch(mode), compiler_state.fresh_compiler(), compiler_state.reading(read):
+            list(outcomes(subject, compat.script(subject.model), subject.calls, "running the scripted model"))
     for index, value in taken:
-        if python[index] and (differs := difference(python[index].popleft(), value)):
+        if python[index] and (mismatch := differs(python[index].popleft(), value)):
             scope, statement, what = places[index]
-            return Fault("result", scope.definition.source, statement, f"scripted, {what} {differs}", scope)
+            return Fault("result", scope.definition.source, statement, f"scripted, {what} {mismatch}", scope)
     return None
 
 

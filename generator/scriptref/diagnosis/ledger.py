@@ -1,7 +1,6 @@
 """The drafts of a search, and the faults that it has met."""
 
 import ast
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -11,7 +10,7 @@ from torch import nn
 from scriptref.backend import compiler_state
 from scriptref.diagnosis import stand_ins
 from scriptref.diagnosis.drafts import Draft
-from scriptref.diagnosis.faults import Fault
+from scriptref.diagnosis.faults import Fault, FaultStage
 from scriptref.diagnosis.parameters import (
     Mistyped,
     at_declaration,
@@ -19,17 +18,12 @@ from scriptref.diagnosis.parameters import (
     loosely_declared,
     mistyped,
 )
-from scriptref.lint.records import Stage
+from scriptref.script.causes import ABOUT_ARGUMENTS
 from scriptref.script.errors import CompilerError, parse_error
 from scriptref.usercode.construction import constructor_call
 from scriptref.usercode.evidence import Evidence, Scope
-from scriptref.usercode.sources import own_expressions
+from scriptref.usercode.sources import UserFile, own_expressions
 from scriptref.usercode.value_types import NONE
-
-_ABOUT_ARGUMENTS = re.compile(
-    "Arguments for call|for argument|in argument|Keyword argument|not provided|Expected at most"
-)
-_IN_FUNCTION_ATTRIBUTE = re.compile(r"Module '\w+' has no attribute '(\w+)' .*? is reproduced here: (.+)")
 
 
 class Ledger:
@@ -42,7 +36,7 @@ class Ledger:
         self.evidence, self.sources = evidence, evidence.subject.sources
         self.drafts: dict[ast.FunctionDef, Draft] = {}
         self.faults: list[Fault] = []
-        self.unplaced: list[tuple[Stage, CompilerError]] = []
+        self.unplaced: list[tuple[FaultStage, CompilerError]] = []
         self.unjudged: list[tuple[str, int]] = []
         self.refused: set[Any] = set()
         self._by_file: dict[str | None, Draft] = {}
@@ -79,7 +73,7 @@ class Ledger:
                 stand_ins.untie(draft, scope, {each.parameter.arg})
             if each.type == NONE:
                 draft.guessed.add(each.parameter.arg)
-            stage: Stage = "save" if each.topic == "types.none-default" else "compile"
+            stage: FaultStage = "save" if each.topic == "types.none-default" else "compile"
             source = scope.definition.source
             self.faults.append(Fault(stage, source, each.parameter, each.message, scope, topic=each.topic))
 
@@ -92,19 +86,21 @@ class Ledger:
         for place in filter(None, (error.location, *error.callers)):
             if draft := self._by_file.get(place.file):
                 node = draft.node_at(place)
-                named = re.search(r"on parameter \"(\w+)\"|for argument '(\w+)'", error.message)
+                named = error.cause("wrong_default", "wrong_argument")
                 if node is draft.definition.node and named:
-                    node = next((p for p in draft.definition.parameters if p.arg in named.groups()), node)
+                    node = next(
+                        (each for each in draft.definition.parameters if each.arg == named.name), node
+                    )
                 call = draft.definition.source.parents[node]
                 # The compiler underlines only the callee, also where the arguments are at fault.
-                if getattr(call, "func", None) is node and _ABOUT_ARGUMENTS.search(error.message):
+                if getattr(call, "func", None) is node and error.cause(*ABOUT_ARGUMENTS):
                     node = call
                 return draft, node
         return None
 
     def note(
         self,
-        stage: Stage,
+        stage: FaultStage,
         error: CompilerError,
         draft: Draft,
         node: ast.AST,
@@ -118,33 +114,32 @@ class Ledger:
         definition = draft.definition
         statement = definition.source.statement(node)
         error = _unwrapped(error, statement)
-        message = error.message
         scope = Scope(self.evidence, definition, module if _has(module, definition.function) else None)
-        loose = [each for each in loosely_declared(scope, message) if each.parameter not in draft.annotations]
+        loose = [each for each in loosely_declared(scope, error) if each.parameter not in draft.annotations]
         if loose:
             self._annotate(draft, scope, loose)
             draft.changed()
             return True
-        named = stand_ins.variable_in(message)
+        named = stand_ins.variable_in(error)
         doubts = stand_ins.doubtful(draft, scope, statement if named else node, self._unsure)
         if doubts and stand_ins.retype(draft, scope, doubts):
             return True
         known = (
             follows
             or self._uses_refused_module(scope, node)
-            or stand_ins.is_in_undecided_branch(draft, node, message)
+            or stand_ins.is_in_undecided_branch(draft, node, error)
             or node in draft.stand_ins
-            or any(_repeats(each, node, message) for each in self._failed.get(statement, ()))
+            or any(_repeats(each, node, error) for each in self._failed.get(statement, ()))
             or self._calls_changed_function(scope, node)
         )
-        guessed = bool(doubts) and stand_ins.may_follow_from_a_guess(message)
+        guessed = bool(doubts) and stand_ins.may_follow_from_a_guess(error)
         if guessed and not known and not any(scope.seen(each).times for each in doubts):
             self.unjudged.append((definition.source.file, statement.lineno))
         if not known and not guessed:
-            fault = Fault(stage, definition.source, node, message, scope, module, error)
+            fault = Fault(stage, definition.source, node, error.message, scope, module, error)
             self.faults.append(at_declaration(fault, scope) or fault)
             self._failed.setdefault(statement, []).append(fault)
-        changed = stand_ins.stand_in(draft, scope, node, message)
+        changed = stand_ins.stand_in(draft, scope, node, error)
         returns = [each for each in ast.walk(definition.node) if isinstance(each, ast.Return)]
         if not definition.node.returns and any(
             each in draft.dropped or stand_ins.doubtful(draft, scope, each, set()) for each in returns
@@ -163,12 +158,32 @@ class Ledger:
         drafts = [self.drafts.get(each.node) for each in scope.callees(call)]
         return any(draft.takes_other_arguments for draft in drafts if draft)
 
+    def blame_annotation(self, source: UserFile, node: ast.AnnAssign, value: object) -> None:
+        name, annotation = ast.unparse(node.target), ast.unparse(node.annotation)
+        message = f"the compiler can't use `{annotation}` as the type of `{name}`"
+        is_module = isinstance(value, type) and issubclass(value, nn.Module)
+        topic = "modules.class-annotation" if is_module else "types.unsupported-annotation"
+        topic = "modules.postponed-annotation" if isinstance(value, str) else topic
+        self.faults.append(Fault("compile", source, node, message, topic=topic))
+
+    def forget_classes_but(self, compiled: set[type]) -> None:
+        """The compiler tries the class of each attribute, and may give it up in silence.
+
+        The fault is then where that attribute is used, and not in the class's methods.
+        """
+        held = {type(each) for module in self.evidence.subject.modules for each in vars(module).values()}
+        given_up = (base for cls in held - compiled if not issubclass(cls, nn.Module) for base in cls.__mro__)
+        nodes = {node for _, node in filter(None, map(self.sources.class_definition, given_up))}
+        self.faults = [
+            each for each in self.faults if each.error or nodes.isdisjoint(each.source.outwards(each.node))
+        ]
+
     def blame_module(
         self,
         module: nn.Module | None,
         error: CompilerError,
         place: tuple[Draft, ast.AST] | None = None,
-        stage: Stage = "compile",
+        stage: FaultStage = "compile",
     ) -> None:
         """For an error in no function of the user's: the fault is in how the module was made."""
         made = place and (place[0].definition.source, place[1])
@@ -183,18 +198,19 @@ class Ledger:
 
 def _unwrapped(error: CompilerError, statement: ast.stmt) -> CompilerError:
     """An error inside a function that a module holds is told as that attribute's, wherever it is."""
-    wrapped = _IN_FUNCTION_ATTRIBUTE.fullmatch(error.message)
-    if not wrapped or any(getattr(each, "attr", None) == wrapped[1] for each in own_expressions(statement)):
+    wrapped = error.cause("failed_function_attribute")
+    if not wrapped or any(getattr(each, "attr", None) == wrapped.name for each in own_expressions(statement)):
         return error
-    return replace(error, message=wrapped[2])
+    return replace(error, message=wrapped.found)
 
 
-def _repeats(fault: Fault, node: ast.AST, message: str) -> bool:
+def _repeats(fault: Fault, node: ast.AST, error: CompilerError) -> bool:
     """Whether an error is `fault` again, because its stand-in was too small."""
-    named, before = stand_ins.variable_in(message), stand_ins.variable_in(fault.said)
+    named, before = stand_ins.variable_in(error), stand_ins.variable_in(fault.error)
     if named and before and named != before:
         return False
-    return fault.node is node or (fault.said == message and fault.node in ast.walk(node))
+    is_same = fault.error is not None and fault.error.message == error.message
+    return fault.node is node or (is_same and fault.node in ast.walk(node))
 
 
 def _has(module: nn.Module | None, function: Any) -> bool:

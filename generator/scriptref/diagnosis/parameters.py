@@ -11,13 +11,13 @@ import torch
 
 from scriptref.diagnosis.faults import Fault
 from scriptref.diagnosis.topics import is_static_forward
-from scriptref.lint.wording import one
+from scriptref.script.causes import Cause
+from scriptref.script.errors import CompilerError
 from scriptref.script.types import Type
+from scriptref.text import with_article
 from scriptref.usercode.evidence import UNKNOWN, Scope
 from scriptref.usercode.sources import UserFunction, bound_names, reads
 from scriptref.usercode.value_types import MODULE, NONE, TENSOR, is_writable, join, type_of
-
-REFUSED_ARGUMENT = re.compile(r"'Tensor \(inferred\)' for argument '(\w+)' but instead found type '([^']+)'")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ def mistyped(scope: Scope) -> Iterator[Mistyped]:
             held = (
                 str(found)
                 if is_writable(found)
-                else " or ".join(sorted(one(each.__name__) for each in classes))
+                else " or ".join(sorted(with_article(each.__name__) for each in classes))
             )
             if MODULE in types or classes & {FunctionType, MethodType}:
                 topic = "modules.as-value" if MODULE in types else "functions.as-value"
@@ -82,7 +82,7 @@ def declared_type(found: Type, parameter: ast.arg, scope: Scope) -> Type | None:
             return Type("Optional", (later,))
         if _is_dict_of_tensors(parameter.arg, scope):
             return Type("Optional", (Type("Dict", (Type("str"), TENSOR)),))
-        return Type("Optional", (TENSOR,)) if _may_be_tensor(parameter.arg, scope) else None
+        return Type("Optional", (TENSOR,)) if may_be_tensor(parameter.arg, scope) else None
     return found if is_writable(found) else None
 
 
@@ -106,7 +106,7 @@ def _is_dict_of_tensors(name: str, scope: Scope) -> bool:
     return bool(lookups) and all(scope.type(key) == Type("str") and is_tensor(each) for each, key in lookups)
 
 
-def _may_be_tensor(name: str, scope: Scope) -> bool:
+def may_be_tensor(name: str, scope: Scope) -> bool:
     """Whether no use of a variable speaks against that."""
     for read in reads(scope.definition.node):
         match scope.definition.source.parents[read] if read.id == name else None:
@@ -135,28 +135,34 @@ def _alternatives(name: str, scope: Scope) -> set[Type]:
     return types - {NONE}
 
 
-def loosely_declared(scope: Scope, message: str) -> Iterator[Mistyped]:
+def loosely_declared(scope: Scope, error: CompilerError) -> Iterator[Mistyped]:
     """The parameters that are declared `Any` or a bare container, if the error names that annotation."""
     for each in scope.definition.parameters:
         found, declared = scope.type(each), scope.value(each.annotation or each)
         if not any(declared is loose for loose in (Any, list, dict, tuple)):
             continue
         name, topic = ("Any", "types.any") if declared is Any else (declared.__name__, "types.bare-container")
-        is_named = re.search(r"\bAny\b" if declared is Any else f"'{name}'", message)
+        is_named = any(name in (cause.name, cause.wanted) or cause.has_found(name) for cause in error.causes)
         if is_named and is_writable(found) and found != NONE:
             yield Mistyped(each, found, topic, f"`{each.arg}` is declared {name}, but is used as {found}")
 
 
+def refused_argument(fault: Fault) -> Cause | None:
+    """The argument that a parameter refuses only because it has no annotation."""
+    refused = (each for each in fault.causes if each.kind == "wrong_argument" and each.inferred)
+    return next((each for each in refused if each.wanted == "Tensor"), None)
+
+
 def at_declaration(fault: Fault, scope: Scope) -> Fault | None:
     """The fault of a call that didn't run, moved to the unannotated parameter that refuses its argument."""
-    if not isinstance(fault.node, ast.Call) or not (refused := REFUSED_ARGUMENT.search(fault.said)):
+    if not isinstance(fault.node, ast.Call) or not (refused := refused_argument(fault)):
         return None
     for callee in [] if is_static_forward(scope) else scope.callees(fault.node):
         inner = Scope(scope.evidence, callee)
         for each in callee.parameters:
-            if each.arg == refused[1] and not each.annotation and not inner.seen(each).times:
+            if each.arg == refused.name and not each.annotation and not inner.seen(each).times:
                 message = f"`{each.arg}` has no annotation, so it is taken for a Tensor, "
-                message += f"but it is given {refused[2]}"
+                message += f"but it is given {refused.found}"
                 return replace(
                     fault,
                     source=callee.source,

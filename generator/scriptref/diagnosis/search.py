@@ -7,10 +7,9 @@ one more compilation of its own module, not of the model.
 import ast
 import builtins
 import io
-import re
 import traceback
 from bisect import bisect_left
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -48,15 +47,17 @@ class FaultSearch:
         self.subject, self.ledger = evidence.subject, Ledger(evidence)
         self._scripted: dict[nn.Module, Any] = {}
         self._retried: set[Any] = set()
+        self._undo = ExitStack()
 
     def run(self) -> Ledger:
         annotating = compiler_state.replaced(builtins, ANNOTATE, torch.jit.annotate)
-        with self.subject.scratch(), annotating, compiler_state.reading(self.ledger.read):
+        with self.subject.scratch(), annotating, compiler_state.reading(self.ledger.read), self._undo:
             while True:
                 self._scripted.clear()
                 self._retried.clear()
                 with compiler_state.fresh_compiler(), suppress(_Spoiled):
                     self._save(self._compile(self.subject.model))
+                    self.ledger.forget_classes_but(compiler_state.compiled_classes())
                     return self.ledger
 
     def _compile(self, model: Any) -> Any:
@@ -111,7 +112,7 @@ class FaultSearch:
         """Note the fault and stand in for it. False if `model` has to be given up."""
         parsed = _parsed(error)
         follows = RefusedModule.__name__ in str(error)
-        if parsed.message.startswith("Could not cast attribute") and model not in self._retried:
+        if parsed.cause("unconvertible_attribute") and model not in self._retried:
             # It got the type of its twin, whose children were compiled before their class was forgotten.
             self._retried.add(model)
             return True
@@ -122,6 +123,8 @@ class FaultSearch:
             module._forward_hooks.clear()
             module._forward_pre_hooks.clear()
             return True
+        if module is not None and self._drop_annotation(module, parsed):
+            return True
         place = self.ledger.locate(parsed) or self._locate_by_cutting(error, model)
         if not place:
             if not follows:
@@ -131,6 +134,25 @@ class FaultSearch:
         if classes and module is not None:
             module = next((each for each in module.modules() if type(each) is classes[-1]), module)
         return self.ledger.note("compile", parsed, *place, module, follows)
+
+    def _drop_annotation(self, module: nn.Module, error: CompilerError) -> bool:
+        """If the error is about an annotation in the module's class, note that line, and go on without it."""
+        cause = error.cause("class_annotation")
+        cls = next((each for each in type(module).__mro__ if vars(each).get("__annotations__")), None)
+        if not cause or not cls or not (defined := self.subject.sources.class_definition(cls)):
+            return False
+        declared = cls.__annotations__
+        for node in (each for each in defined[1].body if isinstance(each, ast.AnnAssign)):
+            name = ast.unparse(node.target)
+            if name in declared and (
+                name == cause.name or cause.found in (declared[name], str(declared[name]))
+            ):
+                self.ledger.blame_annotation(defined[0], node, declared[name])
+                others = {key: each for key, each in declared.items() if key != name}
+                self._undo.callback(setattr, cls, "__annotations__", declared)
+                cls.__annotations__ = others or {"training": bool}
+                return True
+        return False
 
     def _locate_by_cutting(self, error: Exception, model: Any) -> tuple[Draft, ast.AST] | None:
         """For an error that names no line: the first statement that the function can't keep without it."""
@@ -166,11 +188,14 @@ class FaultSearch:
                 compat.save(scripted, io.BytesIO())
         except Exception as error:
             first = _parsed(error)
+            called = first.cause("python_call")
             # Saving stops at the first call into Python, but the graph shows them all.
             others = [
-                replace(parse_error(excerpt), message=re.sub(r"'.*?'", f"'{name}'", first.message, count=1))
+                replace(
+                    parse_error(excerpt), message=first.message.replace(f"'{called.name}'", f"'{name}'", 1)
+                )
                 for name, excerpt in compiler_state.python_calls(scripted)
-                if "Python function call" in first.message
+                if called
             ]
             places = [(each, self.ledger.locate(each)) for each in (first, *others)]
             distinct = {place: each for each, place in places if place}

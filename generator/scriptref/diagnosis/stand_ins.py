@@ -1,45 +1,38 @@
 """Choose what to put in the place of code that failed, and tell an error that only follows from that."""
 
 import ast
-import re
 
 import torch
 
 from scriptref.diagnosis.drafts import Draft, StandIn
+from scriptref.script.causes import ABOUT_A_VARIABLE
+from scriptref.script.errors import CompilerError
 from scriptref.script.types import Type
 from scriptref.usercode.evidence import UNKNOWN, Scope
-from scriptref.usercode.sources import bound_names, own_expressions, reads
+from scriptref.usercode.sources import bound_names, is_condition, own_expressions, reads
 from scriptref.usercode.value_types import BOOL, NONE, TENSOR, is_writable, join
 
-_ABOUT_A_VARIABLE = re.compile(
-    r"Variable '(\w+)' (?:previously|is annotated)|Type mismatch: (\w+) is set|(\w+) is not defined in the"
-    r"|undefined value (\w+)|Cannot re-assign '(\w+)'"
-)
-_ABOUT_A_TENSOR = re.compile(
-    r"(?:found type|of type|has type|got|found) '?(?:Optional\[|List\[)?Tensor(?!\]?' for argument)"
-    r"|'Tensor( \(inferred\))?' object|Tensor( \(inferred\))? cannot be|Unknown builtin op: aten::Tensor"
-    r"|not defined on builtin|builtin cannot be used|indexing tensor with unsupported"
-)
+_GUESSED = ("Tensor", "Optional[Tensor]", "List[Tensor]", "builtin")
 _SCOPES = (ast.Lambda, ast.ListComp, ast.DictComp, ast.SetComp, ast.GeneratorExp)
 
 
-def variable_in(message: str) -> str | None:
+def variable_in(error: CompilerError | None) -> str | None:
     """The variable that an error is about."""
-    found = _ABOUT_A_VARIABLE.search(message)
-    return found and next(filter(None, found.groups()))
+    cause = error and error.cause(*ABOUT_A_VARIABLE)
+    return cause.name if cause else None
 
 
-def stand_in(draft: Draft, scope: Scope, node: ast.AST, message: str) -> bool:
+def stand_in(draft: Draft, scope: Scope, node: ast.AST, error: CompilerError) -> bool:
     """Replace the least around `node` that hasn't been replaced yet. False if nothing is left to replace."""
     draft.changed()
     statement = draft.definition.source.statement(node)
     if statement is draft.definition.node:
         return _drop_from_signature(draft, scope, node)
-    name = variable_in(message) or _filled_container(statement, scope)
+    name = variable_in(error) or _filled_container(statement, scope)
     if name in draft.definition.local_names and name not in draft.untied:
         untie(draft, scope, {str(name)})
         return True
-    if "annotated as having type" in message and draft.definition.node not in draft.dropped:
+    if error.cause("wrong_return") and draft.definition.node not in draft.dropped:
         draft.dropped.add(draft.definition.node)
         return True
     if _replace_expression(draft, scope, node, statement):
@@ -127,14 +120,14 @@ def _replace_expression(draft: Draft, scope: Scope, node: ast.AST, statement: as
     chain = [each for each in source.outwards(node) if isinstance(each, ast.expr)]
     done = [index for index, each in enumerate(chain) if each in draft.stand_ins]
     chain = [each for each in chain[max(done, default=-1) + 1 :] if _can_be_replaced(each, scope)]
-    if chain and is_condition(chain[0], scope) and chain[0] not in draft.none_tests:
+    if chain and is_condition(source, chain[0]) and chain[0] not in draft.none_tests:
         # A run-time test would have the compiler read a branch that this module never takes.
         value = scope.value(chain[0])
         if value is None or (value is not UNKNOWN and callable(value)):
             draft.none_tests.add(chain[0])
             return True
     for each in chain:
-        seen = BOOL if is_condition(each, scope) else scope.type(each)
+        seen = BOOL if is_condition(source, each) else scope.type(each)
         last_chance = each is chain[-1] and not isinstance(statement, ast.For | ast.With)
         if is_writable(seen) or last_chance or (not scope.seen(each).times and _is_whole(each, scope)):
             draft.stand_ins[each] = StandIn(
@@ -157,16 +150,6 @@ def _can_be_replaced(node: ast.expr, scope: Scope) -> bool:
 def _is_whole(node: ast.expr, scope: Scope) -> bool:
     """Whether nothing is looked up on it, so that a wrong guess at its type costs little."""
     return not isinstance(scope.definition.source.parents[node], ast.Attribute | ast.Subscript | ast.Starred)
-
-
-def is_condition(node: ast.AST, scope: Scope) -> bool:
-    parent = scope.definition.source.parents[node]
-    match parent:
-        case ast.If(test) | ast.While(test) | ast.IfExp(test) | ast.Assert(test):
-            return test is node
-        case ast.UnaryOp(ast.Not()):
-            return True
-    return isinstance(parent, ast.BoolOp) and is_condition(parent, scope)
 
 
 def _calls_kept(node: ast.AST, failed: ast.AST, scope: Scope) -> tuple[ast.expr, ...]:
@@ -213,15 +196,17 @@ def retype(draft: Draft, scope: Scope, parts: list[ast.AST]) -> bool:
     return bool(known)
 
 
-def is_in_undecided_branch(draft: Draft, node: ast.AST, message: str) -> bool:
+def is_in_undecided_branch(draft: Draft, node: ast.AST, error: CompilerError) -> bool:
     """Whether a call fails under a test of a module's class, which a stand-in has left undecided."""
     tests = (each.test for each in draft.definition.source.outwards(node) if isinstance(each, ast.If))
     undecided = any(each in draft.stand_ins and "isinstance(" in ast.unparse(each) for each in tests)
-    return undecided and bool(re.search("Expected at most|not provided|has no attribute", message))
+    return undecided and bool(error.cause("extra_argument", "missing_argument", "no_attribute", "no_member"))
 
 
-def may_follow_from_a_guess(message: str) -> bool:
+def may_follow_from_a_guess(error: CompilerError) -> bool:
     """A guess is always Tensor, so an error that it causes has found a tensor."""
-    if lacking := re.search(r"object has no attribute or method '(\w+)'", message):
-        return message.startswith("'Tensor") and not hasattr(torch.Tensor, lacking[1])
-    return bool(_ABOUT_A_TENSOR.search(message))
+    if lacking := error.cause("no_member"):
+        return lacking.found == "Tensor" and not hasattr(torch.Tensor, lacking.name)
+    return any(
+        each.found in _GUESSED or each.kind in ("unknown_method", "unknown_index") for each in error.causes
+    )

@@ -12,13 +12,14 @@ import torch
 from torch import nn
 
 from scriptref.diagnosis.drafts import is_in_draft
-from scriptref.diagnosis.faults import Fault
-from scriptref.lint.wording import condensed, one
+from scriptref.diagnosis.faults import Fault, FaultStage
+from scriptref.text import with_article
 from scriptref.usercode.evidence import UNKNOWN, Scope
-from scriptref.usercode.sources import own_expressions
-from scriptref.usercode.subjects import LintSubject
+from scriptref.usercode.sources import own_expressions, self_attribute
+from scriptref.usercode.subjects import UserModel
+from scriptref.usercode.value_types import TENSOR
 
-Cause = tuple[str, str]
+Named = tuple[str, str]
 """A topic, and a sentence about this case of it."""
 
 _LIBRARIES = {
@@ -30,9 +31,11 @@ _LIBRARIES = {
     "torch.utils.checkpoint": "libraries.checkpoint",
     "torch.autograd.variable": "libraries.variable",
 }
+_MISCOUNTS = {"unknown_keyword": "there is no keyword `{}`", "missing_argument": "`{}` is missing"}
+_REASONS = 3
 
 
-def with_cause(fault: Fault, subject: LintSubject) -> Fault:
+def with_topic(fault: Fault, subject: UserModel) -> Fault:
     if fault.topic:
         return fault
     called = _called_module(fault, fault.scope) if fault.scope else None
@@ -50,14 +53,29 @@ def _in_own_words(fault: Fault) -> str:
     """The compiler's message may not say what it is about, or be about a library's code."""
     place, calls = fault.error and fault.error.location, _calls(fault) if fault.scope else []
     if place and place.in_library and len(calls) == 1:
-        return f"in the code behind `{ast.unparse(calls[0].func)}`: {condensed(fault.message)}"
+        return f"in the code behind `{ast.unparse(calls[0].func)}`: {_condensed(fault)}"
     if isinstance(fault.node, ast.Name | ast.Attribute):
         written = f"`{ast.unparse(fault.node)}`"
-        if kind := re.fullmatch(r"(\w+) cannot be used as a value", fault.said):
-            return f"{written} is {one(kind[1])}, which can't be used as a value"
-        if kind := re.match(r"'(\w+)' object has no attribute or method '__call__'", fault.said):
-            return f"{written} holds {one(kind[1])} as a plain object, which can't be called"
-    return fault.message
+        if cause := fault.cause("not_a_value"):
+            return f"{written} is {with_article(cause.found)}, which can't be used as a value"
+        if (cause := fault.cause("no_member")) and cause.name == "__call__":
+            return f"{written} holds {with_article(cause.found)} as a plain object, which can't be called"
+    return _condensed(fault)
+
+
+def _condensed(fault: Fault) -> str:
+    """A failed call complains once for each overload. This says once what each argument should be."""
+    if not fault.cause("no_overload"):
+        return re.sub(r" [Aa]t(?: File \"<draft.*)?$", "", fault.message)
+    wanted: dict[tuple[str, str], dict[str, None]] = {}
+    for each in fault.causes:
+        if each.kind == "wrong_argument":
+            wanted.setdefault((each.name, each.found), {})[each.wanted] = None
+    reasons = [_MISCOUNTS[each.kind].format(each.name) for each in fault.causes if each.kind in _MISCOUNTS]
+    reasons += [
+        f"`{name}` takes {' or '.join(types)}, not {found}" for (name, found), types in wanted.items()
+    ]
+    return f"no overload fits: {'; '.join(reasons[:_REASONS])}" if reasons else fault.message
 
 
 def is_idle_property(scope: Scope) -> bool:
@@ -71,7 +89,7 @@ def is_idle_property(scope: Scope) -> bool:
     )
 
 
-def dunder_call(module: nn.Module, stage: Any, subject: LintSubject) -> Fault | None:
+def dunder_call(module: nn.Module, stage: FaultStage, subject: UserModel) -> Fault | None:
     """The fault of a module that defines `__call__`."""
     if not (found := subject.sources.definition(type(module).__call__)):
         return None
@@ -95,26 +113,22 @@ def _called_module(fault: Fault, scope: Scope) -> nn.Module | None:
 
 def missing_attribute(fault: Fault) -> ast.Attribute | None:
     """The attribute of a module that the compiler couldn't find."""
-    lacking = re.search(r"Module '\w+' has no attribute '(\w+)'|nonexistent attribute: (\w+)", fault.said)
+    lacking = fault.cause("no_attribute", "new_attribute")
     nodes = [*ast.walk(fault.node), *own_expressions(fault.statement)] if lacking else []
     return next(
-        (
-            each
-            for each in nodes
-            if isinstance(each, ast.Attribute) and lacking and each.attr in lacking.groups()
-        ),
+        (each for each in nodes if isinstance(each, ast.Attribute) and lacking and each.attr == lacking.name),
         None,
     )
 
 
-def _in_constructor(fault: Fault) -> Iterator[Cause]:
+def _in_constructor(fault: Fault) -> Iterator[Named]:
     module = fault.module
     if module is None:
         return
     name = type(module).__name__
-    if "Expected IntList but got Int" in fault.said:
+    if any(each.wanted == "IntList" for each in fault.causes):
         yield "modules.constructor-argument", f"{name} keeps an int where its code needs a tuple of sizes"
-    if "'WeightNorm'" in fault.said or "'SpectralNorm'" in fault.said:
+    if fault.cause("normalising_hook"):
         yield "modules.weight-norm", f"this {name} is normalised by a hook, which can't be compiled"
     if numbers := ints_for_floats(fault):
         given = ", ".join(f"{key}={value}" for key, value in numbers.items())
@@ -127,36 +141,54 @@ def constructor_parameters(cls: Any) -> Mapping[str, inspect.Parameter]:
 
 def ints_for_floats(fault: Fault) -> dict[str, int]:
     """The attributes of a library's module that hold an int, and that its constructor declares as floats."""
-    if not re.search(r"type '(Optional\[)?(List\[)?float\]*'.*found type '(Tuple\[|List\[)?int", fault.said):
+    if not any("float" in each.wanted and each.has_found("int") for each in fault.causes):
         return {}
     parameters = constructor_parameters(type(fault.module))
     floats = [key for key, each in parameters.items() if re.search("float|ratio", str(each.annotation))]
     return {key: value for key in floats if type(value := getattr(fault.module, key, None)) is int}
 
 
-def _in_function(fault: Fault, scope: Scope) -> Iterator[Cause]:
+def _in_function(fault: Fault, scope: Scope) -> Iterator[Named]:
     if attribute := missing_attribute(fault):
         yield from _of_attribute(attribute, scope)
-    if (kind := re.match(r"python value of type '(\w+)' cannot be used", fault.said)) and isinstance(
-        fault.node, ast.Name | ast.Attribute
-    ):
+    kind = fault.cause("python_value")
+    if kind and kind.found and isinstance(fault.node, ast.Name | ast.Attribute):
         yield (
             "functions.global-value",
-            f"`{ast.unparse(fault.node)}` is {one(kind[1])} from outside the function",
+            f"`{ast.unparse(fault.node)}` is {with_article(kind.found)} from outside the function",
         )
     starred = (each for each in ast.walk(fault.statement) if isinstance(each, ast.Starred))
     stars = [each for each in starred if fault.node in (*fault.source.outwards(each), each.value)]
     spread = stars and isinstance(fault.source.parents[stars[0]], ast.Call)
-    if "cannot statically infer" in fault.said and spread:
+    if fault.cause("unknown_length") and spread:
         yield "functions.star-argument", f"the length of `{ast.unparse(stars[0])}` isn't known when compiling"
-    if (lacking := re.match(r"undefined value (\w+)", fault.said)) and _exists_nowhere(lacking[1], scope):
-        yield "functions.missing-name", f"`{lacking[1]}` isn't defined, in Python either"
-    if is_static_forward(scope) and f"'{type(scope.module).__name__}'" in fault.said:
+    if (lacking := fault.cause("undefined_name")) and _exists_nowhere(lacking.name, scope):
+        yield "functions.missing-name", f"`{lacking.name}` isn't defined, in Python either"
+    if is_static_forward(scope) and fault.has_found(type(scope.module).__name__):
         yield "modules.static-method", "`forward` is static, so its first parameter is given the module"
-    if bare := re.search(r"because <class '(list|dict|tuple)'> could not be resolved", fault.said):
-        yield "types.bare-container", f"the annotation doesn't say what the {bare[1]} holds"
-    if "'type' has no attribute '__globals__'" in fault.said and "__class__" in ast.unparse(fault.statement):
+    if (bare := fault.cause("unknown_type")) and bare.name in ("list", "dict", "tuple"):
+        yield "types.bare-container", f"the annotation doesn't say what the {bare.name} holds"
+    if fault.has_found("type") and "__class__" in ast.unparse(fault.statement):
         yield "types.type-as-value", "`__class__` exists only in Python"
+    match fault.node:
+        case ast.AugAssign(ast.Name(name)) if fault.stage == "result" and {TENSOR} < scope.variable_types(
+            name
+        ):
+            yield (
+                "types.sum-from-zero",
+                f"`{name}` starts as a number, so scripted it stays one, and not a tensor",
+            )
+        case ast.Attribute(owner, name) if fault.cause("python_value") and isinstance(
+            scope.value(owner), type
+        ):
+            if issubclass(scope.value(owner), nn.Module):
+                written = ast.unparse(fault.node)
+                yield (
+                    "modules.through-class",
+                    f"`{written}` goes through a module's class, and only `self.{name}` can be compiled",
+                )
+    if _is_about_a_local_optional(fault, scope):
+        yield "types.optional-not-refined", _condensed(fault)
     yield from _of_container(fault, scope)
     for around in fault.source.outwards(fault.node):
         match around:
@@ -168,8 +200,24 @@ def _in_function(fault: Fault, scope: Scope) -> Iterator[Cause]:
         yield from _of_call(call, scope)
 
 
-def _of_container(fault: Fault, scope: Scope) -> Iterator[Cause]:
-    if re.match("Expected integer literal|'ParameterList' object", fault.said):
+def _is_about_a_local_optional(fault: Fault, scope: Scope) -> bool:
+    """The compiler's words are the same for an Optional attribute, which takes another fix."""
+    if scope.module is None or not any(
+        each.kind == "wrong_argument" and each.found.startswith("Optional") for each in fault.causes
+    ):
+        return False
+    declared = getattr(type(scope.module), "__annotations__", {})
+    names = [name for name in map(self_attribute, own_expressions(fault.statement)) if name]
+    is_comparison = any(isinstance(each, ast.Compare | ast.UnaryOp) for each in ast.walk(fault.node))
+    return (
+        bool(names)
+        and not is_comparison
+        and not any(re.search("Optional|None", str(declared.get(each, ""))) for each in names)
+    )
+
+
+def _of_container(fault: Fault, scope: Scope) -> Iterator[Named]:
+    if fault.cause("variable_index") or fault.has_found("ParameterList"):
         for each in ast.walk(next(iter(_calls(fault)), fault.node)):
             value, written = scope.value(each), f"`{ast.unparse(each)}`"
             if isinstance(value, nn.ParameterList):
@@ -187,7 +235,7 @@ def is_static_forward(scope: Scope) -> bool:
     return definition.node.name == "forward" and scope.module is not None and not definition.self_name
 
 
-def _of_call(call: ast.Call, scope: Scope) -> Iterator[Cause]:
+def _of_call(call: ast.Call, scope: Scope) -> Iterator[Named]:
     written = ast.unparse(call.func)
     if written == "isinstance" and ast.unparse(call.args[-1]).startswith(("numbers.", "collections.")):
         yield "types.isinstance", f"`isinstance` can't test for `{ast.unparse(call.args[-1])}`"
@@ -197,7 +245,10 @@ def _of_call(call: ast.Call, scope: Scope) -> Iterator[Cause]:
         if inspect.ismethod(callee) and getattr(nn.Module, callee.__name__, None) is callee.__func__:
             yield "modules.python-method", f"`{written}` is a method of nn.Module that exists only in Python"
         if isinstance(callee, type) and issubclass(callee, nn.Module):
-            yield "modules.created-in-forward", f"{one(callee.__name__)} is made each time this line runs"
+            yield (
+                "modules.created-in-forward",
+                f"{with_article(callee.__name__)} is made each time this line runs",
+            )
         if is_legacy_constructor(callee):
             yield "libraries.legacy-constructor", f"`{written}` is a legacy constructor of tensors"
         home = _home(callee)
@@ -217,15 +268,15 @@ def _home(value: object) -> str:
     return str(getattr(value, "__module__", None) or type(owner).__module__)
 
 
-def _of_attribute(node: ast.Attribute, scope: Scope) -> Iterator[Cause]:
+def _of_attribute(node: ast.Attribute, scope: Scope) -> Iterator[Named]:
     owner, name, written = scope.value(node.value), node.attr, f"`{ast.unparse(node)}`"
     if not isinstance(owner, nn.Module):
         return
     value, cls = scope.value(node), type(owner).__name__
     if name.startswith("__") and not name.endswith("__"):
         yield "modules.private-name", f"Python mangles the name of {written}, and the compiler doesn't"
-    elif hasattr(nn.Module, name):
-        yield "modules.python-method", f"{written} is a method of nn.Module that exists only in Python"
+    elif hasattr(nn.Module(), name):
+        yield "modules.python-method", f"{written} is a part of nn.Module that exists only in Python"
     elif value is UNKNOWN and not hasattr(type(owner), name):
         stores = (each for each in ast.walk(scope.definition.node) if isinstance(each, ast.Attribute))
         if any(each.attr == name and isinstance(each.ctx, ast.Store) for each in stores):
@@ -249,7 +300,7 @@ def _of_attribute(node: ast.Attribute, scope: Scope) -> Iterator[Cause]:
     else:
         yield (
             "modules.attribute-type",
-            f"{written} holds {one(type(value).__name__)}, which has no script type",
+            f"{written} holds {with_article(type(value).__name__)}, which has no script type",
         )
 
 

@@ -1,4 +1,6 @@
+import sys
+
 from scriptref.isolation.serving import serve
 
 if __name__ == "__main__":
-    serve()
+    serve(sys.argv[1], sys.argv[2:])

@@ -12,8 +12,9 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from queue import Empty, SimpleQueue
-from typing import IO, Any, TypeVar
+from typing import IO, Any, Generic, TypeVar
 
 from scriptref.errors import InputError, InternalError
 from scriptref.files import scratch_folder
@@ -38,26 +39,34 @@ _ENVIRONMENT = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class Later(Generic[A]):
+    """A request that is made while the host imports torch."""
+
+    make: Callable[[], A]
+
+
 def no_progress(done: int, total: int) -> None:
     """The `Progress` of a caller that shows none."""
 
 
 def call(
     job: Callable[[A, Progress], R],
-    request: A,
+    request: A | Later[A],
     progress: Progress = no_progress,
     meanwhile: Callable[[], object] | None = None,
+    on_step: Callable[[str], object] | None = None,
 ) -> R:
     """The result of `job(request, progress)` in a new host. All three are pickled.
 
     The caller imports `job`, so a job imports what needs torch in its own body. `meanwhile` is called here
-    while the host imports torch, which leaves the other cores idle.
+    while the host imports torch, which leaves the other cores idle. `on_step` is told the name of each step.
     """
     with (
         scratch_folder() as scratch,
         (scratch / "log").open("w+b") as log,
         subprocess.Popen(
-            [sys.executable, "-P", "-m", "scriptref.isolation"],
+            [sys.executable, "-P", "-m", "scriptref.isolation", str(scratch), *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
@@ -69,13 +78,13 @@ def call(
         assert host.stdin and host.stdout
         try:
             messages: SimpleQueue[Message | None] = SimpleQueue()
-            task = pickle.dumps((sys.path, str(scratch), pickle.dumps((job, request))))
+            task = pickle.dumps((job, request.make() if isinstance(request, Later) else request))
             threading.Thread(
-                target=_talk, args=(task, host.stdin, host.stdout, messages), daemon=True
+                target=_talk, args=(pickle.dumps(task), host.stdin, host.stdout, messages), daemon=True
             ).start()
             if meanwhile:
                 meanwhile()
-            result: R = _await_result(host, messages, progress)
+            result: R = _await_result(host, messages, progress, on_step)
             return result
         except _Ended as ended:
             host.stdin.close()
@@ -111,7 +120,10 @@ def _talk(
 
 
 def _await_result(
-    host: subprocess.Popen[bytes], messages: SimpleQueue[Message | None], progress: Progress
+    host: subprocess.Popen[bytes],
+    messages: SimpleQueue[Message | None],
+    progress: Progress,
+    on_step: Callable[[str], object] | None,
 ) -> Any:
     step, deadline = Started(), Deadline(None)
     while True:
@@ -129,6 +141,8 @@ def _await_result(
                 progress(done, total)
             case Started():
                 step, deadline = message, Deadline(message.seconds)
+                if on_step and message.what:
+                    on_step(message.what)
             case Failed(error):
                 raise error
             case Finished(result):

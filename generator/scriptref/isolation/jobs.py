@@ -17,6 +17,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 
 from scriptref.errors import InputError, InternalError
 from scriptref.isolation import dependencies
+from scriptref.isolation.serving import report_to
 
 OVERRAN_STATUS = 113
 UNWRITABLE_STATUS = 114
@@ -81,6 +82,7 @@ def work(prepare: Callable[[], Any], jobs: Sequence[Callable[[Any], object]], an
     try:
         with answers.open("ab") as file:
             context = prepare()
+            report_to(file)
             os.chdir(answers.parent)
             for answer in _answers(jobs, context):
                 file.write(pickle.dumps(answer))

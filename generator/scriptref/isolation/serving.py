@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from queue import SimpleQueue
 from typing import IO
 
 from scriptref.errors import InputError, InternalError
@@ -18,37 +19,44 @@ from scriptref.isolation.messages import Advanced, Failed, Finished, Message, St
 from scriptref.isolation.processes import kill_descendants
 
 _channels: dict[int, IO[bytes]] = {}
-"""By process, so that a forked worker doesn't write to its host's."""
+"""By process: a host writes to its caller, and a worker to its host."""
 
 
 @contextmanager
 def step(what: str, seconds: float | None) -> Iterator[None]:
-    """Have the caller end the host if the block takes longer, and name `what` then or after a crash."""
-    _send(Started(what, seconds))
+    """Have this host or worker ended if the block takes longer, and name `what` then or after a crash."""
+    tell(Started(what, seconds))
     try:
         yield
     finally:
-        _send(Started())
+        tell(Started())
 
 
-def serve() -> None:
+def report_to(channel: IO[bytes]) -> None:
+    """Where this process tells of its steps."""
+    _channels[os.getpid()] = channel
+
+
+def serve(scratch: str, search_path: list[str]) -> None:
     # Probes print, libraries chatter and some prompt, so the channels move off the standard streams.
-    from_caller, _channels[os.getpid()] = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    from_caller = os.fdopen(os.dup(0), "rb")
+    report_to(os.fdopen(os.dup(1), "wb"))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    sys.path[:], scratch, task = pickle.load(from_caller)
-    ending = threading.Thread(target=_end_with_caller, args=(from_caller.fileno(), scratch), daemon=True)
+    sys.path[:] = search_path
+    task: SimpleQueue[bytes] = SimpleQueue()
+    ending = threading.Thread(target=_follow_caller, args=(from_caller, task, scratch), daemon=True)
     ending.start()
     try:
         import_torch()
-        job, request = pickle.loads(task)
-        _send(Finished(job(request, lambda done, total: _send(Advanced(done, total)))))
+        job, request = pickle.loads(task.get())
+        tell(Finished(job(request, lambda done, total: tell(Advanced(done, total)))))
     except InputError as error:
-        _send(Failed(InputError(str(error))))
+        tell(Failed(InputError(str(error))))
     except InternalError as error:
-        _send(Failed(error))
+        tell(Failed(error))
     except Exception:
-        _send(Failed(InternalError(traceback.format_exc())))
+        tell(Failed(InternalError(traceback.format_exc())))
     # The programs that a user's code started can be found, and ended, only while their parent lives.
     ending.join()
 
@@ -65,18 +73,20 @@ def import_torch() -> None:
     gc.enable()
 
 
-def _send(message: Message) -> None:
+def tell(message: Message) -> None:
     if channel := _channels.get(os.getpid()):
         data = pickle.dumps(message)
-        # If the caller has gone, `_end_with_caller` must have the time to clear up.
+        # If the caller has gone, `_follow_caller` must have the time to clear up.
         with suppress(OSError):
             channel.write(data)
             channel.flush()
 
 
-def _end_with_caller(descriptor: int, scratch: str) -> None:
-    """Clear up after a caller that was killed before it could."""
-    os.read(descriptor, 1)
+def _follow_caller(from_caller: IO[bytes], task: SimpleQueue[bytes], scratch: str) -> None:
+    """Take the task, and then clear up after a caller that was killed before it could."""
+    with suppress(EOFError, pickle.UnpicklingError):
+        task.put(pickle.load(from_caller))
+        os.read(from_caller.fileno(), 1)
     # The job goes on meanwhile, and would make new folders for the workers that replace the killed ones.
     with suppress(OSError):
         scratch = str(Path(scratch).rename(f"{scratch}-left"))

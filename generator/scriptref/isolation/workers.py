@@ -19,8 +19,9 @@ from scriptref.errors import InputError, InternalError
 from scriptref.isolation import dependencies, jobs
 from scriptref.isolation.host import Progress, no_progress
 from scriptref.isolation.jobs import Answer, Lost
+from scriptref.isolation.messages import Started
 from scriptref.isolation.processes import POLL_SECONDS, Deadline, describe_exit, kill_descendants, signal_name
-from scriptref.isolation.serving import import_torch
+from scriptref.isolation.serving import import_torch, tell
 
 A = TypeVar("A")
 C = TypeVar("C")
@@ -101,7 +102,8 @@ class Lane(Generic[C]):
 class Workers(Generic[C]):
     """Runs jobs on a `context`, which `prepare` makes here, and again in each worker that isn't forked.
 
-    `prepare`, and each job with its item and its result, must be picklable. A job has `timeout` seconds.
+    `prepare`, and each job with its item and its result, must be picklable. A job has `timeout` seconds,
+    which start again with each `step` of it.
     """
 
     def __init__(self, prepare: Callable[[], C], timeout: float, progress: Progress = no_progress) -> None:
@@ -178,7 +180,7 @@ class _Worker:
             target=jobs.work, args=(prepare, batch.jobs[len(batch.results) :], path)
         )
         self.process.start()
-        self._deadline = Deadline(_SECONDS_TO_START)
+        self._step, self._deadline = Started(), Deadline(_SECONDS_TO_START)
 
     def poll(self) -> bool:
         """Take the new results. False when no more will come."""
@@ -186,11 +188,13 @@ class _Worker:
         if self._read() or self.batch.done:
             return False
         if code is not None:
-            self.batch.fail(_ended(code))
+            self.batch.fail(_ended(code, self._step))
         elif self._deadline.passed():
             # It may be waiting for a program that it started.
             kill_descendants(self.process.pid)
-            self.batch.fail(Lost("timed_out", f"no answer within {self._timeout:g} seconds"))
+            what = f"{self._step.what} didn't finish" if self._step.what else "no answer"
+            seconds = self._step.seconds or self._timeout
+            self.batch.fail(Lost("timed_out", f"{what} within {seconds:g} seconds"))
         else:
             return True
         return False
@@ -209,9 +213,14 @@ class _Worker:
         # The last answer may be only half written.
         with suppress(EOFError, pickle.UnpicklingError):
             while True:
-                answer: Answer = pickle.load(new)
-                retired, whole = answer.retiring, new.tell()
-                self._take(answer)
+                answer: Answer | Started = pickle.load(new)
+                whole = new.tell()
+                if isinstance(answer, Started):
+                    self._step, self._deadline = answer, Deadline(answer.seconds or self._timeout)
+                    tell(Started(answer.what))
+                else:
+                    retired = answer.retiring
+                    self._take(answer)
         self._unread = new.getvalue()[whole:]
         return retired
 
@@ -225,13 +234,14 @@ class _Worker:
         self._ready, self._deadline = True, Deadline(self._timeout)
 
 
-def _ended(code: int) -> Lost:
+def _ended(code: int, step: Started) -> Lost:
     if code == jobs.UNWRITABLE_STATUS:
         raise _unwritable()
     if code == jobs.OVERRAN_STATUS:
         return Lost("overran", "it ran on until it was stopped")
     killed = code < 0 and signal_name(-code) in _SENT_FROM_OUTSIDE
-    return Lost("killed" if killed else "crashed", f"the process {describe_exit(code)}")
+    during = f" while {step.what}" if step.what else ""
+    return Lost("killed" if killed else "crashed", f"the process {describe_exit(code)}{during}")
 
 
 def _unwritable() -> InputError:

@@ -1,16 +1,17 @@
 """`lint` on a module or a function of this process."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from scriptref.catalog import Catalog, Target
 from scriptref.config.settings import load_config
 from scriptref.config.tables import shipped_tables
-from scriptref.config.trap_patterns import trap_patterns
+from scriptref.errors import InputError
 from scriptref.files import scratch_folder
-from scriptref.lint.records import LintReport
+from scriptref.lint.records import LintReport, RouteName
 from scriptref.lint.reporting import Deployment, report_of
+from scriptref.lint.requests import Knowledge
 from scriptref.pipeline import catalog_for
 
 
@@ -18,31 +19,30 @@ def lint(
     model: Callable[..., Any],
     inputs: tuple[Any, ...] | Iterable[tuple[Any, ...]] | None = None,
     *,
+    calls: Iterable[tuple[str, Sequence[Any]] | tuple[str, Sequence[Any], Mapping[str, Any]]] = (),
+    route: RouteName = "script",
     target: Target | str | Path | None = None,
     torch: str | None = None,
     catalog: Catalog | str | Path | None = None,
 ) -> LintReport:
     """Every fault in a live module or function, as `scriptref lint` finds them. It is left as it was.
 
-    `inputs` is a tuple of arguments, or a list of such tuples. Raises `InputError` if Python can't run them.
+    `inputs` is a tuple of arguments, or a list of such tuples. Each of `calls` is a method's name, its
+    arguments and perhaps its keywords. Raises `InputError` if Python can't run them.
     """
-    from scriptref.lint.session import examine_live
+    from scriptref.lint.examining import examine_live
 
-    config = load_config(None)
+    if route not in get_args(RouteName):
+        raise InputError(f"route: {route!r} is not one of {', '.join(get_args(RouteName))}")
+    is_one = isinstance(inputs, tuple) or hasattr(inputs, "shape")
+    examples: list[Any] = [] if inputs is None else [inputs] if is_one else list(inputs)
+    methods, config = list(calls), load_config(None)
     deployment = Deployment(target, torch, catalog, config)
-    deployment.validate()
+    deployment.validate(route, bool(examples or methods))
     known = (
         catalog if isinstance(catalog, Catalog) else catalog_for(Path(catalog) if catalog else None, config)
     )
-    examples = (
-        []
-        if inputs is None
-        else [inputs]
-        if isinstance(inputs, tuple) or hasattr(inputs, "shape")
-        else list(inputs)
-    )
-    traps = trap_patterns(shipped_tables() + config.tables, known)
+    knowledge = Knowledge.of(known, shipped_tables() + config.tables)
     with scratch_folder() as folder:
-        return report_of(
-            examine_live(model, examples, folder if deployment.is_asked else None, traps), known, deployment
-        )
+        examination = examine_live(model, examples, methods, route, knowledge, folder, deployment.is_asked)
+        return report_of(examination, known, deployment)

@@ -1,4 +1,4 @@
-"""Showing and writing the changes to the user's files."""
+"""The changes to the user's files: as a patch, and written all or not at all."""
 
 import difflib
 import os
@@ -9,14 +9,16 @@ from pathlib import Path
 
 from scriptref.errors import InputError
 from scriptref.lint.requests import FileChange
-from scriptref.lint.wording import shown_path
+from scriptref.text import shown_path
 
 
 def unified_diff(changes: Iterable[FileChange]) -> bytes:
-    """In each file's own encoding and line endings, so that `git apply` takes it."""
+    """In each file's own encoding and line endings, so that `git apply` and `patch -p1` take it."""
     lines = []
     for change in changes:
-        name = os.fsencode(shown_path(str(change.path)))
+        # Neither follows a link or a `..`. Only a tab tells `patch` where a name with a space ends.
+        name = os.fsencode(shown_path(str(change.path.resolve())))
+        name += b"\t" * (b" " in name)
         old, new = (data.splitlines(keepends=True) for data in (change.old, change.new))
         for line in difflib.diff_bytes(difflib.unified_diff, old, new, b"a/" + name, b"b/" + name):
             lines.append(
@@ -56,5 +58,8 @@ def _beside(path: Path, kind: str, data: bytes, staged: ExitStack) -> Path:
     copy = path.with_name(f".{path.name}.{os.getpid()}.{kind}")
     staged.callback(copy.unlink, missing_ok=True)
     copy.write_bytes(data)
+    old, new = path.stat(), copy.stat()
+    if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+        os.chown(copy, old.st_uid, old.st_gid)
     shutil.copymode(path, copy)
     return copy

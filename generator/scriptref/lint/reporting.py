@@ -9,13 +9,16 @@ from msgspec.structs import replace
 from scriptref.catalog import Catalog, Target
 from scriptref.catalog.errors.explaining import explain
 from scriptref.config.settings import Config
-from scriptref.lint.records import LintFinding, LintReport
-from scriptref.lint.requests import Examination, Unnamed
-from scriptref.lint.wording import shown_path
+from scriptref.errors import InputError
+from scriptref.lint.records import LintFinding, LintReport, RouteName
+from scriptref.lint.requests import Examination, SavedModel, Unnamed
 from scriptref.models.checking import check
-from scriptref.models.records import Place
+from scriptref.models.records import Finding, Place, Verdict
 from scriptref.models.releases import require_measured
 from scriptref.models.settings import find_target, open_catalog
+from scriptref.text import shown_path, some_of
+
+_REASONS_SHOWN = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,39 +34,75 @@ class Deployment:
     def is_asked(self) -> bool:
         return self.target is not None or self.torch is not None
 
-    def validate(self) -> None:
+    def validate(self, route: RouteName, has_calls: bool) -> None:
         """Refuse an unknown target or release now, since a model that doesn't save is never judged."""
+        if route != "script" and not has_calls:
+            raise InputError(
+                f"--route {route} needs --inputs or --call, since it records one run of the model"
+            )
+        if route == "export" and self.is_asked:
+            raise InputError(
+                "--target and --torch judge a TorchScript file, which --route export doesn't make"
+            )
         if self.target is not None:
             find_target(self.target, open_catalog(self.catalog), self.config)
         if self.torch is not None:
             require_measured(self.torch)
 
+    def judge(self, file: Path) -> Verdict:
+        report = check([file], target=self.target, torch=self.torch, catalog=self.catalog, config=self.config)
+        return report.models[0]
+
 
 def report_of(examination: Examination, catalog: Catalog, deployment: Deployment) -> LintReport:
-    report = LintReport(
-        examination.ok, named(examination.found, catalog), examination.notes, examination.tracing
-    )
+    report = replace(examination.report, findings=named(examination.found, catalog))
     if not deployment.is_asked:
         return report
-    if not (saved := examination.saved):
-        return replace(
-            report, notes=(*report.notes, "No target or release can judge the model until it saves.")
-        )
-    (verdict,) = check(
-        [saved],
-        target=deployment.target,
-        torch=deployment.torch,
-        catalog=deployment.catalog,
-        config=deployment.config,
-    ).models
-    findings = [
-        LintFinding("error", "target", file, line, entry, each.message, code=code, fix=each.advice or "")
+    report = _with_traces_judged(report, examination.saved, deployment)
+    judged = [(each, deployment.judge(each.file)) for each in examination.saved if each.file]
+    findings = (
+        finding
+        for saved, verdict in judged
         for each in verdict.findings
-        for entry in [each.operator if each.operator in catalog.operators else None]
-        for file, line, code in dict.fromkeys(_users_lines(each.places)) or [(*examination.home, "")]
-    ]
-    notes = (*report.notes, *verdict.notes, *filter(None, [verdict.error]))
-    return replace(report, findings=(*report.findings, *findings), notes=notes, accepted=verdict.ok)
+        for finding in _refusals(each, saved, catalog)
+    )
+    notes = [note for _, verdict in judged for note in (*verdict.notes, verdict.error) if note]
+    accepted: bool | None = all(verdict.ok for _, verdict in judged)
+    if not judged or len(judged) < len(examination.saved):
+        notes.append("No target or release can judge the model until it saves.")
+        accepted = None if accepted else False
+    return replace(
+        report,
+        findings=tuple(dict.fromkeys([*report.findings, *findings])),
+        notes=tuple(dict.fromkeys([*report.notes, *notes])),
+        accepted=accepted,
+    )
+
+
+def _with_traces_judged(
+    report: LintReport, saved: Iterable[SavedModel], deployment: Deployment
+) -> LintReport:
+    """A runtime may take the trace of a model that it refuses scripted, and the other way round."""
+    verdicts = [deployment.judge(each.trace) for each in saved if each.trace]
+    if not (report.tracing and report.tracing.serves and verdicts):
+        return report
+    accepted = all(each.ok for each in verdicts)
+    reasons = [each.operator or each.message for verdict in verdicts for each in verdict.findings]
+    judgement = "The runtime takes that trace."
+    if not accepted:
+        listed = some_of(list(dict.fromkeys(reasons)), _REASONS_SHOWN)
+        judgement = f"But the runtime refuses that trace ({listed}), as `--route trace` shows line by line."
+    tracing = replace(report.tracing, accepted=accepted, message=f"{report.tracing.message} {judgement}")
+    return replace(report, tracing=tracing)
+
+
+def _refusals(refusal: Finding, saved: SavedModel, catalog: Catalog) -> Iterator[LintFinding]:
+    entry = refusal.operator if refusal.operator in catalog.operators else None
+    fix = "\n".join(
+        [refusal.advice or "", *(line for each in refusal.alternatives for line in each.lines())]
+    ).strip()
+    for file, line, code in dict.fromkeys(_users_lines(refusal.places)) or [(*saved.home, "")]:
+        yield LintFinding("error", "target", file, line, entry, refusal.message, code=code, fix=fix)
 
 
 def _users_lines(places: Iterable[Place]) -> Iterator[tuple[str, int, str]]:
@@ -86,8 +125,8 @@ def _named(unnamed: Unnamed, catalog: Catalog) -> LintFinding:
     if api and (traps := [each for each in api.differences if each.weight == "trap"]):
         advice = f"`scriptref show {finding.entry}` has examples, and what to write."
         return replace(finding, cause=traps[0].note if len(traps) == 1 else "", fix=advice)
-    if finding.severity == "warning":
+    if api or finding.severity == "warning":
         return finding
     if unnamed.error and (matches := explain(unnamed.error, catalog)):
         return replace(finding, entry=matches[0].entry, cause=matches[0].cause, fix=matches[0].fix)
-    return replace(finding, entry=None, message=unnamed.said or finding.message)
+    return replace(finding, entry=None)

@@ -1,28 +1,47 @@
-"""The job that the command hands to a host, and its answer. The caller imports this, so torch comes late."""
+"""What the command asks of a host, and the answer. None of it needs torch."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal, Self
 
-from scriptref.config.trap_patterns import TrapPattern
-from scriptref.isolation.host import Progress
-from scriptref.lint.records import LintFinding, Tracing
-from scriptref.lint.wording import tidied
+from scriptref.catalog.records import Catalog, ErrorPattern
+from scriptref.config.tables import Tables
+from scriptref.config.trap_patterns import TrapPattern, trap_patterns
+from scriptref.lint.records import AppliedRewrite, LintFinding, LintReport, RouteName
 from scriptref.script.errors import CompilerError
+from scriptref.usercode.specs import DEFAULT_SECONDS, ModelSpec
 
-DEFAULT_SECONDS = 60.0
+
+@dataclass(frozen=True, slots=True)
+class Knowledge:
+    """What an examination needs of the catalog and the tables: the traps, and each topic's errors."""
+
+    traps: tuple[TrapPattern, ...]
+    errors: tuple[tuple[str, ErrorPattern], ...]
+
+    @classmethod
+    def of(cls, catalog: Catalog, tables: Tables) -> Self:
+        # An older catalog, or another release's, may lack a topic that a rewrite is registered for.
+        errors = tuple((row.name, each) for row in tables.topics for each in row.patterns)
+        return cls(trap_patterns(tables, catalog), errors)
 
 
 @dataclass(frozen=True, slots=True)
 class LintRequest:
-    """`expression` and each of `inputs` are evaluated in `where`. A model that saves goes in `save_in`."""
+    """Files go in `folder`, and with `for_runtime`, stay there to be judged.
 
-    where: str
-    expression: str
-    inputs: tuple[str, ...] = ()
+    If the caller `writes` the changes, it reports on the new code. `search_path` goes before Python's own.
+    """
+
+    models: tuple[ModelSpec, ...]
+    knowledge: Knowledge
+    folder: Path
+    route: RouteName = "script"
+    rewrites: Literal["none", "safe", "all"] = "none"
+    writes: bool = False
+    for_runtime: bool = False
     seconds: float = DEFAULT_SECONDS
-    rewrite: bool = False
-    save_in: Path | None = None
-    traps: tuple[TrapPattern, ...] = ()
+    search_path: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,22 +51,23 @@ class Unnamed:
     finding: LintFinding
     error: CompilerError | None = None
 
-    @property
-    def said(self) -> str:
-        """The compiler's own words."""
-        return tidied(self.error.message) if self.error else ""
+
+@dataclass(frozen=True, slots=True)
+class SavedModel:
+    """A model's file on the route that was asked about, and its trace. `home` is the place of its code."""
+
+    home: tuple[str, int]
+    file: Path | None
+    trace: Path | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Examination:
-    """What was found in one version of the code. `home` is the file and line of the module or function."""
+    """What was found in one version of the code. `report` lacks the findings, which are `found`."""
 
-    ok: bool
+    report: LintReport
     found: tuple[Unnamed, ...]
-    notes: tuple[str, ...]
-    tracing: Tracing | None
-    home: tuple[str, int]
-    saved: Path | None
+    saved: tuple[SavedModel, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,9 +85,4 @@ class LintAnswer:
     after: Examination
     changes: tuple[FileChange, ...] = ()
     fixed: tuple[Unnamed, ...] = ()
-
-
-def examine(request: LintRequest, progress: Progress) -> LintAnswer:
-    from scriptref.lint.session import answer
-
-    return answer(request)
+    rewrites: tuple[AppliedRewrite, ...] = ()

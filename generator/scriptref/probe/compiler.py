@@ -19,16 +19,7 @@ from scriptref.backend.routes import Route, Stopped, carry
 from scriptref.probe.observations import Rejected
 from scriptref.probe.types import shown_type
 from scriptref.script.errors import parse_error
-
-PRELUDE = """\
-import cmath
-import math
-from typing import Any, Dict, List, NamedTuple, Optional, Tuple, Union
-
-import torch
-import torch.nn.functional as F
-from torch import Tensor
-"""
+from scriptref.script.prelude import PRELUDE
 
 MAX_MESSAGE = 500
 _ALREADY_CONVERTED = Route(lambda model, arguments, keywords: model)

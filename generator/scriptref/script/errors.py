@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from scriptref.script.causes import Cause, CauseKind, causes_in
+
 _MARK = re.compile(r"^[ \t]*(?:~+ *)?(?:\.\.\. *)?<--- HERE[ \t]*$")
 _UNDERLINE = re.compile(r"^[ \t]*~+[ \t]*$")
 _FILE = re.compile(r'^(?:Serialized)?[ \t]*File "(.*)", line (\d+)(?:, in (\S+))?[ \t]*$')
@@ -56,6 +58,14 @@ class CompilerError:
     at_run_time: bool = False
     at_load: bool = False
     frames: tuple[str, ...] = ()
+
+    @property
+    def causes(self) -> tuple[Cause, ...]:
+        return causes_in(self.message)
+
+    def cause(self, *kinds: CauseKind) -> Cause | None:
+        """The first of one of these kinds."""
+        return next((each for each in self.causes if each.kind in kinds), None)
 
     @property
     def places(self) -> tuple[Location, ...]:

@@ -3,6 +3,16 @@
 import ast
 from collections.abc import Collection, Iterable, Iterator
 
+PRELUDE = """\
+import cmath
+import math
+from typing import Any, Dict, List, NamedTuple, Optional, Tuple, Union
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+"""
+
 
 def bound_name(alias: ast.alias) -> str:
     """The `F` of `import torch.nn.functional as F`, and the `torch` of `import torch.nn`."""

@@ -1,6 +1,7 @@
-"""Where in the user's code a module was made."""
+"""Where in the user's code a module was made, and from which arguments."""
 
 import ast
+import inspect
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,20 +12,23 @@ from torch import nn
 
 from scriptref.backend.compiler_state import replaced
 from scriptref.usercode.sources import Sources, UserFile
-from scriptref.usercode.subjects import LintSubject
+from scriptref.usercode.subjects import UserModel
 
 _NOTE = "__scriptref_made_at__"
 """Kept on the module, so that its copies have it. The compiler skips a name with this prefix."""
 
+_arguments: dict[type, tuple[nn.Module, inspect.BoundArguments]] = {}
+
 
 @contextmanager
 def noting_constructors(sources: Sources) -> Iterator[None]:
-    """Note on each module that the block makes the user's nearest call that led to it."""
+    """Note on each module that the block makes the user's nearest call that led to it, and its arguments."""
     usual = nn.Module.__init__
 
     def noted(module: nn.Module, *arguments: Any, **keywords: Any) -> None:
         usual(module, *arguments, **keywords)
         frame: Any = sys._getframe(1)
+        _note_arguments(module, frame, sources)
         while frame and not sources.is_own(frame.f_code.co_filename):
             frame = frame.f_back
         if frame:
@@ -35,7 +39,24 @@ def noting_constructors(sources: Sources) -> Iterator[None]:
         yield
 
 
-def constructor_call(module: nn.Module, subject: LintSubject) -> tuple[UserFile, ast.AST] | None:
+def _note_arguments(module: nn.Module, frame: Any, sources: Sources) -> None:
+    code = getattr(type(module).__init__, "__code__", None)
+    if not code or not sources.is_own(code.co_filename) or type(module) in _arguments:
+        return
+    while frame and frame.f_code is not code:
+        frame = frame.f_back
+    if frame:
+        parameters = list(inspect.signature(type(module).__init__).parameters.values())[1:]
+        values = {each.name: frame.f_locals[each.name] for each in parameters if each.name in frame.f_locals}
+        _arguments[type(module)] = module, inspect.BoundArguments(inspect.Signature(parameters), values)
+
+
+def first_made() -> list[tuple[nn.Module, inspect.BoundArguments]]:
+    """For each of the user's classes, the first module that was noted, with the arguments that made it."""
+    return list(_arguments.values())
+
+
+def constructor_call(module: nn.Module, subject: UserModel) -> tuple[UserFile, ast.AST] | None:
     """As it was noted. For a module that was made before `lint` began, the likeliest call in its owners."""
     file, *end = vars(module).get(_NOTE, ("",))
     if source := subject.sources.get(file):
@@ -53,7 +74,7 @@ def constructor_call(module: nn.Module, subject: LintSubject) -> tuple[UserFile,
     return None
 
 
-def _owners(module: nn.Module, subject: LintSubject) -> Iterator[tuple[nn.Module, str]]:
+def _owners(module: nn.Module, subject: UserModel) -> Iterator[tuple[nn.Module, str]]:
     return (
         (each, name) for each in subject.modules for name, part in each.named_children() if part is module
     )

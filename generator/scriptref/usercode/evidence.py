@@ -6,20 +6,24 @@ import gc
 import inspect
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from types import CodeType, FrameType, FunctionType
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import nn
 
 from scriptref.backend.compiler_state import replaced
 from scriptref.script.types import Type
-from scriptref.usercode.inference import evident_class
+from scriptref.usercode.calls import ModelCall, seed
+from scriptref.usercode.inference import Kinds, kinds_of
+from scriptref.usercode.loading import users_code
+from scriptref.usercode.outcomes import CallOutcome, outcomes
+from scriptref.usercode.project import Project
 from scriptref.usercode.sources import UserFunction, reads
-from scriptref.usercode.subjects import LintSubject, call
+from scriptref.usercode.subjects import Mode, UserModel
 from scriptref.usercode.trees import call_of, rebuilt, running
 from scriptref.usercode.value_types import join, type_of
 
@@ -29,6 +33,8 @@ UNKNOWN: Any = type("Unknown", (), {})()
 _HOOK = "scriptref_saw"
 _TIMES_LOOKED = 500
 _VALUES_KEPT = 32
+_SAMPLES: dict[str, object] = {"int": 1, "float": 1.0, "Size": torch.Size([1])}
+_DECLARED: dict[type | None, object] = {int: 1, float: 1.0, bool: True, str: "a"}
 
 
 @dataclass(slots=True)
@@ -41,6 +47,7 @@ class Seen:
     values: list[Any] = field(default_factory=list)
     times: int = 0
     ranks: set[int] = field(default_factory=set)
+    modes: set[Mode] = field(default_factory=set)
 
     def add(self, value: object) -> None:
         self.times += 1
@@ -56,28 +63,67 @@ class Seen:
 
 
 class Evidence:
-    """What is known of the values in the user's code. `called` are the functions that Python ran."""
+    """What is known of the values in the user's code. `called` are the functions that Python ran.
 
-    def __init__(self, subject: LintSubject, called: list[UserFunction]) -> None:
+    `outcomes` has, for each of the model's modes, what its calls did when they were all made twice.
+    """
+
+    def __init__(self, subject: UserModel, called: list[UserFunction]) -> None:
         self.subject, self.called = subject, called
         self.seen: defaultdict[ast.AST, Seen] = defaultdict(Seen)
+        self.project = Project(subject.sources)
+        self.outcomes: dict[Mode, list[CallOutcome]] = {}
 
-    def watch(self) -> None:
-        """Run the inputs in training and in eval mode, which between them take more of the branches."""
+    @classmethod
+    def gather(cls, subject: UserModel) -> Self:
+        """Raises `InputError` if a call fails in the mode that the model was built in."""
+        evidence = cls(subject, [])
+        # The compiler reads the code of both modes, though the calls may not suit the other one.
+        modes = [*subject.modes, *[True] * (bool(subject.modules) and len(subject.modes) == 1)]
+        for mode in modes if subject.calls else ():
+            with subject.scratch(mode), _noting_calls(subject, evidence.called):
+                made = list(
+                    outcomes(subject, subject.model, subject.calls * 2, "running the model in Python")
+                )
+            error = next((each.error for each in made[: len(subject.calls)] if each.error), None)
+            if error and mode is None:
+                training = ", in training mode" * bool(getattr(subject.model, "training", False))
+                with users_code(f"it fails in Python{training}", subject.sources):
+                    raise error
+            # An error's frames would keep this copy of the weights alive.
+            evidence.outcomes[mode] = [
+                CallOutcome(error=each.error.with_traceback(None)) if each.error else each for each in made
+            ]
+        evidence._watch(subject.calls, modes)
+        return evidence
+
+    def on(self, call: ModelCall, mode: Mode) -> "Evidence":
+        """What is seen on this call alone."""
+        other = Evidence(self.subject, self.called)
+        other._watch([call], [mode])
+        return other
+
+    def _watch(self, calls: Iterable[ModelCall], modes: Iterable[Mode]) -> None:
         nodes: list[ast.AST] = []
+        looking: list[None] = []
 
         def saw(index: int, value: object) -> object:
-            self.seen[nodes[index]].add(value)
+            # Looking at a value can run the user's code, such as a `__getattribute__`, which is watched too.
+            if not looking:
+                looking.append(None)
+                with suppress(Exception):
+                    self.seen[nodes[index]].modes.add(mode)
+                    self.seen[nodes[index]].add(value)
+                looking.clear()
             return value
 
         bodies = [(definition, _watched(definition, nodes)) for definition in self.called]
-        with replaced(builtins, _HOOK, saw), running(bodies):
-            for training in (False, True) if self.subject.modules else (None,):
-                with self.subject.scratch(training), self.subject.step("running the model in Python"):
-                    for arguments in self.subject.inputs:
-                        # The inputs may not suit the mode that the model wasn't given in.
-                        with suppress(Exception, SystemExit):
-                            call(self.subject.model, arguments)
+        for mode in modes if bodies else ():
+            with self.subject.scratch(mode), replaced(builtins, _HOOK, saw), running(bodies):
+                for call in [each.copy() for each in calls]:
+                    with self.subject.step("watching the model in Python"), suppress(Exception, SystemExit):
+                        seed(call.seed)
+                        call.make(self.subject.model)
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,15 +141,41 @@ class Scope:
         seen = Seen()
         if (value := self.value(node)) is not UNKNOWN:
             seen.add(value)
-        elif cls := evident_class(node, self.definition, self._classes):
-            seen.add(cls([1] if cls is torch.Size else 1))
+        elif (sample := self._declared(node)) is not UNKNOWN or (
+            sample := self._evident(node)
+        ) is not UNKNOWN:
+            seen.add(sample)
             return Seen(seen.types, seen.classes)
         return seen
 
-    def _classes(self, node: ast.AST) -> set[type]:
-        if node in self.evidence.seen:
-            return self.evidence.seen[node].classes
-        return set() if (value := self.value(node)) is UNKNOWN else {type(value)}
+    def _declared(self, node: ast.AST) -> object:
+        """A value of the type of a parameter that is annotated, and never assigned to."""
+        name = node.id if isinstance(node, ast.Name) else None
+        match self.definition.bindings.get(name or ""):
+            case [ast.arg(annotation=ast.expr() as annotation)]:
+                cls = self.value(annotation)
+                return (
+                    torch.ones(1)
+                    if cls is torch.Tensor
+                    else _DECLARED.get(cls if type(cls) is type else None, UNKNOWN)
+                )
+        return UNKNOWN
+
+    def _evident(self, node: ast.AST) -> object:
+        """A value of the type that the code around a number or a size shows."""
+
+        def known(part: ast.AST) -> Kinds:
+            if part in self.evidence.seen:
+                classes = self.evidence.seen[part].classes
+            else:
+                value = self._declared(part) if (held := self.value(part)) is UNKNOWN else held
+                classes = set() if value is UNKNOWN or isinstance(part, ast.Constant) else {type(value)}
+            return frozenset(
+                {classes.copy().pop().__name__ if len(classes) == 1 else "mixed"} if classes else ()
+            )
+
+        kinds = kinds_of(node, self.definition, known)
+        return next((sample for kind, sample in _SAMPLES.items() if kind in kinds), UNKNOWN)
 
     def type(self, node: ast.AST) -> Type:
         return join(self.seen(node).types)
@@ -151,7 +223,7 @@ def global_value(function: FunctionType, name: str) -> Any:
 
 
 @contextmanager
-def noting_calls(subject: LintSubject, called: list[UserFunction]) -> Iterator[None]:
+def _noting_calls(subject: UserModel, called: list[UserFunction]) -> Iterator[None]:
     """Add the user's functions that the block calls to `called`."""
     codes: dict[int, CodeType] = {}
 

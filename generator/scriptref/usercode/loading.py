@@ -3,10 +3,12 @@
 import ast
 import importlib
 import importlib.util
+import inspect
 import linecache
+import multiprocessing
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -16,14 +18,15 @@ from typing import Any
 import torch
 from torch import nn
 
-from scriptref.backend.compiler_state import replaced
 from scriptref.errors import InputError
 from scriptref.isolation.serving import step
-from scriptref.lint.requests import LintRequest
-from scriptref.lint.wording import shown_path
+from scriptref.text import shown_path
+from scriptref.usercode.calls import ModelCall, seed
 from scriptref.usercode.construction import noting_constructors
 from scriptref.usercode.sources import Sources, is_installed
-from scriptref.usercode.subjects import LintSubject, seed
+from scriptref.usercode.specs import CallSpec, ModelSpec
+from scriptref.usercode.subjects import UserModel
+from scriptref.usercode.trees import expression
 
 
 @contextmanager
@@ -42,33 +45,22 @@ def users_code(what: str, sources: Sources) -> Iterator[None]:
         raise InputError(f"{place}{what}: {type(error).__name__}: {str(error).strip()}") from error
 
 
-@contextmanager
-def loaded(request: LintRequest, edited: Mapping[str, bytes]) -> Iterator[LintSubject]:
-    """The subject, with `edited` in place of those files. The user's modules are forgotten afterwards."""
-    before, path = set(sys.modules), list(sys.path)
+def load(specs: Sequence[ModelSpec], edited: Mapping[str, bytes], seconds: float) -> list[UserModel]:
+    """The models, with `edited` in place of those files. It spends the process, so a worker calls it once."""
     sys.dont_write_bytecode = True
-    try:
-        with _reading(edited):
-            # The current folder decides which files may be written, so the user's code must not move it.
-            with chdir(Path.cwd()):
-                subject = _build(request)
-            yield subject
-    finally:
-        sys.path[:] = path
-        for name in set(sys.modules) - before:
-            if _is_users_python(sys.modules[name]):
-                del sys.modules[name]
+    # As in a program of the user's, no start method has been chosen yet.
+    multiprocessing.set_start_method(None, force=True)
+    _read_from_source(edited)
+    # The current folder decides which files may be written, so the user's code must not move it.
+    with chdir(Path.cwd()):
+        homes = {where: _home(where, seconds) for where in dict.fromkeys(each.where for each in specs)}
+        tops = [sys.modules[each.__name__.partition(".")[0]] for each in homes.values()]
+        sources = Sources(Path(next(iter(getattr(top, "__path__", ())), top.__file__ or "?")) for top in tops)
+        return [_build(spec, homes[spec.where], sources, seconds) for spec in specs]
 
 
-def _is_users_python(module: object) -> bool:
-    names = getattr(module, "__dict__", {})
-    file = names.get("__file__") or next(iter(names.get("__path__") or ()), None)
-    return isinstance(file, str) and Path(file).suffix in (".py", "") and not is_installed(file)
-
-
-@contextmanager
-def _reading(edited: Mapping[str, bytes]) -> Iterator[None]:
-    """The user's code always comes from its source: Python trusts bytecode by whole seconds and size."""
+def _read_from_source(edited: Mapping[str, bytes]) -> None:
+    """Python trusts bytecode by whole seconds and size, so it could hide a quick edit."""
     usual = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
@@ -79,46 +71,77 @@ def _reading(edited: Mapping[str, bytes]) -> Iterator[None]:
     for file, data in edited.items():
         lines = [f"{line}\n" for line in importlib.util.decode_source(data).split("\n")]
         linecache.cache[file] = (len(data), None, lines, file)
-    try:
-        with replaced(SourceFileLoader, "get_code", get_code):
-            yield
-    finally:
-        for file in edited:
-            linecache.cache.pop(file, None)
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
 
 
-def _build(request: LintRequest) -> LintSubject:
-    where, expression = request.where, request.expression
+def _home(where: str, seconds: float) -> ModuleType:
     seed()
     with (
-        step(f"importing {where}", request.seconds),
+        step(f"importing {where}", seconds),
         users_code(f"{where} can't be imported", Sources()),
         noting_constructors(Sources()),
     ):
-        home = _import(where)
-    top = sys.modules[home.__name__.partition(".")[0]]
-    sources = Sources(Path(next(iter(getattr(top, "__path__", ())), top.__file__ or where)))
+        return _import(where)
+
+
+def _build(spec: ModelSpec, home: ModuleType, sources: Sources, seconds: float) -> UserModel:
     # A short file may well have no need of these names itself.
     scope = {"torch": torch, "nn": nn} | vars(home)
+    with step(f"importing what {spec.expression} needs", seconds), users_code("an import fails", sources):
+        exec(spec.prelude, scope)
 
-    def evaluate(text: str, failure: str) -> Any:
-        with step(f"evaluating {text}", request.seconds), users_code(f"{text} {failure}", sources):
-            return eval(compile(ast.parse(text.strip(), mode="eval"), "<expression>", "eval"), scope)
+    def evaluate(text: str, failure: str, change: Callable[[Any], object] = id) -> Any:
+        with step(f"evaluating {text}", seconds), users_code(f"{text} {failure}", sources):
+            change(tree := ast.parse(text.strip(), mode="eval"))
+            return eval(compile(tree, "<expression>", "eval"), scope)
 
+    seed()
     with noting_constructors(sources):
-        model = evaluate(expression, "can't be built")
-    require_model(model, expression)
-    inputs = [
-        as_arguments(evaluate(text, "can't be evaluated"), f"--inputs {text}") for text in request.inputs
-    ]
-    return LintSubject(model, tuple(inputs), sources, home.__file__ or where, request.seconds)
+        built = evaluate(spec.expression, "can't be built")
+    model, entry = model_and_entry(built, spec.expression)
+    calls = [_call(each, model, entry, evaluate) for each in spec.calls]
+    return UserModel(model, tuple(calls), sources, home.__file__ or spec.where, seconds, entry)
 
 
-def require_model(model: object, name: str) -> None:
-    if isinstance(model, type):
-        raise InputError(f"{name} is a class; give a call that builds it, such as {model.__name__}()")
-    if not callable(model):
-        raise InputError(f"{name} gives {type(model).__name__}, which is neither a module nor a function")
+def _call(spec: CallSpec, model: Any, entry: str, evaluate: Callable[..., Any]) -> ModelCall:
+    if not spec.method:
+        return ModelCall(as_arguments(evaluate(spec.text, "can't be evaluated"), str(spec)), method=entry)
+    method = method_named(model, spec.method, str(spec))
+    arguments, keywords = evaluate(spec.text, "can't be evaluated", _with_arguments_only)
+    return ModelCall(arguments, keywords, method)
+
+
+def _with_arguments_only(call: Any) -> None:
+    call.body.func = expression("lambda *arguments, **keywords: (arguments, keywords)")
+
+
+def model_and_entry(built: Any, name: str) -> tuple[Any, str]:
+    """A module's bound method stands for the module, entered by that method."""
+    if isinstance(built, type):
+        raise InputError(f"{name} is a class; give a call that builds it, such as {built.__name__}()")
+    if not callable(built):
+        raise InputError(f"{name} gives {type(built).__name__}, which is neither a module nor a function")
+    owner = built.__self__ if inspect.ismethod(built) else built
+    if isinstance(owner, torch.jit.ScriptModule | torch._C.ScriptFunction | torch._C.ScriptMethod):
+        raise InputError(
+            f"{name} is already scripted or traced, so there is nothing to compare it with. "
+            "Lint the Python module or function that it was made from, or give its file to `scriptref check`."
+        )
+    if owner is not built and isinstance(owner, nn.Module):
+        names = (each for each in dir(type(owner)) if getattr(type(owner), each, None) is built.__func__)
+        return owner, method_named(owner, next(names, built.__name__), name)
+    return built, "forward"
+
+
+def method_named(model: Any, method: str, name: str) -> str:
+    """The method that a call by this name makes. A function's own name stands for the function."""
+    if method in ("forward", "__call__", getattr(model, "__name__", None)):
+        return "forward"
+    if not (isinstance(model, nn.Module) and inspect.isroutine(getattr(model, method, None))):
+        raise InputError(
+            f"{name}: {getattr(model, '__name__', type(model).__name__)} has no method `{method}`"
+        )
+    return method
 
 
 def as_arguments(value: object, name: str) -> tuple[Any, ...]:
@@ -131,7 +154,7 @@ def as_arguments(value: object, name: str) -> tuple[Any, ...]:
 
 def _import(where: str) -> ModuleType:
     sys.path.insert(0, str(Path.cwd()))
-    path = Path(where).absolute()
+    path = Path(where).parent.resolve() / Path(where).name
     if not path.is_file():
         if not all(part.isidentifier() for part in where.split(".")) or where.endswith(".py"):
             raise InputError(f"{where}: there is no such file")

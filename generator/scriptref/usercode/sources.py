@@ -6,7 +6,7 @@ import linecache
 import sys
 import sysconfig
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -66,6 +66,12 @@ class UserFile:
 
     def statement(self, node: ast.AST) -> ast.stmt:
         return next(each for each in self.outwards(node) if isinstance(each, ast.stmt))
+
+    def statement_at(self, line: int) -> ast.stmt | None:
+        """The innermost statement that has this line."""
+        statements = (each for each in self.parents if isinstance(each, ast.stmt))
+        holding = [each for each in statements if each.lineno <= line <= (each.end_lineno or 0)]
+        return max(holding, key=lambda each: each.lineno, default=None)
 
     def text(self, node: Any) -> str:
         """A node as it is written."""
@@ -131,24 +137,32 @@ class UserFunction:
 
 
 class Sources:
-    """Own code is what isn't installed, and the installed `package` that the user asked about."""
+    """Own code is what isn't installed, and the installed `packages` that the user asked about."""
 
-    def __init__(self, package: Path | None = None) -> None:
-        self._package = None if package in _NEVER_OWN else package
+    def __init__(self, packages: Iterable[Path] = ()) -> None:
+        self._packages = [each for each in packages if each not in _NEVER_OWN]
         self._parsed: dict[str, UserFile | None] = {}
 
     def is_own(self, file: str) -> bool:
-        return not is_installed(file) or bool(self._package and Path(file).is_relative_to(self._package))
+        return not is_installed(file) or any(map(Path(file).is_relative_to, self._packages))
 
     def get(self, file: str) -> UserFile | None:
         """None for a file that isn't the user's, or has no text."""
+        return self.read(file) if self.is_own(file) else None
+
+    def read(self, file: str) -> UserFile | None:
+        """The same for any file, also a library's."""
         if file not in self._parsed:
-            lines = linecache.getlines(file) if self.is_own(file) else []
             try:
-                self._parsed[file] = UserFile(file, lines) if lines else None
-            except SyntaxError:
+                self._parsed[file] = UserFile(file, lines) if (lines := linecache.getlines(file)) else None
+            except (SyntaxError, ValueError):
                 self._parsed[file] = None
         return self._parsed[file]
+
+    @property
+    def own_files(self) -> list[str]:
+        """Those that were read so far."""
+        return [file for file, source in self._parsed.items() if source and self.is_own(file)]
 
     def definition(self, function: Any) -> UserFunction | None:
         """As for the compiler, a decorated function stands for the one that it wraps."""
@@ -189,6 +203,24 @@ def bound_names(node: ast.AST) -> set[str]:
             case ast.alias(name, alias):
                 names.add(alias or name.partition(".")[0])
     return names
+
+
+def is_condition(source: UserFile, node: ast.AST) -> bool:
+    """Whether only its truth counts."""
+    match parent := source.parents[node]:
+        case ast.If(test) | ast.While(test) | ast.IfExp(test) | ast.Assert(test):
+            return test is node
+        case ast.UnaryOp(ast.Not()):
+            return True
+    return isinstance(parent, ast.BoolOp) and is_condition(source, parent)
+
+
+def self_attribute(node: ast.AST) -> str | None:
+    """The `x` of `self.x`."""
+    match node:
+        case ast.Attribute(ast.Name("self"), name):
+            return name
+    return None
 
 
 def reads(node: ast.AST) -> list[ast.Name]:

@@ -1,9 +1,8 @@
-"""The TorchScript type of a Python value, and whether two results are the same."""
+"""The TorchScript type of a Python value."""
 
-import dataclasses
 import enum
 import numbers
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -31,7 +30,6 @@ _SIMPLE = (
 )
 _ITEMS_READ = 32
 _DEPTH_READ = 5
-_TOLERANCES = {torch.float64: 1e-11, torch.complex128: 1e-11, torch.float16: 2e-3, torch.bfloat16: 2e-2}
 
 
 def type_of(value: Any, depth: int = _DEPTH_READ) -> Type:
@@ -77,7 +75,10 @@ def join(types: Iterable[Type]) -> Type:
 def is_writable(found: Type) -> bool:
     """Whether an annotation can say this type."""
     empty = found.name in ("List", "Dict", "Tuple") and not found.inner
-    return not empty and found not in (FOREIGN, MODULE) and all(map(is_writable, found.inner))
+    holds_nothing = found.name in ("List", "Dict") and NONE in found.inner
+    return (
+        not (empty or holds_nothing) and found not in (FOREIGN, MODULE) and all(map(is_writable, found.inner))
+    )
 
 
 def tensors_in(value: object) -> Iterator[torch.Tensor]:
@@ -86,70 +87,3 @@ def tensors_in(value: object) -> Iterator[torch.Tensor]:
     elif isinstance(value, list | tuple | dict):
         for item in value.values() if isinstance(value, dict) else value:
             yield from tensors_in(item)
-
-
-def frozen(value: Any) -> Any:
-    """A result as plain data that later runs can't change."""
-    if isinstance(value, torch.Tensor):
-        return value.detach().clone()
-    if isinstance(value, Mapping):
-        return {key: frozen(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [frozen(item) for item in value]
-    if isinstance(value, enum.Enum):
-        return value.value
-    if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
-        return value.tolist()
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {each.name: frozen(getattr(value, each.name)) for each in dataclasses.fields(value)}
-    return value
-
-
-def difference(python: Any, other: Any) -> str | None:
-    """How a frozen result differs from Python's, as the rest of a sentence about it."""
-    if isinstance(python, torch.Tensor) and isinstance(other, torch.Tensor):
-        return _tensor_difference(python, other)
-    if isinstance(python, dict) and isinstance(other, dict) and python.keys() == other.keys():
-        return difference(list(python.values()), [other[key] for key in python])
-    if isinstance(python, list) and isinstance(other, list):
-        if len(python) != len(other):
-            return f"has {len(other)} items where Python's has {len(python)}"
-        return next(filter(None, map(difference, python, other)), None)
-    if isinstance(python, torch.dtype | torch.layout) and isinstance(other, int):
-        return None
-    if isinstance(python, float) and isinstance(other, float | int):
-        same = not _tensor_difference(*torch.tensor([python, other], dtype=torch.float64))
-    elif isinstance(python, torch.Tensor) or isinstance(other, torch.Tensor):
-        same = False
-    elif hasattr(python, "__dict__") and not any(
-        "__eq__" in vars(each) for each in type(python).__mro__[:-1]
-    ):
-        return difference(
-            frozen(vars(python)), frozen({key: getattr(other, key, None) for key in vars(python)})
-        )
-    else:
-        same = bool(python == other)
-    return None if same else f"is {_shown(other)} where Python's is {_shown(python)}"
-
-
-def _shown(value: object) -> str:
-    return "a tensor" if isinstance(value, torch.Tensor) else repr(value)[:60]
-
-
-def _tensor_difference(python: torch.Tensor, other: torch.Tensor) -> str | None:
-    if python.is_nested or other.is_nested:
-        return difference(list(python.unbind()), list(other.unbind()))
-    if python.shape != other.shape:
-        return f"has the shape {list(other.shape)} where Python's has {list(python.shape)}"
-    if python.dtype != other.dtype:
-        return f"is {other.dtype} where Python's is {python.dtype}"
-    python, other = (each.dequantize() if each.is_quantized else each.to_dense() for each in (python, other))
-    if python.is_meta or python.equal(other):
-        return None
-    if python.is_floating_point() or python.is_complex():
-        tolerance = _TOLERANCES.get(python.dtype, 1e-5)
-        typical = float(python.abs().nan_to_num(0.0, 0.0).double().mean())
-        if other.allclose(python, rtol=tolerance, atol=tolerance * typical, equal_nan=True):
-            return None
-    gap = (python.to(torch.complex128) - other.to(torch.complex128)).abs().max()
-    return f"differs from Python's by up to {float(gap):.3g}"

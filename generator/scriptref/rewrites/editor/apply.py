@@ -8,12 +8,14 @@ import io
 import tokenize
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
 import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
+from scriptref.rewrites.editor.comments import with_comments_kept
 from scriptref.rewrites.editor.edits import (
     AddParameter,
     Annotate,
@@ -24,6 +26,7 @@ from scriptref.rewrites.editor.edits import (
     Replace,
     Split,
 )
+from scriptref.rewrites.editor.imports import imports_for, spelled
 from scriptref.usercode.sources import UserFile, first_line
 from scriptref.usercode.trees import expression, rebuilt
 
@@ -32,10 +35,13 @@ class Uneditable(Exception):
     """An edit has no clean place, as on a line with several statements."""
 
 
-def edited(data: bytes, source: UserFile, edits: Iterable[Edit]) -> bytes:
-    """`data` is the file that `source` was read from."""
+def rewritten(data: bytes, source: UserFile, edits: Iterable[Edit]) -> bytes:
+    """The file `data`, which `source` was read from, with the edits made and the imports that they need."""
+    if ast.dump(ast.parse(data)) != ast.dump(source.tree):
+        raise Uneditable
+    own = [replace(edit, code=spelled(source, edit.code, ("torch",))) for edit in edits]
     by_statement: defaultdict[Any, list[Edit]] = defaultdict(list)
-    for edit in edits:
+    for edit in (*own, *imports_for(source, own)):
         by_statement[list(source.outwards(edit.node))[-2]].append(edit)
     encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
     lines = io.StringIO(data.decode(encoding), newline="").readlines()
@@ -55,7 +61,7 @@ def _edited_lines(lines: list[str], skipped: int, edits: list[Edit]) -> str:
     new = wrapper.module.visit(_Editor(edits, index)).with_changes(
         has_trailing_newline=lines[-1].endswith(("\n", "\r"))
     )
-    return new.code
+    return with_comments_kept("".join(lines), new.code)
 
 
 class _Index:
@@ -72,6 +78,9 @@ class _Index:
             if isinstance(node, cst.BaseExpression):
                 self._nodes["expression", start, end] = node
             elif isinstance(node, cst.Param):
+                name = places[node.name].start
+                self._nodes["parameter", (name.line, name.column)] = node
+            elif isinstance(node, cst.Arg) and node.keyword:
                 self._nodes["parameter", start] = node
             elif isinstance(node, cst.BaseCompoundStatement) or (
                 isinstance(node, cst.SimpleStatementLine) and len(node.body) == 1
@@ -103,11 +112,24 @@ class _Editor(cst.CSTTransformer):
         if isinstance(original_node, cst.Decorator):
             if any(isinstance(edit, Remove) for edit in self._edits[original_node.decorator]):
                 return cst.RemoveFromParent()
+        elif isinstance(original_node, cst.Parameters):
+            return self._without_stars(original_node, updated_node)
         elif isinstance(original_node, cst.IndentedBlock | cst.Module):
             return updated_node.with_changes(body=self._block(original_node.body, updated_node.body))
         for edit in self._edits.get(original_node, ()):
             updated_node = _changed(updated_node, edit)
         return updated_node
+
+    def _without_stars(self, original: cst.Parameters, updated: cst.Parameters) -> cst.Parameters:
+        for name, nothing in (("star_arg", cst.MaybeSentinel.DEFAULT), ("star_kwarg", None)):
+            if any(isinstance(edit, Remove) for edit in self._edits.get(getattr(original, name), ())):
+                ending = {
+                    "comma": getattr(original, name).comma,
+                    "whitespace_after_param": getattr(original, name).whitespace_after_param,
+                }
+                last = [each.with_changes(**ending) for each in updated.params[-1:]]
+                updated = updated.with_changes(**{name: nothing}, params=[*updated.params[:-1], *last])
+        return updated
 
     def _block(self, originals: Iterable[Any], statements: Iterable[Any]) -> list[Any]:
         """Make the edits that change the number of statements."""
@@ -148,9 +170,8 @@ def _in_place_of(statement: Any, edits: list[Edit]) -> list[Any]:
     blank = [cst.EmptyLine(indent=False)]
     if before and any(edit.apart for edit in inserts):
         if leading and leading[0].comment is None:
-            before[0] = before[0].with_changes(
-                leading_lines=list(takewhile(lambda line: not line.comment, leading))
-            )
+            blanks = takewhile(lambda line: not line.comment, leading)
+            before[0] = before[0].with_changes(leading_lines=[*blanks, *before[0].leading_lines])
         else:
             new[0] = new[0].with_changes(
                 leading_lines=[*blank * (1 + isinstance(before[-1], cst.FunctionDef)), *leading]
@@ -178,7 +199,9 @@ def _split(function: Any, edit: Split) -> list[Any]:
 
 
 def _statements(code: str) -> list[Any]:
-    return list(cst.parse_module(f"{code}\n").body)
+    module = cst.parse_module(f"{code}\n")
+    first, *others = module.body
+    return [first.with_changes(leading_lines=module.header), *others]
 
 
 def _expression(code: str, parenthesized: bool = False) -> Any:
@@ -195,6 +218,8 @@ def _changed(node: Any, edit: Edit) -> Any:
     match edit, node:
         case Replace(), cst.FunctionDef():
             return node.with_changes(name=cst.Name(edit.code))
+        case Replace(), cst.Arg():
+            return node.with_changes(keyword=cst.Name(edit.code))
         case Replace(), cst.BaseExpression():
             kept = len(node.lpar) - (isinstance(node, cst.Tuple | cst.GeneratorExp) and bool(node.lpar))
             new = _expression(edit.code, not kept and _needs_parentheses(edit))
@@ -212,8 +237,7 @@ def _changed(node: Any, edit: Edit) -> Any:
             )
         case AddParameter(), cst.FunctionDef():
             added = _statements(f"def _({edit.code}): pass")[0].params.params
-            parameters = [*added, *node.params.params] if edit.first else [*node.params.params, *added]
-            return node.with_changes(params=node.params.with_changes(params=parameters))
+            return node.with_changes(params=node.params.with_changes(params=[*added, *node.params.params]))
     return node
 
 

@@ -9,7 +9,7 @@ from scriptref.usercode.sources import UserFile
 
 @dataclass(frozen=True, slots=True)
 class Replace:
-    """Put `code` in the place of an expression or a statement. For a `def`, `code` is its new name."""
+    """Put `code` in the place of an expression or a statement, or of the name of a `def` or a keyword."""
 
     source: UserFile
     node: Any
@@ -38,10 +38,11 @@ class Annotate:
 
 @dataclass(frozen=True, slots=True)
 class AddParameter:
+    """Give a `def` a new first parameter."""
+
     source: UserFile
     node: ast.FunctionDef
     code: str
-    first: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,10 +67,10 @@ class Enclose:
 
 @dataclass(frozen=True, slots=True)
 class Remove:
-    """Take out a statement or a decorator."""
+    """Take out a statement, a decorator, or a starred parameter."""
 
     source: UserFile
-    node: ast.stmt | ast.expr
+    node: ast.stmt | ast.expr | ast.arg
     code: str = ""
 
 
@@ -85,7 +86,7 @@ def _covers(outer: Edit, inner: Edit) -> bool:
     if outer.source is not inner.source:
         return False
     if isinstance(outer, Remove | Split) or (
-        isinstance(outer, Replace) and not isinstance(outer.node, ast.FunctionDef)
+        isinstance(outer, Replace) and not isinstance(outer.node, ast.FunctionDef | ast.keyword)
     ):
         return outer.node in outer.source.outwards(inner.node)
     return isinstance(outer, Annotate | Enclose) and type(inner) is type(outer) and inner.node is outer.node

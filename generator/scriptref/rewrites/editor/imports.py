@@ -1,4 +1,4 @@
-"""The imports that new code needs."""
+"""The imports that new code needs, and the short names that a file's own imports give."""
 
 import ast
 import re
@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from scriptref.rewrites.editor.edits import Edit, Insert, Replace
 from scriptref.usercode.sources import UserFile, bound_names
 
+_SHORTENED = ("torch.nn.functional", "torch.nn", "torch.Tensor", "torch")
 _MODULES = re.compile(r"(?<![\w.])(torch|math)\.")
 _FROM_TYPING = re.compile(r"(?<![\w.])(Dict|Final|List|Optional|Tuple|Union)\[")
 
@@ -40,7 +41,22 @@ def imports_for(source: UserFile, edits: Iterable[Edit]) -> Iterator[Edit]:
     if "torch" in modules:
         others = [each for each in leading if each not in standard]
         anchor = others[0] if others else standard[-1] if standard else first
-        yield Insert(source, anchor, "import torch", after=anchor in standard)
+        yield Insert(source, anchor, "import torch", after=anchor in standard, apart=anchor not in leading)
+
+
+def spelled(source: UserFile, text: str, names: tuple[str, ...] = _SHORTENED) -> str:
+    """`text` with the file's own short names, such as `F` for `torch.nn.functional`."""
+    aliases: dict[str, str] = {}
+    for statement in source.tree.body:
+        if isinstance(statement, ast.Import):
+            aliases |= {each.name: each.asname for each in statement.names if each.asname}
+        elif isinstance(statement, ast.ImportFrom):
+            aliases |= {
+                f"{statement.module}.{each.name}": each.asname or each.name for each in statement.names
+            }
+    for name in filter(aliases.__contains__, names):
+        text = re.sub(rf"(?<![\w.'\"]){re.escape(name)}\b", aliases[name], text)
+    return text
 
 
 def _module(statement: ast.Import | ast.ImportFrom) -> str:

@@ -1,36 +1,43 @@
 """Attributes of a module that the compiler can't see, or can't type."""
 
 import ast
-import re
 
 from torch import nn
 
 from scriptref.diagnosis.faults import Fault
+from scriptref.diagnosis.stand_ins import is_empty
 from scriptref.diagnosis.topics import missing_attribute
-from scriptref.rewrites.editor.edits import Edit, Replace
-from scriptref.rewrites.snippets import (
-    Edits,
-    annotation,
+from scriptref.rewrites.editor.edits import (
+    Edit,
+    Replace,
+)
+from scriptref.rewrites.editor.imports import spelled
+from scriptref.rewrites.registry import SAFE, Mend, Mends, rewrite
+from scriptref.rewrites.safety import (
+    declaration,
+    is_named_nearby,
+    is_unused_attribute,
+    later_stores,
+    new_attribute,
+    same_in_every_configuration,
+)
+from scriptref.rewrites.snippets import annotation, code, in_constructor, operand, placeholder, snake_case
+from scriptref.rewrites.structure import (
     assignments,
-    code,
-    in_class,
-    in_constructor,
-    is_set_only_at_first,
     methods,
     near,
-    operand,
     origins,
     owner,
-    placeholder,
-    rewrite,
-    self_attribute,
-    snake_case,
-    spelled,
 )
 from scriptref.script.types import Type
 from scriptref.usercode.evidence import Scope
-from scriptref.usercode.sources import reads
+from scriptref.usercode.sources import (
+    reads,
+    self_attribute,
+)
 from scriptref.usercode.value_types import NONE, TENSOR, is_writable, join
+
+_LOOKS_AT_CHILDREN = ("children", "named_children", "_modules")
 
 
 def _held(scope: Scope, cls: ast.ClassDef, name: str) -> Type:
@@ -40,79 +47,105 @@ def _held(scope: Scope, cls: ast.ClassDef, name: str) -> Type:
     return join(found for each in nodes if each in scope.evidence.seen for found in scope.seen(each).types)
 
 
-@rewrite
-def declare_attribute(fault: Fault, scope: Scope) -> Edits:
+@rewrite("modules.attribute-set-in-forward")
+def declare_attribute(fault: Fault, scope: Scope) -> Mends:
     """An attribute that `forward` is the first to set gets a first value in `__init__`."""
     source, cls, node = fault.source, owner(scope), missing_attribute(fault)
-    if fault.topic != "modules.attribute-set-in-forward" or not (cls and node and self_attribute(node)):
+    if not (cls and node and self_attribute(node)):
         return
     # Code that asks whether the attribute exists would get another answer.
-    if any(isinstance(each, ast.Constant) and each.value == node.attr for each in source.parents):
+    if any(isinstance(each.node, ast.Constant) for each in scope.evidence.project.mentions(node.attr)):
         return
     found = _held(scope, cls, node.attr)
     if is_writable(found) and (first := placeholder(source, found)):
-        declared = [in_class(source, cls, f"{node.attr}: {annotation(source, found)}")] if found.inner else []
-        yield [*declared, in_constructor(source, cls, f"self.{node.attr} = {first}")]
+        declared = [declaration(scope, node.attr, annotation(source, found))] if found.inner else []
+        if None not in declared:
+            edits = [*filter(None, declared), in_constructor(source, cls, f"self.{node.attr} = {first}")]
+            yield Mend(edits, f"no code asks whether `{node.attr}` exists, or gives that name to a parameter")
 
 
-@rewrite
-def annotate_attribute(fault: Fault, scope: Scope) -> Edits:
+@rewrite("modules.empty-list-attribute", "modules.none-attribute")
+def annotate_attribute(fault: Fault, scope: Scope) -> Mends:
     """An attribute that starts as None, or as an empty list, is declared in the class."""
     source, cls = fault.source, owner(scope)
     empty = missing_attribute(fault) if fault.topic == "modules.empty-list-attribute" else None
     targets = [
         each for each in ast.walk(fault.statement) if isinstance(getattr(each, "ctx", None), ast.Store)
     ]
-    starts_as_none = re.search(r"attribute assignment\. Expected None(?:Type)? but got (Tensor)?", fault.said)
+    retyped = fault.cause("attribute_retyped")
+    starts_as_none = retyped and retyped.wanted == "None"
     for node in [empty] if empty else targets if starts_as_none else []:
         if cls and (name := self_attribute(node)) and (empty or scope.value(node) is None):
             found = _held(scope, cls, name)
-            if starts_as_none:
-                found = join([TENSOR if starts_as_none[1] else found, NONE])
-            if is_writable(found) and found != NONE:
-                yield [in_class(source, cls, f"{name}: {annotation(source, found)}")]
+            if retyped and starts_as_none:
+                found = join([TENSOR if retyped.found == "Tensor" else found, NONE])
+            if (
+                is_writable(found)
+                and found != NONE
+                and (edit := declaration(scope, name, annotation(source, found)))
+            ):
+                yield Mend(
+                    [edit], _always_starts_so(scope, cls, name) or same_in_every_configuration(scope, node)
+                )
 
 
-@rewrite
-def widen_attribute(fault: Fault, scope: Scope) -> Edits:
+def _always_starts_so(scope: Scope, cls: ast.ClassDef, name: str) -> str:
+    constructor = methods(cls).get("__init__")
+    starts = [each.value for each in assignments(constructor, f"self.{name}")] if constructor else []
+    is_alone = not scope.evidence.project.heirs(cls) and all(
+        each.cls is cls for each in later_stores(scope, name)
+    )
+    if starts and is_alone and all(is_empty(each) or ast.unparse(each) == "None" for each in starts):
+        return SAFE
+    return f"no other configuration or subclass scripts now with another type for `{name}`"
+
+
+@rewrite("modules.attribute-changes-type")
+def widen_attribute(fault: Fault, scope: Scope) -> Mends:
     """An attribute that starts as an int, and is then given a float, is declared `float`."""
-    cls, statement = owner(scope), fault.statement
-    if cls and "attribute assignment. Expected int but got float" in fault.said:
+    statement, retyped = fault.statement, fault.cause("attribute_retyped")
+    if retyped and (retyped.wanted, retyped.found) == ("int", "float"):
         targets = getattr(statement, "targets", None) or [getattr(statement, "target", statement)]
-        yield [in_class(fault.source, cls, f"{name}: float") for name in map(self_attribute, targets) if name]
+        for name in filter(None, map(self_attribute, targets)):
+            if edit := declaration(scope, name, "float"):
+                yield Mend([edit], f"no scripted code needs `{name}` to be an int")
 
 
-@rewrite
-def unmangle_name(fault: Fault, scope: Scope) -> Edits:
+@rewrite("modules.private-name")
+def unmangle_name(fault: Fault, scope: Scope) -> Mends:
     """`self.__step` becomes `self._step`."""
     source, cls, node = fault.source, owner(scope), missing_attribute(fault)
-    if fault.topic != "modules.private-name" or not (cls and node):
+    if not (cls and node):
         return
     old, new = node.attr, node.attr[1:]
-    if source.attributes[new] or hasattr(scope.module, new) or source.attributes[f"_{cls.name}{old}"]:
+    if hasattr(scope.module, new) or is_named_nearby(scope, new, f"_{cls.name}{old}"):
         return
     uses = [each for each in source.attributes[old] if cls in source.outwards(each)]
     edits: list[Edit] = [Replace(source, each, f"{operand(source, each.value)}.{new}") for each in uses]
-    yield edits + [Replace(source, each, new) for name, each in methods(cls).items() if name == old]
+    edits += [Replace(source, each, new) for name, each in methods(cls).items() if name == old]
+    if is_unused_attribute(scope, new):
+        yield Mend(edits, new_attribute(new))
 
 
-@rewrite
-def module_for_function(fault: Fault, scope: Scope) -> Edits:
+@rewrite("modules.function-attribute", "modules.list-of-modules")
+def module_for_function(fault: Fault, scope: Scope) -> Mends:
     """`self.skip = lambda x: x` becomes `nn.Identity()`, and a plain list of modules an `nn.ModuleList`."""
     source, cls, node = fault.source, owner(scope), missing_attribute(fault)
     if not (cls and node and self_attribute(node)) or isinstance(scope.module, nn.Sequential):
         return
     values = [each.value for each in assignments(cls, ast.unparse(node))]
+    if is_named_nearby(scope, *_LOOKS_AT_CHILDREN):
+        return
+    assumes = f"no code minds that `{node.attr}` is now among the module's children"
     if fault.topic == "modules.function-attribute":
-        options = origins(cls, ast.unparse(node))
-        yield [
-            Replace(source, each, spelled(source, "torch.nn.Identity()"))
-            for each in options
-            if _is_identity(each, scope)
-        ]
+        options = [each for each in origins(cls, ast.unparse(node)) if _is_identity(each, scope)]
+        yield Mend(
+            [Replace(source, each, spelled(source, "torch.nn.Identity()")) for each in options], assumes
+        )
     elif fault.topic == "modules.list-of-modules" and isinstance(scope.value(node), list):
         wrapper = spelled(source, "torch.nn.ModuleList")
-        yield [Replace(source, each, f"{wrapper}({code(source, each)})") for each in values]
+        edits = [Replace(source, each, f"{wrapper}({code(source, each)})") for each in values]
+        yield Mend(edits, f"{assumes}, and that its layers have no weights and no mode in any configuration")
 
 
 def _is_identity(node: ast.expr, scope: Scope) -> bool:
@@ -126,17 +159,19 @@ def _is_identity(node: ast.expr, scope: Scope) -> bool:
     return False
 
 
-@rewrite
-def make_module_once(fault: Fault, scope: Scope) -> Edits:
+@rewrite("modules.created-in-forward")
+def make_module_once(fault: Fault, scope: Scope) -> Mends:
     """A module without state that `forward` makes from constants is made in `__init__`."""
     source, cls = fault.source, owner(scope)
-    if fault.topic != "modules.created-in-forward" or not cls or isinstance(scope.module, nn.Sequential):
+    if not cls or isinstance(scope.module, nn.Sequential) or is_named_nearby(scope, *_LOOKS_AT_CHILDREN):
         return
     for node in near(fault):
         made = scope.seen(node).values
         if (
             not (isinstance(node, ast.Call) and made and isinstance(made[0], nn.Module))
             or made[0].state_dict()
+            # One that is made anew is always in training mode.
+            or "training" in getattr(getattr(made[0].forward, "__code__", None), "co_names", ["training"])
         ):
             continue
         attributes = list(filter(None, map(self_attribute, ast.walk(node))))
@@ -148,14 +183,10 @@ def make_module_once(fault: Fault, scope: Scope) -> Edits:
             if isinstance(each, ast.Call) and ast.dump(each.func) == ast.dump(node.func)
         ]
         name += f"_{earlier.index(node) + 1}" if len(earlier) > 1 else ""
-        settled = all(is_set_only_at_first(source, each) and each != "training" for each in attributes)
-        if (
-            not local
-            and settled
-            and not hasattr(scope.module, name)
-            and name not in map(self_attribute, ast.walk(cls))
-        ):
-            yield [
+        settled = all(not later_stores(scope, each) and each != "training" for each in attributes)
+        if not local and settled and is_unused_attribute(scope, name):
+            edits: list[Edit] = [
                 in_constructor(source, cls, f"self.{name} = {code(source, node)}"),
                 Replace(source, node, f"self.{name}"),
             ]
+            yield Mend(edits, f"no code counts the module's children, that {new_attribute(name)}")

@@ -2,50 +2,48 @@
 
 import ast
 import re
-from itertools import pairwise
 
 from torch import nn
 
 from scriptref.diagnosis.faults import Fault
-from scriptref.diagnosis.stand_ins import is_condition, variable_in
+from scriptref.diagnosis.stand_ins import variable_in
 from scriptref.diagnosis.topics import missing_attribute
-from scriptref.rewrites.editor.edits import Edit, Insert, Replace
+from scriptref.rewrites.editor.edits import (
+    Edit,
+    Insert,
+    Replace,
+)
+from scriptref.rewrites.registry import ANY_TOPIC, SAFE, Mend, Mends, rewrite
+from scriptref.rewrites.safety import (
+    constant,
+    family,
+    is_settled,
+    is_unused_attribute,
+    later_stores,
+    new_attribute,
+    stores_during_calls,
+)
 from scriptref.rewrites.snippets import (
-    Edits,
-    can_precede,
     code,
-    in_class,
     in_constructor,
-    is_set_only_at_first,
-    is_settled_by,
-    methods,
-    near,
     operand,
+)
+from scriptref.rewrites.structure import (
+    can_precede,
+    choices_before,
+    near,
+    origins,
     owner,
-    rewrite,
-    self_attribute,
-    siblings,
 )
 from scriptref.usercode.evidence import Scope
-from scriptref.usercode.sources import UserFile, bound_names, own_expressions, reads
+from scriptref.usercode.sources import (
+    is_condition,
+    own_expressions,
+    reads,
+    self_attribute,
+)
 
 _SIGNS = {ast.Eq: "is", ast.NotEq: "is_not", ast.Gt: "above", ast.Lt: "below"}
-
-
-def choices_before(source: UserFile, node: ast.AST) -> list[tuple[ast.expr, bool]]:
-    """The tests that lead to `node`, the nearest first, each with the outcome that does."""
-    choices, exits = [], []
-    for inner, outer in pairwise(source.outwards(node)):
-        if isinstance(inner, ast.stmt):
-            block = siblings(source, inner)
-            earlier = (each for each in block[: block.index(inner)][::-1] if isinstance(each, ast.If))
-            exits += [(each.test, False) for each in earlier if isinstance(each.body[-1], ast.Return)]
-        if isinstance(outer, ast.If | ast.IfExp) and inner is not outer.test:
-            is_taken = inner is outer.body or (isinstance(outer, ast.If) and inner in outer.body)
-            choices.append((outer.test, is_taken))
-        if isinstance(outer, ast.FunctionDef):
-            break
-    return choices + exits
 
 
 def _surely_ran(fault: Fault, scope: Scope) -> bool:
@@ -61,39 +59,50 @@ def _settings(module: object) -> dict[str, object]:
     return {key: each for key, each in vars(module).items() if type(each) in (bool, int, str, type(None))}
 
 
-def _final_flags(tests: list[ast.expr], scope: Scope) -> list[Edit]:
+def _final_flags(tests: list[ast.expr], scope: Scope) -> Mend:
     """Declarations of the module's flags in these tests, which let the compiler decide them."""
-    source, cls = scope.definition.source, owner(scope)
     flags = {
         name
         for test in tests
         for each in ast.walk(test)
-        if (name := self_attribute(each)) and type(scope.value(each)) is bool
+        if (name := self_attribute(each)) and type(scope.value(each)) is bool and name != "training"
     }
-    declared = (
-        set().union(*(bound_names(each) for each in cls.body if isinstance(each, ast.AnnAssign)))
-        if cls
-        else set()
-    )
     running = {each.node for each in scope.evidence.called} | {scope.definition.node}
-    changing = {
+    usable = [
         name
-        for name in flags
-        for each in source.attributes[name]
-        if not isinstance(each.ctx, ast.Load) and source.around(each, ast.FunctionDef) in running
-    }
-    usable = sorted(flags - declared - changing - {"training"})
-    return [in_class(source, cls, f"{name}: Final[bool]") for name in usable] if cls else []
+        for name in sorted(flags)
+        if not any(each.function in running for each in stores_during_calls(scope, name))
+    ]
+    edits = {name: edit for name in usable if (edit := constant(scope, name, "bool"))}
+    doubtful = next((name for name in edits if not _is_a_fixed_flag(name, scope)), None)
+    assumes = (
+        f"`{doubtful}` is always a bool, and no code changes it on a scripted model" if doubtful else SAFE
+    )
+    return Mend(list(edits.values()), assumes)
 
 
-@rewrite
-def skip_other_configuration(fault: Fault, scope: Scope) -> Edits:
+def _is_a_fixed_flag(name: str, scope: Scope) -> bool:
+    """Whether only constructors set it, and it is only ever tested or passed on."""
+    uses = [source.parents[each] for source, _ in family(scope) for each in source.attributes[name]]
+    is_more = any(isinstance(each, ast.Subscript | ast.Attribute | ast.BinOp | ast.For) for each in uses)
+    is_called = any(self_attribute(getattr(each, "func", each)) == name for each in uses)
+    return not stores_during_calls(scope, name) and not is_more and not is_called
+
+
+@rewrite(
+    "modules.missing-attribute",
+    "modules.none-submodule",
+    "modules.none-attribute",
+    "types.wrong-argument",
+    "types.unreached-misuse",
+)
+def skip_other_configuration(fault: Fault, scope: Scope) -> Mends:
     """A Final flag, an assertion or a guard hides a branch that uses what this configuration lacks."""
     source, absent = fault.source, missing_attribute(fault)
-    if _surely_ran(fault, scope) and not absent and not variable_in(fault.said):
+    if _surely_ran(fault, scope) and not absent and not variable_in(fault.error):
         return
     choices = choices_before(source, fault.node)
-    is_none = re.search("NoneType|on a non-tensor type", fault.said)
+    is_none = fault.has_found("None") or fault.cause("not_a_tensor")
     nones = [
         each
         for each in ast.walk(fault.node)
@@ -117,28 +126,49 @@ def skip_other_configuration(fault: Fault, scope: Scope) -> Edits:
         there = f'hasattr({code(source, absent.value)}, "{absent.attr}")'
     # Python would fail on this line too. The compiler reads nothing after an assertion that can't hold.
     if can_precede(source, use):
-        yield [Insert(source, source.statement(use), f"assert {there}")]
+        assumes = (
+            SAFE
+            if absent or _is_made_or_none(use, scope)
+            else f"`{ast.unparse(use)}` is never a plain function"
+        )
+        yield Mend(
+            [Insert(source, source.statement(use), f"assert {there}")],
+            assumes,
+            ("AttributeError", "TypeError"),
+        )
     for test, outcome in [each for each in choices if _encloses(each[0], fault)][:1]:
         # What a caller asks for must not be passed over in silence.
         if {each.id for each in reads(test)} & scope.definition.local_names <= {"self"}:
             text = operand(source, test) if isinstance(test, ast.BoolOp | ast.IfExp) else code(source, test)
             lacking = f"not {there}" if absent else f"{code(source, use)} is None"
-            yield [Replace(source, test, f"{text} and {there}" if outcome else f"{text} or {lacking}")]
+            edit = Replace(source, test, f"{text} and {there}" if outcome else f"{text} or {lacking}")
+            yield Mend([edit], f"`{ast.unparse(use)}` is there whenever this branch is asked for")
+
+
+def _is_made_or_none(attribute: ast.AST, scope: Scope) -> bool:
+    """The compiler can't test a function for None, and another configuration may call one there."""
+    cls, is_called = owner(scope), isinstance(scope.definition.source.parents[attribute], ast.Call)
+    options = origins(cls, ast.unparse(attribute)) if cls else []
+    return not is_called or all(
+        ast.unparse(each) == "None"
+        or (isinstance(each, ast.Call) and isinstance(scope.value(each.func), type))
+        for each in options
+    )
 
 
 def _encloses(test: ast.expr, fault: Fault) -> bool:
     return fault.source.parents[test] in fault.source.outwards(fault.node)
 
 
-@rewrite
-def decide_branches(fault: Fault, scope: Scope) -> Edits:
+@rewrite(ANY_TOPIC)
+def decide_branches(fault: Fault, scope: Scope) -> Mends:
     """Where branches on a module's flags disagree, or one can't be compiled, the flags become Final."""
     function, source = scope.definition.node, fault.source
-    name = variable_in(fault.said)
+    name = variable_in(fault.error)
     about = [fault.node]
     if name:
         about += [each for each in ast.walk(function) if isinstance(each, ast.Name) and each.id == name]
-    elif "return statement" in fault.said:
+    elif fault.cause("returns_disagree"):
         about += [each for each in ast.walk(function) if isinstance(each, ast.Return)]
     elif isinstance(fault.node, ast.arg) or (
         _surely_ran(fault, scope) and not isinstance(fault.node, ast.IfExp)
@@ -148,20 +178,16 @@ def decide_branches(fault: Fault, scope: Scope) -> Edits:
     yield _final_flags([*tests, *filter(None, [getattr(fault.node, "test", None)])], scope)
 
 
-@rewrite
-def decide_in_constructor(fault: Fault, scope: Scope) -> Edits:
+@rewrite("functions.as-value", "types.condition")
+def decide_in_constructor(fault: Fault, scope: Scope) -> Mends:
     """`if self.act is not None:` becomes a Final flag, since a function or a container has no truth."""
     source, cls = fault.source, owner(scope)
     is_container = isinstance(scope.value(fault.node), nn.Sequential | nn.ModuleList | nn.ModuleDict)
-    if not cls or not (is_container or re.search("(function|builtin) cannot be used as a value", fault.said)):
+    if not cls or not (is_container or fault.has_found("function", "builtin")):
         return
     name = self_attribute(fault.node)
     stores = [each for each in source.attributes[name or ""] if isinstance(each.ctx, ast.Store)]
-    if (
-        not name
-        or not is_set_only_at_first(source, name)
-        or not any(cls in source.outwards(each) for each in stores)
-    ):
+    if not name or later_stores(scope, name) or not any(cls in source.outwards(each) for each in stores):
         return
     flag = f"has_{name.strip('_')}"
     forms = {f"self.{name} is not None": f"self.{flag}", f"self.{name} is None": f"not self.{flag}"}
@@ -171,40 +197,40 @@ def decide_in_constructor(fault: Fault, scope: Scope) -> Edits:
     ]
     edits: list[Edit] = [Replace(source, each, forms[ast.unparse(each)]) for each in tests]
     setting = f"self.{name} is not None"
-    if is_condition(fault.node, scope):
+    if is_condition(scope.definition.source, fault.node):
         edits, setting = [Replace(source, fault.node, f"self.{flag}")], f"bool(self.{name})"
-    if edits and not source.attributes[flag]:
-        yield [
-            in_class(source, cls, f"{flag}: Final[bool]"),
-            in_constructor(source, cls, f"self.{flag} = {setting}"),
-            *edits,
-        ]
+    if edits:
+        yield from _with_flag(scope, cls, flag, setting, name, edits)
 
 
-@rewrite
-def decide_setting(fault: Fault, scope: Scope) -> Edits:
+def _with_flag(
+    scope: Scope, cls: ast.ClassDef, flag: str, value: str, origin: str, edits: list[Edit]
+) -> Mends:
+    if is_unused_attribute(scope, flag) and (declared := constant(scope, flag, "bool")):
+        setting = in_constructor(scope.definition.source, cls, f"self.{flag} = {value}")
+        yield Mend([declared, setting, *edits], new_attribute(flag, f"self.{origin}"))
+
+
+@rewrite(ANY_TOPIC)
+def decide_setting(fault: Fault, scope: Scope) -> Mends:
     """`if self.mode == "max":` becomes a Final flag, where another setting's code can't be compiled."""
     source, cls = fault.source, owner(scope)
-    if not cls or not (constructor := methods(cls).get("__init__")):
+    if not cls:
         return
     tests = [] if _surely_ran(fault, scope) else [test for test, _ in choices_before(source, fault.node)]
     if fault.topic in ("types.isinstance", "modules.empty-list-attribute"):
-        tests += [each for each in near(fault) if is_condition(each, scope)]
+        tests += [each for each in near(fault) if is_condition(scope.definition.source, each)]
     if isinstance(fault.node, ast.Compare):
         tests.append(fault.node)
     for test in (part for each in tests for part in _parts(each)):
         attribute, flag = _setting(test, scope)
-        if not attribute or hasattr(scope.module, flag) or source.attributes[flag]:
-            continue
-        if is_settled_by(source, constructor, attribute) and _is_only_tested(source, attribute):
+        if attribute and is_settled(scope, attribute):
             outcome = code(source, test)
             if self_attribute(test) or outcome.startswith("len("):
                 outcome = f"bool({outcome})"
-            yield [
-                in_class(source, cls, f"{flag}: Final[bool]"),
-                in_constructor(source, cls, f"self.{flag} = {outcome}"),
-                Replace(source, test, f"self.{flag}"),
-            ]
+            yield from _with_flag(
+                scope, cls, flag, outcome, attribute, [Replace(source, test, f"self.{flag}")]
+            )
 
 
 def _parts(test: ast.expr) -> list[ast.expr]:
@@ -227,8 +253,3 @@ def _setting(test: ast.expr, scope: Scope) -> tuple[str | None, str]:
             name = f"has_{self_attribute(subject)}"
     is_setting = type(scope.value(subject)) in (str, int, float, list, tuple)
     return self_attribute(subject) if is_setting else None, re.sub(r"[\W_]+", "_", name.lower()).strip("_")
-
-
-def _is_only_tested(source: UserFile, name: str) -> bool:
-    """A list may be changed through its methods, with no assignment."""
-    return not any(isinstance(source.parents[each], ast.Attribute) for each in source.attributes[name])

@@ -1,26 +1,44 @@
 """Global and class constants, handed to the compiler under their own names."""
 
 import ast
+import re
 
 import torch
 
 from scriptref.diagnosis.faults import Fault
 from scriptref.diagnosis.topics import missing_attribute
-from scriptref.rewrites.editor.edits import AddParameter, Annotate, Edit, Replace
+from scriptref.rewrites.editor.edits import (
+    Annotate,
+    Edit,
+    Replace,
+)
+from scriptref.rewrites.registry import SAFE, Mend, Mends, rewrite
+from scriptref.rewrites.safety import (
+    can_be_annotated,
+    constant,
+    family,
+    is_unused_attribute,
+    new_attribute,
+    stores_during_calls,
+)
 from scriptref.rewrites.snippets import (
-    Edits,
     annotation,
-    assignments,
     in_class,
     in_constructor,
-    is_set_only_at_first,
+)
+from scriptref.rewrites.structure import (
+    assignments,
     near,
     owner,
-    rewrite,
-    self_attribute,
 )
 from scriptref.usercode.evidence import UNKNOWN, Scope
-from scriptref.usercode.sources import UserFile, bound_names, own_expressions, reads
+from scriptref.usercode.sources import (
+    UserFile,
+    bound_names,
+    own_expressions,
+    reads,
+    self_attribute,
+)
 from scriptref.usercode.value_types import is_writable, type_of
 
 
@@ -30,62 +48,45 @@ def is_constant(value: object) -> bool:
     return type(value) in (bool, int, float, str, torch.device, torch.dtype)
 
 
-def _is_settled(source: UserFile, name: str, before: ast.stmt) -> bool:
-    """Whether a global has its last value by the time that a definition is read."""
+def _is_changed(name: str, scope: Scope) -> bool:
+    """Whether any code is seen to give a global another value once its function is defined."""
+    source, function = scope.definition.source, scope.definition.node
     if any(isinstance(each, ast.Global) and name in each.names for each in source.parents):
-        return False
-    later = [each for each in source.tree.body if each.lineno > before.lineno]
-    return not any(
+        return True
+    later = (each for each in source.tree.body if each.lineno > function.lineno)
+    is_rebound = any(
         name in bound_names(each) for each in later if not isinstance(each, ast.FunctionDef | ast.ClassDef)
     )
+    return is_rebound or bool(scope.evidence.project.stores([], name))
 
 
-@rewrite
-def global_constant(fault: Fault, scope: Scope) -> Edits:
-    """A method reads `self.EPS`, declared `EPS: Final[float] = EPS`. A function gets it as a default."""
-    source, function = fault.source, scope.definition.node
-    if "python value of type" not in fault.said.lower() and "Python builtin" not in fault.said:
-        return
-    for node in near(fault):
-        if not isinstance(node, ast.Name) or node.id in scope.definition.local_names:
+@rewrite("functions.global-value", "functions.python-builtin")
+def global_constant(fault: Fault, scope: Scope) -> Mends:
+    """A method reads `self.EPS` for a global, and its class declares `EPS: Final[float] = EPS`."""
+    source, function, cls = fault.source, scope.definition.node, owner(scope)
+    for node in near(fault) if cls and fault.cause("python_value") else ():
+        if not cls or not isinstance(node, ast.Name) or node.id in scope.definition.local_names:
             continue
         name, value = node.id, scope.value(node)
-        if value is UNKNOWN or not is_writable(type_of(value)) or not _is_settled(source, name, function):
+        if value is UNKNOWN or not is_writable(type_of(value)) or _is_changed(name, scope):
             continue
         if name in scope.definition.function.__code__.co_freevars:
             continue
-        declared, cls = annotation(source, type_of(value)), owner(scope)
         uses = [
             each for each in reads(function) if each.id == name and source.statement(each) is not function
         ]
-        if cls and all(
-            self_attribute(each) and isinstance(each.ctx, ast.Load) for each in source.attributes[name]
-        ):
-            edits: list[Edit] = [Replace(source, each, f"self.{name}") for each in uses]
-            if _is_declared(cls, name):
-                yield edits
-            elif is_constant(value):
-                yield [in_class(source, cls, f"{name}: Final[{declared}] = {name}"), *edits]
+        edits: list[Edit] = [Replace(source, each, f"self.{name}") for each in uses]
+        assumes = f"the global `{name}` never changes, and that no subclass has a `{name}` of its own"
+        copies = [each for each in ast.walk(cls) if isinstance(each, ast.Assign | ast.AnnAssign)]
+        if any(re.fullmatch(rf"(self\.)?{name}(: .*)? = {name}", ast.unparse(each)) for each in copies):
+            yield Mend(edits, assumes)
+        elif is_unused_attribute(scope, name):
+            if is_constant(value) and can_be_annotated(scope):
+                stated = f"{name}: Final[{annotation(source, type_of(value))}] = {name}"
+                yield Mend([in_class(source, cls, stated), *edits], assumes)
             if isinstance(value, torch.Tensor) or is_constant(value) or _is_only_read(source, name):
-                yield [in_constructor(source, cls, f"self.{name} = {name}"), *edits]
-        elif is_constant(value) and not function.args.vararg:
-            taken = name.lower() in scope.definition.local_names or any(
-                each.id == name.lower() for each in reads(function)
-            )
-            parameter = name if taken else name.lower()
-            yield [
-                AddParameter(source, function, f"{parameter}: {declared} = {name}"),
-                *(Replace(source, each, parameter) for each in uses),
-            ]
-
-
-def _is_declared(cls: ast.ClassDef, name: str) -> bool:
-    return any(
-        isinstance(each, ast.AnnAssign)
-        and ast.unparse(each).endswith(f"] = {name}")
-        and ast.unparse(each.target) == name
-        for each in cls.body
-    )
+                copy = in_constructor(source, cls, f"self.{name} = {name}")
+                yield Mend([copy, *edits], new_attribute(name, name))
 
 
 def _is_only_read(source: UserFile, name: str) -> bool:
@@ -97,8 +98,8 @@ def _is_only_read(source: UserFile, name: str) -> bool:
     )
 
 
-@rewrite
-def keep_class_name(fault: Fault, scope: Scope) -> Edits:
+@rewrite("types.type-as-value", "modules.python-method")
+def keep_class_name(fault: Fault, scope: Scope) -> Mends:
     """`self.__class__.__name__`, as messages have it, becomes an attribute that `__init__` sets."""
     source, cls = fault.source, owner(scope)
     written = ("self.__class__.__name__", "type(self).__name__")
@@ -108,23 +109,28 @@ def keep_class_name(fault: Fault, scope: Scope) -> Edits:
     edits: list[Edit] = [Replace(source, each, "self._class_name") for each in uses]
     kept = getattr(scope.module, "_class_name", UNKNOWN)
     if kept is UNKNOWN:
-        yield [*edits, in_constructor(source, cls, "self._class_name = type(self).__name__")]
-    elif kept == type(scope.module).__name__:
-        yield edits
+        edits.append(in_constructor(source, cls, "self._class_name = type(self).__name__"))
+    if kept is UNKNOWN or kept == type(scope.module).__name__:
+        yield Mend(edits, new_attribute("_class_name"))
 
 
-@rewrite
-def class_constant(fault: Fault, scope: Scope) -> Edits:
-    """`scale = 2` in a class becomes `scale: Final[int] = 2`, and `Net.scale` becomes `self.scale`."""
+@rewrite("modules.class-attribute")
+def class_constant(fault: Fault, scope: Scope) -> Mends:
+    """`scale = 2` in a class becomes `scale: Final[int] = 2`."""
     source, cls, node = fault.source, owner(scope), missing_attribute(fault)
     if fault.topic != "modules.class-attribute" or not (cls and node and self_attribute(node)):
         return
-    value = scope.value(node)
-    if is_constant(value) and is_set_only_at_first(source, node.attr):
-        final = f"Final[{annotation(source, type_of(value))}]"
-        stated = [each for each in assignments(cls, node.attr) if each in cls.body]
-        yield [
-            Annotate(source, stated[0], final) if stated else in_class(source, cls, f"{node.attr}: {final}")
-        ]
-    if is_writable(type_of(value)) and is_set_only_at_first(source, node.attr):
-        yield [in_constructor(source, cls, f"self.{node.attr} = self.{node.attr}")]
+    name, value = node.attr, scope.value(node)
+    if stores_during_calls(scope, name):
+        return
+    if is_constant(value):
+        kind = annotation(source, type_of(value))
+        stated = [each for each in assignments(cls, name) if each in cls.body and can_be_annotated(scope)]
+        edit = Annotate(source, stated[0], f"Final[{kind}]") if stated else constant(scope, name, kind)
+        is_set = scope.evidence.project.stores(family(scope), name)
+        yield Mend(
+            [edit] if edit else [], f"each module's own `{name}` is a constant too" if is_set else SAFE
+        )
+    if is_writable(type_of(value)):
+        copy = in_constructor(source, cls, f"self.{name} = self.{name}")
+        yield Mend([copy], f"`{cls.name}.{name}` doesn't change once a module is built")

@@ -1,28 +1,39 @@
 """Loops over containers of modules, which the compiler unrolls, in place of indexing them."""
 
 import ast
-from collections.abc import Iterator
 from typing import TypeGuard
 
 from torch import nn
 
 from scriptref.diagnosis.faults import Fault
-from scriptref.rewrites.editor.edits import Edit, Enclose, Replace
+from scriptref.rewrites.editor.edits import (
+    Edit,
+    Enclose,
+    Insert,
+    Replace,
+)
+from scriptref.rewrites.registry import SAFE, Mend, Mends, rewrite
+from scriptref.rewrites.safety import (
+    is_pure,
+    later_stores,
+    stores_during_calls,
+)
 from scriptref.rewrites.snippets import (
-    Edits,
-    assignments,
-    can_precede,
     code,
-    is_set_only_at_first,
-    methods,
-    near,
-    owner,
-    rewrite,
-    self_attribute,
     unused_name,
 )
+from scriptref.rewrites.structure import (
+    assignments,
+    can_precede,
+    near,
+    owner,
+)
 from scriptref.usercode.evidence import Scope
-from scriptref.usercode.sources import bound_names, reads
+from scriptref.usercode.sources import (
+    bound_names,
+    reads,
+    self_attribute,
+)
 
 MODULE_LISTS = (nn.ModuleList, nn.Sequential, nn.ParameterList)
 
@@ -36,76 +47,85 @@ def item_name(container: ast.expr, scope: Scope, taken: list[str]) -> str:
     return unused_name(scope.definition.node, name if usable else f"{plural}_item")
 
 
-@rewrite
-def loop_over_modules(fault: Fault, scope: Scope) -> Edits:
+@rewrite("modules.index-by-variable", "modules.parameter-list")
+def loop_over_modules(fault: Fault, scope: Scope) -> Mends:
     """`for i in range(len(self.layers))` with `self.layers[i]` becomes `for layer in self.layers`."""
     source = fault.source
     indexed = next((each for each in near(fault) if is_indexed(each, scope)), None)
     if not isinstance(indexed, ast.Subscript) or not isinstance(indexed.slice, ast.Name):
         return
     index = indexed.slice.id
-    loop = next(
-        (
-            each
-            for each in source.outwards(indexed)
-            if isinstance(each, ast.For) and index in bound_names(each.target)
-        ),
-        None,
-    )
-    match loop:
-        case ast.For(ast.Name(), ast.Call(ast.Name("range"), [count] | [ast.Constant(0), count])):
+    loops = (each for each in source.outwards(indexed) if isinstance(each, ast.For))
+    match loop := next((each for each in loops if index in bound_names(each.target)), None):
+        case ast.For(ast.Name(), ast.Call(ast.Name("range"), [count] | [ast.Constant(0), count])) if loop:
             pass
         case _:
             return
     uses = [each for each in ast.walk(loop) if is_indexed(each, scope) and ast.unparse(each.slice) == index]
-    lists = {ast.unparse(each.value): each.value for each in uses}
-    # A list that only a branch indexes may be shorter, and `zip` would then end the loop early.
-    exact = [text for text, each in lists.items() if _has_length(each, count, scope)]
-    sure = {
-        ast.unparse(each.value)
+    # Only a list that every round indexes is sure to be long enough: Python failed on a shorter one.
+    leaves_early = any(isinstance(each, ast.Break | ast.Continue | ast.Return) for each in ast.walk(loop))
+    lists = {
+        ast.unparse(each.value): each.value
         for each in uses
-        if source.parents[source.statement(each)] is loop and can_precede(source, each)
+        if ast.unparse(count) == f"len({ast.unparse(each.value)})"
+        or (not leaves_early and source.parents[source.statement(each)] is loop and can_precede(source, each))
     }
-    lists = {text: each for text, each in lists.items() if text in sure or text in exact}
-    used_later = any(
-        each.id == index and each.lineno > (loop.end_lineno or 0) for each in reads(scope.definition.node)
-    )
-    if ast.unparse(indexed.value) not in lists or any(index in bound_names(each) for each in loop.body):
+    is_rebound = any(bound_names(each) & {index, *(name.id for name in reads(count))} for each in loop.body)
+    if ast.unparse(indexed.value) not in lists or is_rebound or not is_pure(count):
         return
-    bounded = any(text in exact for text in lists)
-    if (
-        used_later
-        and not bounded
-        and not any(
-            index in bound_names(each) for each in scope.definition.node.body if each.lineno > loop.lineno
-        )
-    ):
+    longer = [text for text in lists if ast.unparse(count) != f"len({text})"]
+    is_bounded, is_used_later = len(longer) < len(lists), _is_used_after(index, loop, scope)
+    if is_used_later and not is_bounded:
         return
-    names: list[str] = []
-    for each in lists.values():
-        names.append(item_name(each, scope, names))
+    names: dict[str, str] = {}
+    for text, each in lists.items():
+        names[text] = item_name(each, scope, list(names.values()))
     replaced = [each for each in uses if ast.unparse(each.value) in lists]
-    edits: list[Edit] = [
-        Replace(source, each, names[list(lists).index(ast.unparse(each.value))]) for each in replaced
-    ]
-    target, items = (
-        (names[0], next(iter(lists))) if len(lists) == 1 else (", ".join(names), f"zip({', '.join(lists)})")
-    )
-    if not bounded or used_later or sum(each.id == index for each in reads(loop)) > len(replaced):
+    edits: list[Edit] = [Replace(source, each, names[ast.unparse(each.value)]) for each in replaced]
+    target, items = ", ".join(names.values()), ", ".join(lists)
+    items = f"zip({items})" if len(lists) > 1 else items
+    if not is_bounded or is_used_later or sum(each.id == index for each in reads(loop)) > len(replaced):
         target, items = f"{index}, {target if len(lists) == 1 else f'({target})'}", f"enumerate({items})"
-    if not bounded:
+    if longer:
+        checks = " and ".join(f"len({text}) >= {code(source, count)}" for text in longer)
+        edits.append(Insert(source, loop, f"assert {checks}"))
+    if not is_bounded:
         edits.append(Enclose(source, loop.body[0], loop.body[-1], f"if {index} < {code(source, count)}:"))
-    yield [Replace(source, loop.target, target), Replace(source, loop.iter, items), *edits]
+    edits += [Replace(source, loop.target, target), Replace(source, loop.iter, items)]
+    yield Mend(
+        edits,
+        stay_as_they_are(scope, list(lists.values()), count),
+        ("IndexError", "LookupError") * bool(longer),
+    )
 
 
-@rewrite
-def comprehend_over_modules(fault: Fault, scope: Scope) -> Edits:
-    """`[self.heads[i](x) for i in range(self.n)]` becomes `[head(x) for head in self.heads]`."""
+def _is_used_after(name: str, loop: ast.For, scope: Scope) -> bool:
+    """Whether code outside the loop reads its variable, other than under a loop of its own."""
+    source, inside = scope.definition.source, {node for each in loop.body for node in ast.walk(each)}
+
+    def has_its_own(read: ast.Name) -> bool:
+        around = [each for each in source.outwards(read) if each is not loop]
+        clauses = [each for part in around for each in getattr(part, "generators", [part])]
+        return any(
+            name in bound_names(each.target)
+            for each in clauses
+            if isinstance(each, ast.For | ast.comprehension)
+        )
+
+    return any(
+        each.id == name and each not in inside and not has_its_own(each)
+        for each in reads(scope.definition.node)
+    )
+
+
+@rewrite("modules.index-by-variable", "modules.parameter-list")
+def comprehend_over_modules(fault: Fault, scope: Scope) -> Mends:
+    """`[self.heads[i](x) for i in range(len(self.heads))]` becomes `[head(x) for head in self.heads]`."""
     source = fault.source
-    match source.around(fault.node, ast.ListComp):
+    match whole := source.around(fault.node, ast.ListComp):
         case ast.ListComp(
-            item, [ast.comprehension(ast.Name(index), ast.Call(ast.Name("range"), [count]), [])]
-        ) as whole:
+            item, [ast.comprehension(ast.Name(index), ast.Call(ast.Name("range"), [count]), []) as loop]
+        ) if whole:
             uses = [
                 each
                 for each in ast.walk(item)
@@ -113,64 +133,55 @@ def comprehend_over_modules(fault: Fault, scope: Scope) -> Edits:
             ]
             if len({ast.unparse(each) for each in uses}) != 1:
                 return
-            container, loop = uses[0].value, whole.generators[0]
+            container = uses[0].value
             name, items = item_name(container, scope, []), code(source, container)
-            if _has_length(container, count, scope):
-                counted = sum(each.id == index for each in reads(item)) > len(uses)
-                yield [
-                    Replace(source, loop.target, f"{index}, {name}" if counted else name),
-                    Replace(source, loop.iter, f"enumerate({items})" if counted else items),
-                    *(Replace(source, each, name) for each in uses),
-                ]
+            counted = sum(each.id == index for each in reads(item)) > len(uses)
+            edits: list[Edit] = [
+                Replace(source, loop.target, f"{index}, {name}" if counted else name),
+                Replace(source, loop.iter, f"enumerate({items})" if counted else items),
+                *(Replace(source, each, name) for each in uses),
+            ]
+            attributes = [str(self_attribute(each)) for each in (container, count)]
+            if ast.unparse(count) == f"len({ast.unparse(container)})":
+                yield Mend(edits, stay_as_they_are(scope, [container], count))
+            elif (
+                is_pure(count)
+                and can_precede(source, source.parents[whole])
+                and not any(later_stores(scope, each) for each in attributes)
+            ):
+                same = f"len({items}) == {code(source, count)}"
+                yield Mend(
+                    [*edits, Insert(source, source.statement(whole), f"assert {same}")],
+                    f"`{same}` in every configuration",
+                )
 
 
 def is_indexed(node: ast.AST, scope: Scope) -> TypeGuard[ast.Subscript]:
     return (
         isinstance(node, ast.Subscript)
+        and isinstance(node.ctx, ast.Load)
         and isinstance(scope.value(node.value), MODULE_LISTS)
         and not isinstance(node.slice, ast.Slice | ast.Constant)
     )
 
 
-def _has_length(container: ast.expr, count: ast.expr, scope: Scope) -> bool:
-    """Whether the code shows that a list has `count` items in every configuration."""
-    name, cls, source = ast.unparse(container), owner(scope), scope.definition.source
-    if ast.unparse(count) == f"len({name})":
-        return True
-    constructor, attribute = cls and methods(cls).get("__init__"), self_attribute(count)
-    if not constructor or not attribute or not is_set_only_at_first(source, attribute):
-        return False
-    counts = [each.value for each in assignments(constructor, ast.unparse(count))]
-    ranges = {f"range({ast.unparse(each)})" for each in (count, *counts)}
-    filling = list(_fillings(constructor, name, scope))
-    rebound = any(each.id in bound_names(constructor) for value in counts for each in reads(value))
-    return (
-        len(counts) == len(filling) == 1
-        and filling[0] in ranges
-        and not rebound
-        and scope.value(count) == len(scope.value(container))
+def stay_as_they_are(scope: Scope, containers: list[ast.expr], count: ast.expr | None = None) -> str:
+    """`SAFE` if looping over each container gives what indexing it does, in every configuration."""
+    cls = owner(scope)
+    for container in containers:
+        name, text = self_attribute(container), ast.unparse(container)
+        made = [each.value for each in assignments(cls, text)] if cls else []
+        if not name or not made or not all(_makes_a_list(each, scope) for each in made):
+            return f"`{text}` is a list of modules in every configuration, and never a dict"
+        if any(each.cls and self_attribute(each.node) for each in stores_during_calls(scope, name)):
+            return f"`{text}` doesn't change during the loop"
+    for name in filter(None, map(self_attribute, ast.walk(count or ast.Pass()))):
+        if any(each.cls and self_attribute(each.node) for each in stores_during_calls(scope, name)):
+            return f"`self.{name}` doesn't change during the loop"
+    return SAFE
+
+
+def _makes_a_list(made: ast.expr, scope: Scope) -> bool:
+    return isinstance(made, ast.List | ast.ListComp) or (
+        isinstance(made, ast.Call) and any(scope.value(made.func) is each for each in MODULE_LISTS)
     )
-
-
-def _fillings(constructor: ast.FunctionDef, name: str, scope: Scope) -> Iterator[str]:
-    """What is looped over wherever the constructor adds to a list, or an empty string."""
-    parents = scope.definition.source.parents
-    for assigned in assignments(constructor, name):
-        match assigned.value:
-            case ast.Call(_, [] | [ast.List([])]):
-                pass
-            case ast.Call(_, [ast.ListComp(_, [loop]) | ast.GeneratorExp(_, [loop])]) if not loop.ifs:
-                yield ast.unparse(loop.iter)
-            case _:
-                yield ""
-    for node in ast.walk(constructor):
-        if (
-            isinstance(node, ast.Attribute | ast.AugAssign)
-            and ast.unparse(getattr(node, "target", node.value)) == name
-        ):
-            block = parents[scope.definition.source.statement(node)]
-            yield (
-                ast.unparse(block.iter)
-                if isinstance(block, ast.For) and getattr(node, "attr", "") == "append"
-                else ""
-            )

@@ -8,12 +8,15 @@ from typing import Any
 import torch
 from torch import nn
 
-from scriptref.rewrites.snippets import (
+from scriptref.rewrites.editor.imports import spelled
+from scriptref.rewrites.structure import (
     first_statement,
-    spelled,
 )
 from scriptref.usercode.evidence import UNKNOWN, Scope, global_value
-from scriptref.usercode.sources import bound_names, reads
+from scriptref.usercode.sources import (
+    bound_names,
+    reads,
+)
 from scriptref.usercode.trees import rebuilt
 
 _TORCH_NAMES = ((torch, "torch"), (nn.functional, "torch.nn.functional"))

@@ -7,28 +7,42 @@ from typing import NamedTuple
 from torch import nn
 
 from scriptref.diagnosis.faults import Fault
-from scriptref.rewrites.editor.edits import Enclose, Insert, Replace
+from scriptref.rewrites.editor.edits import (
+    Edit,
+    Enclose,
+    Insert,
+    Replace,
+)
+from scriptref.rewrites.registry import ANY_TOPIC, SAFE, Mend, Mends, rewrite
 from scriptref.rewrites.rules.containers import MODULE_LISTS
+from scriptref.rewrites.safety import (
+    is_pure,
+    stores_during_calls,
+)
 from scriptref.rewrites.snippets import (
-    Edits,
-    can_precede,
     code,
-    near,
     operand,
-    rewrite,
-    self_attribute,
     unused_name,
 )
+from scriptref.rewrites.structure import (
+    can_precede,
+    near,
+)
 from scriptref.usercode.evidence import Scope
-from scriptref.usercode.sources import UserFile, bound_names, reads
+from scriptref.usercode.sources import (
+    UserFile,
+    bound_names,
+    reads,
+    self_attribute,
+)
 from scriptref.usercode.trees import rebuilt
 from scriptref.usercode.value_types import TENSOR
 
 _MOST_UNROLLED = 8
 
 
-@rewrite
-def loop_for_filter(fault: Fault, scope: Scope) -> Edits:
+@rewrite("control.comprehension-filter")
+def loop_for_filter(fault: Fault, scope: Scope) -> Mends:
     """A comprehension with an `if`, or with two `for`s, becomes a loop that appends."""
     source, function = fault.source, scope.definition.node
     for node in near(fault):
@@ -38,11 +52,13 @@ def loop_for_filter(fault: Fault, scope: Scope) -> Edits:
         if len(clauses) > 1 and not _would_leak(node, function):
             name = unused_name(function, "items")
             loop = _nested([*clauses, f"{name}.append({code(source, node.elt)})"])
-            yield [Insert(source, fault.statement, f"{name} = []\n{loop}"), Replace(source, node, name)]
+            yield Mend(
+                [Insert(source, fault.statement, f"{name} = []\n{loop}"), Replace(source, node, name)], SAFE
+            )
 
 
-@rewrite
-def loop_for_sum(fault: Fault, scope: Scope) -> Edits:
+@rewrite("functions.sum-of-tensors", "control.generator")
+def loop_for_sum(fault: Fault, scope: Scope) -> Mends:
     """`sum(terms)` of tensors becomes a loop. `torch.stack` would not broadcast or promote as it does."""
     source, function = fault.source, scope.definition.node
     for node in near(fault):
@@ -58,14 +74,15 @@ def loop_for_sum(fault: Fault, scope: Scope) -> Edits:
                     else:
                         clauses, term = _clauses(terms, source), operand(source, terms.elt)
                 loop = _nested([*clauses, f"{total} = {total} + {term}"])
-                yield [
-                    Insert(source, fault.statement, f"{total} = torch.tensor(0)\n{loop}"),
-                    Replace(source, node, total),
-                ]
+                start = Insert(source, fault.statement, f"{total} = torch.tensor(0)\n{loop}")
+                yield Mend(
+                    [start, Replace(source, node, total)],
+                    "the terms are tensors of floats, and there is one at least",
+                )
 
 
-@rewrite
-def unroll_modules(fault: Fault, scope: Scope) -> Edits:
+@rewrite(ANY_TOPIC)
+def unroll_modules(fault: Fault, scope: Scope) -> Mends:
     """A short loop over `[self.first, self.second]` is written out, since modules can't be in a list."""
     source, loop = fault.source, fault.source.around(fault.node, ast.For)
     if not loop or not isinstance(loop.iter, ast.List | ast.Tuple) or loop.orelse or "#" in source.text(loop):
@@ -87,23 +104,28 @@ def unroll_modules(fault: Fault, scope: Scope) -> Edits:
         given = dict(zip(names, items, strict=True))
         return ast.unparse(rebuilt(statement, lambda old, new: given.get(getattr(old, "id", ""), new)))
 
-    yield [Replace(source, loop, "\n".join(written(each, items) for items in rounds for each in loop.body))]
+    attributes = [self_attribute(item) for items in rounds for item in items]
+    is_fixed = all(name and not stores_during_calls(scope, name) for name in attributes)
+    text = "\n".join(written(each, items) for items in rounds for each in loop.body)
+    yield Mend([Replace(source, loop, text)], SAFE if is_fixed else "the loop replaces none of its modules")
 
 
-@rewrite
-def index_beside_modules(fault: Fault, scope: Scope) -> Edits:
+@rewrite("modules.container-loop")
+def index_beside_modules(fault: Fault, scope: Scope) -> Mends:
     """`for x, layer in zip(xs, self.layers)` loops over the layers, and takes each `x` by its index."""
     source, function, statement = fault.source, scope.definition.node, fault.statement
     around = (*fault.source.outwards(fault.node), *near(fault))
+    assumes = "what is zipped with the modules is a list, a tuple or a tensor, and no iterator"
     whole = next((each for each in around if isinstance(each, ast.ListComp)), None)
     if isinstance(statement, ast.For) and (new := _indexed(statement, scope)):
-        yield [
+        edits: list[Edit] = [
             *(Insert(source, statement, line) for line in new.before),
             Replace(source, statement.target, new.target),
             Replace(source, statement.iter, new.items),
             Enclose(source, statement.body[0], statement.body[-1], new.guard),
             Insert(source, statement.body[0], new.taking),
         ]
+        yield Mend(edits, assumes)
     elif isinstance(whole, ast.ListComp) and len(_clauses(whole, source)) == 1:
         new = _indexed(whole.generators[0], scope)
         if new and _comes_first(whole, source) and not _would_leak(whole, function):
@@ -111,7 +133,7 @@ def index_beside_modules(fault: Fault, scope: Scope) -> Edits:
             body = f"{new.taking}\n{name}.append({code(source, whole.elt)})"
             loop = _nested([f"for {new.target} in {new.items}:", new.guard, body])
             lines = "\n".join([*new.before, f"{name} = []", loop])
-            yield [Insert(source, statement, lines), Replace(source, whole, name)]
+            yield Mend([Insert(source, statement, lines), Replace(source, whole, name)], assumes)
 
 
 class _IndexedLoop(NamedTuple):
@@ -158,7 +180,9 @@ def _comes_first(node: ast.expr, source: UserFile) -> bool:
     """Whether it is its statement's value, or the first argument of that."""
     parent = source.parents[node]
     whole = parent if isinstance(parent, ast.Call) and parent.args[:1] == [node] else node
-    return getattr(source.statement(node), "value", None) is whole
+    statement = source.statement(node)
+    is_first = is_pure(getattr(whole, "func", ast.Pass())) and not isinstance(statement, ast.AugAssign)
+    return is_first and getattr(statement, "value", None) is whole
 
 
 def _clauses(node: ast.ListComp | ast.GeneratorExp, source: UserFile) -> list[str]:

@@ -9,37 +9,56 @@ from typing import Any
 
 from scriptref.diagnosis.faults import Fault
 from scriptref.diagnosis.stand_ins import variable_in
-from scriptref.diagnosis.topics import constructor_parameters, ints_for_floats, missing_attribute
-from scriptref.lint.wording import MISMATCH
-from scriptref.rewrites.editor.edits import Edit, Replace
+from scriptref.diagnosis.topics import ints_for_floats, missing_attribute
+from scriptref.rewrites.editor.edits import (
+    Edit,
+    Replace,
+)
+from scriptref.rewrites.registry import ANY_TOPIC, SAFE, Mend, Mends, module_rewrite, rewrite
+from scriptref.rewrites.safety import (
+    is_pure,
+)
 from scriptref.rewrites.snippets import (
-    Edits,
-    assignments,
     code,
     in_constructor,
-    methods,
-    module_rewrite,
-    near,
     operand,
-    origins,
+)
+from scriptref.rewrites.structure import (
+    assignments,
+    methods,
+    near,
     owner,
-    rewrite,
-    self_attribute,
 )
 from scriptref.usercode.evidence import Scope
-from scriptref.usercode.sources import UserFile, own_expressions, reads
+from scriptref.usercode.inference import NUMBERS
+from scriptref.usercode.project import Project
+from scriptref.usercode.proofs import is_torchs, proven
+from scriptref.usercode.sources import (
+    UserFile,
+    own_expressions,
+    reads,
+    self_attribute,
+)
 from scriptref.usercode.value_types import BOOL, FLOAT, INT, TENSOR, type_of
 
 
-def as_float(source: UserFile, node: ast.expr, optional: bool = False) -> Replace:
+def _as_float(source: UserFile, node: ast.expr, is_number: bool = False) -> str:
+    """Code that turns an int into a float. In another configuration, it leaves a tensor or None as it is."""
     text = code(source, node)
     if isinstance(node, ast.Tuple | ast.List):
-        return Replace(source, node, f"[{', '.join(as_float(source, each).code for each in node.elts)}]")
+        return f"[{', '.join(_as_float(source, each) for each in node.elts)}]"
     if re.fullmatch(r"-?\d+", text):
-        return Replace(source, node, f"{text}.0")
-    return Replace(
-        source, node, f"float({text}) if {text} is not None else None" if optional else f"float({text})"
-    )
+        return f"{text}.0"
+    if is_number or not is_pure(node):
+        return f"float({text})"
+    return text if isinstance(node, ast.Constant) else f"float({text}) if isinstance({text}, int) else {text}"
+
+
+def _floated(source: UserFile, node: ast.expr, for_torch: bool, is_number: bool = False) -> Mend:
+    """torch makes a float of such an int by itself. The user's code might compute another dtype from it."""
+    is_safe = for_torch and (is_number or is_pure(node))
+    assumes = f"`{ast.unparse(node)}` is a number in every configuration, for which a float does as well"
+    return Mend([Replace(source, node, _as_float(source, node, is_number))], SAFE if is_safe else assumes)
 
 
 def argument(call: ast.Call, callee: Any, name: str) -> ast.expr | None:
@@ -60,15 +79,15 @@ def argument(call: ast.Call, callee: Any, name: str) -> ast.expr | None:
 def _mismatches(fault: Fault, scope: Scope) -> Iterator[tuple[str, str, list[ast.expr]]]:
     """Each complaint about a call: the wanted type, the found one, and the arguments that it may mean."""
     if isinstance(call := fault.node, ast.Call):
-        for wanted, name, found in MISMATCH.findall(fault.said):
-            exact = argument(call, next(iter(scope.values(call.func)), None), name)
-            yield wanted, found, [exact] if exact else call.args
+        for cause in (each for each in fault.causes if each.kind == "wrong_argument"):
+            exact = argument(call, next(iter(scope.values(call.func)), None), cause.name)
+            yield cause.wanted, cause.found, [exact] if exact else call.args
 
 
-@rewrite
-def convert_argument(fault: Fault, scope: Scope) -> Edits:
+@rewrite("types.wrong-argument")
+def convert_argument(fault: Fault, scope: Scope) -> Mends:
     """`scale_factor=2` becomes `scale_factor=2.0`. So too for a flag, or a tensor used as an int."""
-    source = fault.source
+    source, for_torch = fault.source, isinstance(fault.node, ast.Call) and is_torchs(fault.node.func, scope)
     for wanted, found, arguments in _mismatches(fault, scope):
         if "float" in wanted and re.fullmatch(r"int|Tuple\[int(, int)*\]", found):
             ints = [
@@ -76,14 +95,19 @@ def convert_argument(fault: Fault, scope: Scope) -> Edits:
                 for each in arguments
                 if _is_int(each, scope) or (isinstance(each, ast.Tuple) and "Tuple" in found)
             ]
-            edits: list[Edit] = [_floated(each, wanted, scope) for each in ints]
-            yield from ([each] for each in edits)
-            yield edits
+            changes = [
+                _floated(source, each, for_torch, bool(proven(each, scope) & NUMBERS)) for each in ints
+            ]
+            yield from changes
+            doubt = max((each.assumes for each in changes), default=SAFE)
+            yield Mend([edit for each in changes for edit in each.edits], doubt)
         elif wanted == "bool" and found == "int":
             for each in arguments:
                 if _is_int(each, scope):
                     text = code(source, each)
-                    yield [Replace(source, each, {"0": "False", "1": "True"}.get(text, f"bool({text})"))]
+                    edit = Replace(source, each, {"0": "False", "1": "True"}.get(text, f"bool({text})"))
+                    is_safe = for_torch and text in ("0", "1")
+                    yield Mend([edit], SAFE if is_safe else f"only the truth of `{text}` counts")
         elif "int" in wanted and ("Tensor" in found or "number" in found):
             items = [
                 item
@@ -95,27 +119,27 @@ def convert_argument(fault: Fault, scope: Scope) -> Edits:
                 for each in items
                 if (dtypes := scope.seen(each).dtypes) and not any(d.is_floating_point for d in dtypes)
             ]
-            yield [Replace(source, each, f"int({code(source, each)})") for each in whole]
+            edits = [Replace(source, each, f"int({code(source, each)})") for each in whole]
+            yield Mend(
+                edits, "each tensor that is used as a size holds one integer, and that no trace needs it"
+            )
 
 
-def _floated(node: ast.expr, wanted: str, scope: Scope) -> Replace:
-    """An attribute may be None or a tuple in another configuration, if the parameter takes those."""
-    source, cls, text = scope.definition.source, owner(scope), ast.unparse(node)
-    others = origins(cls, text) if cls and self_attribute(node) else []
-    unsure = [each for each in others if type(scope.value(each)) not in (int, float)]
-    shown = any(isinstance(each, ast.Tuple | ast.List | ast.Constant) for each in unsure)
-    if shown or (unsure and wanted != "float"):
-        return Replace(source, node, f"float({text}) if isinstance({text}, int) else {text}")
-    return as_float(source, node)
-
-
-@rewrite
-def float_in_conditional(fault: Fault, scope: Scope) -> Edits:
+@rewrite("types.branches-disagree")
+def float_in_conditional(fault: Fault, scope: Scope) -> Mends:
     """`p if self.training else 0` becomes `p if self.training else 0.0`."""
-    if re.search("true branch has type (float but .* int|int but .* float)$", fault.said):
-        for node in (each for each in near(fault) if isinstance(each, ast.IfExp)):
+    source, sides = fault.source, fault.cause("branches_disagree")
+    for node in near(fault) if sides and {sides.wanted, sides.found} == {"int", "float"} else ():
+        if isinstance(node, ast.IfExp):
             literals = (each for each in (node.body, node.orelse) if not any(reads(each)))
-            yield [as_float(fault.source, each) for each in literals if scope.type(each) == INT]
+            edits = [
+                Replace(source, each, _as_float(source, each, True))
+                for each in literals
+                if scope.type(each) == INT
+            ]
+            yield Mend(
+                edits, f"a float does as well as the int in `{ast.unparse(node)}`, in every configuration"
+            )
 
 
 def _is_int(node: ast.expr, scope: Scope) -> bool:
@@ -123,31 +147,39 @@ def _is_int(node: ast.expr, scope: Scope) -> bool:
     return scope.type(node) in (INT, FLOAT) and INT in scope.seen(node).types
 
 
-@module_rewrite
-def convert_for_constructor(fault: Fault) -> Edits:
+@module_rewrite("modules.int-for-float", "modules.numpy-attribute", "modules.constant")
+def convert_for_constructor(fault: Fault, project: Project) -> Mends:
     """`nn.Dropout(0)` becomes `nn.Dropout(0.0)`, and a NumPy integer that sizes a layer becomes an int."""
-    call, source = fault.node, fault.source
+    call, source, cls = fault.node, fault.source, type(fault.module)
     if fault.scope or not isinstance(call, ast.Call):
         return
-    cls = type(fault.module)
-    yield [
-        as_float(
-            source,
-            given,
-            optional=bool(re.search("None|Optional", str(constructor_parameters(cls)[name]))),
-        )
+    # Through a variable, another configuration may call another class.
+    is_named = ast.unparse(call.func).rpartition(".")[2] == cls.__name__
+    for_torch = is_named and cls.__module__.startswith("torch.")
+    changes = [
+        _floated(source, given, for_torch)
         for name in ints_for_floats(fault)
         if (given := argument(call, cls, name))
     ]
-    numpy = re.search(r"'numpy\.u?int\d+' object in attribute '\w+\.(\w+)'", fault.said)
-    if numpy and (size := argument(call, cls, numpy[1])) and type_of(getattr(fault.module, numpy[1])) == INT:
-        yield [Replace(source, size, f"int({code(source, size)})")]
+    yield Mend(
+        [edit for each in changes for edit in each.edits],
+        max((each.assumes for each in changes), default=SAFE),
+    )
+    held = fault.cause("invalid_constant")
+    if held and (size := argument(call, cls, held.name)) and type_of(getattr(fault.module, held.name)) == INT:
+        text = code(source, size)
+        yield Mend(
+            [Replace(source, size, f"int({text})")], f"`{text}` is a whole number in every configuration"
+        )
 
 
-@rewrite
-def keep_python_type(fault: Fault, scope: Scope) -> Edits:
+@rewrite(ANY_TOPIC)
+def keep_python_type(fault: Fault, scope: Scope) -> Mends:
     """Scripted, `n ** 2` and `round(p)` are floats and `x.item()` is either. They get Python's type back."""
-    if not re.search(r"\b(float|number|Scalar)\b", fault.said):
+    if not any(
+        {"float", "number", "Scalar"} & set(re.findall(r"\w+", f"{each.found} {each.wanted}"))
+        for each in fault.causes
+    ):
         return
     statements, edits = [fault.statement], []
     for statement in statements:
@@ -160,11 +192,13 @@ def keep_python_type(fault: Fault, scope: Scope) -> Edits:
                 calls = (each for each in fault.source.outwards(node) if isinstance(each, ast.Call))
                 if not any(ast.unparse(each.func) in ("int", "float", "bool") for each in calls):
                     edits.append(Replace(fault.source, node, f"{kind}({code(fault.source, node)})"))
-    yield [
+    edits = [
         each
         for each in edits
         if not any(other is not each and each.node in ast.walk(other.node) for other in edits)
     ]
+    unsure = next((each for each in edits if "int" not in proven(each.node, scope)), None)
+    yield Mend(edits, f"`{unsure.code}` loses nothing in any configuration" if unsure else SAFE)
 
 
 def _loose_type(node: ast.expr, scope: Scope) -> str | None:
@@ -177,12 +211,14 @@ def _loose_type(node: ast.expr, scope: Scope) -> str | None:
     return None
 
 
-@rewrite
-def start_with_final_type(fault: Fault, scope: Scope) -> Edits:
+@rewrite(
+    "types.variable-changes-type", "types.branches-disagree", "types.sum-from-zero", "types.wrong-argument"
+)
+def start_with_final_type(fault: Fault, scope: Scope) -> Mends:
     """A sum's `0` becomes `0.0`, or a tensor of no dimensions, which promotes as a number does."""
     source, function = fault.source, scope.definition.node
     target = getattr(fault.statement, "target", None)
-    name = variable_in(fault.said) or (target.id if isinstance(target, ast.Name) else "")
+    name = variable_in(fault.error) or (target.id if isinstance(target, ast.Name) else "")
     starts = [
         each.value
         for each in assignments(function, name)
@@ -202,9 +238,13 @@ def start_with_final_type(fault: Fault, scope: Scope) -> Edits:
                     ),
                 )
                 edits.append(Replace(source, each, f"{name} = {ast.unparse(step)}"))
-        yield edits
+        yield Mend(
+            edits,
+            f"`{name}` may start as a tensor: what is added to it is of floats, and no narrower than float32",
+        )
     elif starts and FLOAT in later:
-        yield [as_float(source, each) for each in starts if scope.type(each) == INT]
+        edits = [Replace(source, each, _as_float(source, each)) for each in starts if scope.type(each) == INT]
+        yield Mend(edits, f"`{name}` may be a float where it was an int")
 
 
 def _binds_tighter(step: ast.AugAssign) -> bool:
@@ -212,19 +252,21 @@ def _binds_tighter(step: ast.AugAssign) -> bool:
     return product and isinstance(step.op, ast.Add | ast.Sub)
 
 
-@rewrite
-def convert_attribute(fault: Fault, scope: Scope) -> Edits:
+@rewrite("modules.numpy-attribute")
+def convert_attribute(fault: Fault, scope: Scope) -> Mends:
     """`self.width = np.prod(shape)` becomes `int(np.prod(shape))`."""
     attribute, cls = missing_attribute(fault), owner(scope)
     if fault.topic == "modules.numpy-attribute" and attribute and cls and self_attribute(attribute):
         kind = scope.type(attribute)
         values = [each.value for each in assignments(cls, ast.unparse(attribute))]
         if kind in (INT, FLOAT) and len(values) == 1:
-            yield [Replace(fault.source, values[0], f"{kind}({code(fault.source, values[0])})")]
+            edit = Replace(fault.source, values[0], f"{kind}({code(fault.source, values[0])})")
+            yield Mend([edit], f"`{ast.unparse(attribute)}` is one {kind} in every configuration")
         elif _is_only_an_index(attribute, scope) and (constructor := methods(cls).get("__init__")):
             written = ast.unparse(attribute)
             if all(constructor in fault.source.outwards(each) for each in values):
-                yield [in_constructor(fault.source, cls, f"{written} = {written}.tolist()")]
+                listed = in_constructor(fault.source, cls, f"{written} = {written}.tolist()")
+                yield Mend([listed], f"no other code needs `{written}` to be an array")
 
 
 def _is_only_an_index(array: ast.Attribute, scope: Scope) -> bool:
@@ -243,14 +285,20 @@ def _is_only_an_index(array: ast.Attribute, scope: Scope) -> bool:
     )
 
 
-@rewrite
-def spell_out_step(fault: Fault, scope: Scope) -> Edits:
+@rewrite(ANY_TOPIC)
+def spell_out_step(fault: Fault, scope: Scope) -> Mends:
     """`n //= 2` becomes `n = n // 2`, which for a number is the same."""
     match fault.statement:
         case ast.AugAssign(ast.Name(name), ast.FloorDiv(), value) if scope.variable_types(name) in (
             {INT},
             {FLOAT},
         ):
-            yield [
-                Replace(fault.source, fault.statement, f"{name} = {name} // {operand(fault.source, value)}")
-            ]
+            edit = Replace(
+                fault.source, fault.statement, f"{name} = {name} // {operand(fault.source, value)}"
+            )
+            starts = [each.value for each in assignments(scope.definition.node, name)]
+            is_parameter = any(each.arg == name for each in scope.definition.parameters)
+            is_number = starts and not is_parameter and all(proven(each, scope) & NUMBERS for each in starts)
+            yield Mend(
+                [edit], SAFE if is_number else f"`{name}` is never a tensor, which `//=` changes in place"
+            )

@@ -4,69 +4,95 @@ import ast
 import re
 from collections.abc import Sized
 from itertools import takewhile
+from types import MethodType
 
+import torch
 from torch import nn
 
 from scriptref.diagnosis.faults import Fault
-from scriptref.diagnosis.stand_ins import is_condition, variable_in
-from scriptref.rewrites.editor.edits import Edit, Enclose, Insert, Replace
+from scriptref.diagnosis.stand_ins import variable_in
+from scriptref.rewrites.editor.edits import (
+    Edit,
+    Enclose,
+    Insert,
+    Replace,
+)
+from scriptref.rewrites.registry import ANY_TOPIC, SAFE, Mend, Mends, rewrite
+from scriptref.rewrites.safety import (
+    same_in_every_configuration,
+    stores_during_calls,
+)
 from scriptref.rewrites.snippets import (
-    Edits,
     annotation,
-    assignments,
-    can_precede,
     code,
-    near,
     operand,
-    origins,
-    owner,
-    rewrite,
-    self_attribute,
-    siblings,
     unused_name,
 )
+from scriptref.rewrites.structure import (
+    assignments,
+    can_precede,
+    near,
+    origins,
+    owner,
+    siblings,
+)
 from scriptref.usercode.evidence import Scope
-from scriptref.usercode.sources import own_expressions
+from scriptref.usercode.proofs import is_for_tensors, is_torchs, proven
+from scriptref.usercode.sources import (
+    is_condition,
+    own_expressions,
+    self_attribute,
+)
 from scriptref.usercode.value_types import FLOAT, INT, NONE, TENSOR, is_writable, join
 
+_ON_NONE = ("TypeError", "AttributeError")
 
-@rewrite
-def compare_with_none(fault: Fault, scope: Scope) -> Edits:
+
+@rewrite(
+    "types.condition",
+    "types.comparison",
+    "functions.as-value",
+    "modules.as-value",
+    "types.optional-not-refined",
+    "modules.optional-attribute",
+)
+def compare_with_none(fault: Fault, scope: Scope) -> Mends:
     """`if self.downsample:` becomes `is not None`. What may also be 0 or empty keeps its own test as well."""
     source = fault.source
     for node in near(fault):
-        parent = source.parents[node]
         match node:
             case ast.Compare(left, [ast.Eq() | ast.NotEq() as equal], [ast.Constant(None)]):
-                yield [
-                    Replace(
-                        source,
-                        node,
-                        f"{operand(source, left)} is {'not ' * isinstance(equal, ast.NotEq)}None",
-                    )
-                ]
+                text = f"{operand(source, left)} is {'not ' * isinstance(equal, ast.NotEq)}None"
+                assumes = f"`{ast.unparse(left)}` is never an array, which compares each element"
+                yield Mend([Replace(source, node, text)], SAFE if is_condition(source, node) else assumes)
             case ast.Compare(ast.Name(name), [ast.Eq() | ast.NotEq() as equal], [ast.Constant()]):
                 guard = "is not None and" if isinstance(equal, ast.Eq) else "is None or"
-                if "Optional[" in fault.said:
-                    yield [Replace(source, node, f"{name} {guard} {code(source, node)}")]
-            case ast.Name() | ast.Attribute() if is_condition(node, scope) and (
-                "bool" in fault.said or "as a value" in fault.said
-            ):
-                text = code(source, node)
-                if _is_module_or_none(node, scope):
-                    negated = isinstance(parent, ast.UnaryOp)
-                    yield [
-                        Replace(
-                            source, parent if negated else node, f"{text} is {'not ' * (not negated)}None"
-                        )
-                    ]
-                elif scope.value(node) is None or NONE in scope.seen(node).types or "Optional" in fault.said:
-                    if isinstance(parent, ast.If) and not parent.orelse and can_precede(source, node):
-                        yield [Enclose(source, parent, parent, f"if {text} is not None:")]
-                    if re.search(r"Optional\[(Dict|List|str)", fault.said):
-                        yield [Replace(source, node, f"{text} is not None and len({text}) > 0")]
-                    elif self_attribute(node) or "Optional" in fault.said:
-                        yield [Replace(source, node, f"bool({text}) if {text} is not None else False")]
+                if fault.has_found("Optional"):
+                    yield Mend([Replace(source, node, f"{name} {guard} {code(source, node)}")], SAFE)
+            case ast.Name() | ast.Attribute() if is_condition(source, node) and _is_about_truth(fault):
+                yield from _test_for_none(node, fault, scope)
+
+
+def _is_about_truth(fault: Fault) -> bool:
+    return bool(fault.cause("not_a_condition", "not_a_value")) or any(
+        each.wanted == "bool" for each in fault.causes
+    )
+
+
+def _test_for_none(node: ast.expr, fault: Fault, scope: Scope) -> Mends:
+    source, parent, text = fault.source, fault.source.parents[node], code(fault.source, node)
+    if _is_module_or_none(node, scope):
+        negated = isinstance(parent, ast.UnaryOp)
+        edit = Replace(source, parent if negated else node, f"{text} is {'not ' * (not negated)}None")
+        yield Mend([edit], f"`{text}` is never False, 0 or an empty container")
+    elif scope.value(node) is None or NONE in scope.seen(node).types or fault.has_found("Optional"):
+        if isinstance(parent, ast.If) and not parent.orelse and can_precede(source, node):
+            yield Mend([Enclose(source, parent, parent, f"if {text} is not None:")], SAFE)
+        if fault.has_found("Optional") and fault.has_found("Dict", "List", "str"):
+            edit = Replace(source, node, f"{text} is not None and len({text}) > 0")
+            yield Mend([edit], f"`{text}` is always None or a container")
+        elif self_attribute(node) or fault.has_found("Optional"):
+            yield Mend([Replace(source, node, f"bool({text}) if {text} is not None else False")], SAFE)
 
 
 def _is_module_or_none(node: ast.expr, scope: Scope) -> bool:
@@ -96,31 +122,35 @@ def _may_be_empty(origin: ast.expr, held: object, scope: Scope) -> bool:
     return isinstance(held, Sized)
 
 
-@rewrite
-def conditional_for_or(fault: Fault, scope: Scope) -> Edits:
+@rewrite(ANY_TOPIC)
+def conditional_for_or(fault: Fault, scope: Scope) -> Mends:
     """`scale or 0.125` becomes a conditional, since a scripted `or` gives a bool."""
     source = fault.source
     for node in own_expressions(fault.statement):
         match node:
             case ast.BoolOp(ast.Or(), [ast.Name() | ast.Attribute() as first, second]) if not is_condition(
-                node, scope
+                source, node
             ):
-                text, optional = (
-                    code(source, first),
-                    NONE in scope.seen(first).types or "Optional" in fault.said,
-                )
+                text, other = code(source, first), operand(source, second)
+                optional = NONE in scope.seen(first).types or fault.has_found("Optional")
                 if scope.type(node) in (INT, FLOAT):
-                    test = f"{text} is not None and {text} != 0" if optional else f"{text} != 0"
-                    yield [Replace(source, node, f"{text} if {test} else {code(source, second)}")]
+                    test = f"{text} is not None and {text}" if optional else text
+                    yield Mend([Replace(source, node, f"{text} if {test} else {other}")], SAFE)
                 elif optional and scope.type(node).name in ("torch.device", "torch.dtype"):
-                    yield [Replace(source, node, f"{text} if {text} is not None else {code(source, second)}")]
+                    edit = Replace(source, node, f"{text} if {text} is not None else {other}")
+                    yield Mend([edit], f"`{text}` is never 0 or an empty string")
 
 
-@rewrite
-def refine_attribute(fault: Fault, scope: Scope) -> Edits:
+@rewrite(
+    "types.optional-not-refined",
+    "modules.optional-attribute",
+    "types.variable-changes-type",
+    "types.branches-disagree",
+)
+def refine_attribute(fault: Fault, scope: Scope) -> Mends:
     """A test of `self.last` teaches the compiler nothing, so it is made on a local variable."""
     source, function = fault.source, scope.definition.node
-    if "Optional[" not in fault.said:
+    if not fault.has_found("Optional"):
         return
     for node in near(fault):
         if not (name := self_attribute(node)):
@@ -147,12 +177,20 @@ def refine_attribute(fault: Fault, scope: Scope) -> Edits:
             for each in uses
             if isinstance(each.ctx, ast.Load) and not any(_follows(each, store, scope) for store in stores)
         ]
-        if node in loads:
+        others = [each for each in stores_during_calls(scope, name) if each.function is not function]
+        called = {self_attribute(each) for each in ast.walk(block)}
+        if node in loads and not any(getattr(each.function, "name", "") in called for each in others):
             local = unused_name(function, name.strip("_"))
-            yield [
-                Insert(source, block, f"{local} = self.{name}"),
-                *(Replace(source, each, local) for each in loads),
-            ]
+            edits: list[Edit] = [Replace(source, each, local) for each in loads]
+            yield Mend([Insert(source, block, f"{local} = self.{name}"), *edits], _stays(name, block, scope))
+
+
+def _stays(name: str, block: ast.stmt, scope: Scope) -> str:
+    """A method that is called meanwhile could replace the attribute, as could a subclass's version."""
+    calls = [each.func for each in ast.walk(block) if isinstance(each, ast.Call)]
+    has_methods = any(isinstance(scope.value(each), MethodType) and self_attribute(each) for each in calls)
+    is_changed = any(each.function is not scope.definition.node for each in stores_during_calls(scope, name))
+    return f"nothing that is called meanwhile replaces `self.{name}`" if has_methods or is_changed else SAFE
 
 
 def _follows(node: ast.expr, store: ast.stmt, scope: Scope) -> bool:
@@ -165,12 +203,12 @@ def _follows(node: ast.expr, store: ast.stmt, scope: Scope) -> bool:
     return isinstance(shared, ast.For | ast.While) or (shared is not store and node.lineno > store.lineno)
 
 
-@rewrite
-def define_before_branch(fault: Fault, scope: Scope) -> Edits:
+@rewrite("control.undefined-in-branch", "control.undefined-after-loop")
+def define_before_branch(fault: Fault, scope: Scope) -> Mends:
     """A variable that only a branch or a loop sets starts as None. Using it while unset still raises."""
     source, function = fault.source, scope.definition.node
-    name = variable_in(fault.said)
-    if not name or not re.search("is not defined in|undefined value", fault.said):
+    name = variable_in(fault.error)
+    if not name or not fault.cause("unset_in_branch", "undefined_name"):
         return
     nodes = [each for each in ast.walk(function) if isinstance(each, ast.Name) and each.id == name]
     nodes.sort(key=lambda each: (source.statement(each).lineno, isinstance(each.ctx, ast.Store)))
@@ -195,14 +233,44 @@ def define_before_branch(fault: Fault, scope: Scope) -> Edits:
         block = siblings(source, statement)
         is_loop_variable = not is_read and isinstance(statement, ast.For)
         settled.update([statement] if is_loop_variable else block[block.index(statement) :])
-    yield edits
+    values = [source.parents[each] for each in stores]
+    needed = [each for each in nodes if any(edit.node is source.statement(each) for edit in edits[1:])]
+    is_never_none = all(_gives_a_value(each, scope) for each in values) or all(
+        _needs_value(each, scope) or isinstance(each.ctx, ast.Store) for each in needed
+    )
+    assumes = (
+        same_in_every_configuration(scope, *stores, about=name)
+        if is_never_none
+        else f"`{name}` is never set to None"
+    )
+    yield Mend(edits, assumes, ("UnboundLocalError", "NameError"))
 
 
-@rewrite
-def assert_not_none(fault: Fault, scope: Scope) -> Edits:
+def _gives_a_value(assignment: ast.AST, scope: Scope) -> bool:
+    """Whether what is assigned can't be None: arithmetic, or a call of torch or of a tensor's method."""
+    match assignment:
+        case ast.Assign(_, ast.BinOp() | ast.Compare() | ast.List() | ast.Tuple()):
+            return True
+        case ast.Assign(_, ast.Call(ast.Attribute(_, method) as callee)) if not self_attribute(callee):
+            return is_torchs(callee, scope) or hasattr(torch.Tensor, method)
+        case ast.Assign(_, ast.Call(callee)):
+            return is_for_tensors(callee, scope)
+        case ast.Assign(_, value):
+            return bool(proven(value, scope) - {"None"})
+    return isinstance(assignment, ast.AugAssign)
+
+
+@rewrite(
+    "types.optional-not-refined",
+    "modules.optional-attribute",
+    "types.variable-changes-type",
+    "types.branches-disagree",
+    "types.return-annotation",
+)
+def assert_not_none(fault: Fault, scope: Scope) -> Mends:
     """An assertion goes before a use at which None would fail in Python too."""
     source, statement = fault.source, fault.statement
-    if "Optional[" not in fault.said:
+    if not fault.has_found("Optional"):
         return
     for node in near(fault):
         takes_none = NONE in scope.seen(node).types and source.parents[node] in scope.evidence.seen
@@ -212,19 +280,18 @@ def assert_not_none(fault: Fault, scope: Scope) -> Edits:
             _needs_value(node, scope) or _was_just_set(node, statement, scope)
         ):
             continue
+        assumes = SAFE if _needs_value(node, scope) else f"`{ast.unparse(node)}` is never set to None"
         if name := self_attribute(node):
             local = unused_name(scope.definition.node, name.strip("_"))
             same = [
-                each
+                Replace(source, each, local)
                 for each in own_expressions(statement)
                 if self_attribute(each) == name and isinstance(getattr(each, "ctx", None), ast.Load)
             ]
-            edits: list[Edit] = [
-                Insert(source, statement, f"{local} = self.{name}\nassert {local} is not None")
-            ]
-            yield edits + [Replace(source, each, local) for each in same]
+            check = Insert(source, statement, f"{local} = self.{name}\nassert {local} is not None")
+            yield Mend([check, *same], assumes or _stays(name, statement, scope), _ON_NONE)
         elif isinstance(node, ast.Name):
-            yield [Insert(source, statement, f"assert {node.id} is not None")]
+            yield Mend([Insert(source, statement, f"assert {node.id} is not None")], assumes, _ON_NONE)
 
 
 def _may_be_none(node: ast.expr, scope: Scope) -> bool:
@@ -237,6 +304,10 @@ def _may_be_none(node: ast.expr, scope: Scope) -> bool:
             if isinstance(each, ast.AnnAssign) and ast.unparse(each.target) == node.id
         ]
         declared += [each.value for each in assignments(scope.definition.node, node.id)]
+        # What a call gives, such as a submodule's second result, is whatever the callee declares.
+        statements = map(scope.definition.source.statement, scope.definition.bindings.get(node.id, ()))
+        calls = [value for each in statements if isinstance(value := getattr(each, "value", None), ast.Call)]
+        declared += [callee.node.returns for each in calls for callee in scope.callees(each)]
         return any(
             "Optional" in ast.unparse(each) or ast.unparse(each).endswith("None") for each in declared if each
         )
@@ -254,15 +325,17 @@ def _needs_value(node: ast.expr, scope: Scope) -> bool:
     is_input = (
         isinstance(parent, ast.Call)
         and parent.args[:1] == [node]
-        and ast.unparse(parent.func).startswith(("torch.", "F."))
+        and bool(re.fullmatch(r"(torch|F)\.(?!is_|typename|set_)\w+", ast.unparse(parent.func)))
     )
+    is_formatted = isinstance(getattr(parent, "op", None), ast.Mod)
     return (
         unpacked
         or indexed
         or in_list
         or is_input
         or isinstance(getattr(parent, "op", None), ast.USub)
-        or isinstance(parent, ast.BinOp | ast.Attribute | ast.AugAssign)
+        or (isinstance(parent, ast.BinOp | ast.AugAssign) and not is_formatted)
+        or (isinstance(parent, ast.Attribute) and not hasattr(None, parent.attr))
     )
 
 

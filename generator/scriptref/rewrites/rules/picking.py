@@ -5,51 +5,84 @@ import ast
 from torch import nn
 
 from scriptref.diagnosis.faults import Fault
-from scriptref.rewrites.editor.edits import Edit, Enclose, Insert, Remove, Replace
-from scriptref.rewrites.rules.containers import is_indexed, item_name
+from scriptref.rewrites.editor.edits import (
+    Edit,
+    Enclose,
+    Insert,
+    Remove,
+    Replace,
+)
+from scriptref.rewrites.registry import Mend, Mends, rewrite
+from scriptref.rewrites.rules.containers import is_indexed, item_name, stay_as_they_are
+from scriptref.rewrites.safety import (
+    is_pure,
+)
 from scriptref.rewrites.snippets import (
-    Edits,
+    annotation,
     arguments_of,
     code,
-    is_first_call,
-    near,
     operand,
-    rewrite,
-    siblings,
     unused_name,
 )
+from scriptref.rewrites.structure import (
+    is_first_call,
+    near,
+    siblings,
+)
 from scriptref.usercode.evidence import Scope
-from scriptref.usercode.sources import bound_names, reads
+from scriptref.usercode.sources import (
+    bound_names,
+    reads,
+)
+from scriptref.usercode.value_types import TENSOR, is_writable
 
-_FROM_A_SLICE = "has no attribute or method '__call__'"
+
+def _is_from_a_slice(fault: Fault) -> bool:
+    return any(each.kind == "no_member" and each.name == "__call__" for each in fault.causes)
 
 
-@rewrite
-def pick_in_loop(fault: Fault, scope: Scope) -> Edits:
+@rewrite("modules.index-by-variable", "modules.key-by-variable")
+def pick_in_loop(fault: Fault, scope: Scope) -> Mends:
     """`self.heads[name](x)` is computed in a loop over the heads, by the one whose key is `name`."""
     source, statement, function = fault.source, fault.statement, scope.definition.node
     if not isinstance(statement, ast.Assign | ast.AugAssign | ast.Expr | ast.Return):
         return
     for node in near(fault):
-        key, results = unused_name(function, "key"), unused_name(function, "picked")
-        if not (choice := _choice(node, scope, key)):
+        key = unused_name(
+            function, "key" if isinstance(node, ast.Call) or not is_indexed(node, scope) else "index"
+        )
+        if not (choice := _choice(node, scope)) or not is_pure(choice[2]):
             continue
         container, pairs, wanted = choice
         item, callees = item_name(container, scope, []), _stands_for(node, scope)
+        result = unused_name(function, f"{item}_out")
         calls = [source.parents[each] for each in callees or [node]]
         edits: list[Edit] = [Remove(source, statement)] if callees else []
-        for call, callee in zip(calls, callees or [node], strict=True):
+        for number, (call, callee) in enumerate(zip(calls, callees or [node], strict=True)):
             if not (isinstance(call, ast.Call) and call.func is callee and is_first_call(source, call)):
                 break
-            loop = f"for {key}, {item} in {pairs}:\n    if {wanted}:\n"
-            loop += f"        {results}.append({item}({arguments_of(source, call)}))"
-            edits += [
-                Insert(source, source.statement(call), f"{results} = []\n{loop}"),
-                Replace(source, call, f"{results}[0]"),
-            ]
+            if (
+                not is_writable(found := scope.type(call) if scope.seen(call).times else TENSOR)
+                or found.required != found
+            ):
+                break
+            name = unused_name(function, f"{result}_{number + 1}") if number else result
+            lines = (
+                f"{name}: Optional[{annotation(source, found)}] = None",
+                f"for {key}, {item} in {pairs}:",
+                f"    if {key} == {operand(source, wanted)}:",
+                f"        {name} = {item}({arguments_of(source, call)})",
+                f"assert {name} is not None",
+            )
+            edits += [Insert(source, source.statement(call), "\n".join(lines)), Replace(source, call, name)]
         else:
             if len(set(map(source.statement, calls))) == len(calls):
-                yield edits
+                never = (
+                    "is never negative, and that "
+                    if is_indexed(node, scope)
+                    else "names a submodule, and that "
+                )
+                yield Mend(edits, f"`{ast.unparse(wanted)}` {never}the module never returns None")
 
 
 def _stands_for(value: ast.expr, scope: Scope) -> list[ast.expr]:
@@ -68,30 +101,21 @@ def _stands_for(value: ast.expr, scope: Scope) -> list[ast.expr]:
     return []
 
 
-def _choice(node: ast.expr, scope: Scope, name: str) -> tuple[ast.expr, str, str] | None:
-    """The container that `node` picks from, code for its keys with their modules, and a test of a key."""
+def _choice(node: ast.expr, scope: Scope) -> tuple[ast.expr, str, ast.expr] | None:
+    """The container that `node` picks from, code for its keys with their modules, and the key."""
     source = scope.definition.source
     match node:
         case ast.Subscript(container, key) if is_indexed(node, scope):
-            text = code(source, container)
-            return (
-                container,
-                f"enumerate({text})",
-                f"{operand(source, key)} in [{name}, {name} - len({text})]",
-            )
+            return container, f"enumerate({code(source, container)})", key
         case ast.Subscript(container, key) if isinstance(scope.value(container), nn.ModuleDict):
-            return container, f"{code(source, container)}.items()", f"{name} == {operand(source, key)}"
+            return container, f"{code(source, container)}.items()", key
         case ast.Call(ast.Name("getattr"), [container, key]) if isinstance(scope.value(container), nn.Module):
-            return (
-                container,
-                f"{code(source, container)}.named_children()",
-                f"{name} == {operand(source, key)}",
-            )
+            return container, f"{code(source, container)}.named_children()", key
     return None
 
 
-@rewrite
-def loop_over_whole(fault: Fault, scope: Scope) -> Edits:
+@rewrite("modules.container-slice", "modules.as-value")
+def loop_over_whole(fault: Fault, scope: Scope) -> Mends:
     """`for layer in self.layers[1:]` loops over them all, and tests the index."""
     source, loop = fault.source, fault.source.around(fault.node, ast.For)
     match loop:
@@ -100,28 +124,32 @@ def loop_over_whole(fault: Fault, scope: Scope) -> Edits:
             inside = set(ast.walk(loop))
             leaks = any(each.id == item and each not in inside for each in reads(scope.definition.node))
             is_literal = all(not any(reads(each)) for each in (lower, upper) if each)
-            if _FROM_A_SLICE not in fault.said or leaks or not bounds or not is_literal:
+            if not _is_from_a_slice(fault) or leaks or not bounds or not is_literal:
                 return
             index, whole = unused_name(scope.definition.node, "index"), code(source, container)
             tests = (f"{index} {sign} {n if n >= 0 else f'len({whole}) - {-n}'}" for sign, n in bounds)
-            yield [
+            edits: list[Edit] = [
                 Replace(source, loop.target, f"{index}, {item}"),
                 Replace(source, loop.iter, f"enumerate({whole})"),
                 Enclose(source, loop.body[0], loop.body[-1], f"if {' and '.join(tests)}:"),
             ]
+            yield Mend(edits, stay_as_they_are(scope, [container]))
 
 
-@rewrite
-def call_forward(fault: Fault, scope: Scope) -> Edits:
+@rewrite("modules.container-slice", "modules.as-value")
+def call_forward(fault: Fault, scope: Scope) -> Mends:
     """Scripted code can't call a module from a slice, only its `forward`, which skips any hooks."""
     source = fault.source
-    if _FROM_A_SLICE not in fault.said or any("_hook" in line for line in source.lines):
+    if not _is_from_a_slice(fault) or any("_hook" in line for line in source.lines):
         return
     for call in (each for each in near(fault) if isinstance(each, ast.Call)):
         called = scope.values(call.func)
         if called and all(isinstance(each, nn.Module) and _has_no_hooks(each) for each in called):
             direct = f"{operand(source, call.func)}.forward({arguments_of(source, call)})"
-            yield [Replace(source, call, f"{direct} if torch.jit.is_scripting() else {code(source, call)}")]
+            edit = Replace(source, call, f"{direct} if torch.jit.is_scripting() else {code(source, call)}")
+            yield Mend(
+                [edit], "these modules have no hooks in any configuration, since scripted code skips them"
+            )
 
 
 def _has_no_hooks(module: nn.Module) -> bool:

@@ -8,52 +8,70 @@ import torch
 from torch import nn
 
 from scriptref.diagnosis.faults import Fault
-from scriptref.rewrites.editor.edits import Edit, Enclose, Insert, Replace
+from scriptref.rewrites.editor.edits import (
+    Edit,
+    Enclose,
+    Insert,
+    Replace,
+)
+from scriptref.rewrites.registry import SAFE, Mend, Mends, rewrite
+from scriptref.rewrites.safety import (
+    family,
+)
 from scriptref.rewrites.snippets import (
-    Edits,
     arguments_of,
-    assignments,
     code,
-    first_statement,
     in_class,
+    snake_case,
+)
+from scriptref.rewrites.structure import (
+    assignments,
+    first_statement,
     near,
     owner,
-    rewrite,
-    snake_case,
     top_statement,
 )
 from scriptref.usercode.evidence import UNKNOWN, Scope
-from scriptref.usercode.sources import UserFunction, reads
+from scriptref.usercode.sources import (
+    UserFunction,
+    reads,
+    self_attribute,
+)
 
 _UNUSED = "__jit_unused_properties__"
 
 
-@rewrite
-def flatten_in_python(fault: Fault, scope: Scope) -> Edits:
+@rewrite("modules.python-method")
+def flatten_in_python(fault: Fault, scope: Scope) -> Mends:
     """`flatten_parameters()` only arranges an RNN's memory, so scripted code does without it."""
     match statement := fault.statement:
         case ast.Expr(ast.Call(ast.Attribute(layer, "flatten_parameters"))):
             if any(isinstance(each, nn.RNNBase) for each in scope.values(layer)):
-                yield [Enclose(fault.source, statement, statement, "if not torch.jit.is_scripting():")]
+                yield Mend(
+                    [Enclose(fault.source, statement, statement, "if not torch.jit.is_scripting():")], SAFE
+                )
 
 
-@rewrite
-def leave_property(fault: Fault, scope: Scope) -> Edits:
+@rewrite("modules.property")
+def leave_property(fault: Fault, scope: Scope) -> Mends:
     """A property that the model's own code doesn't use is listed in `__jit_unused_properties__`."""
     source, cls = fault.source, owner(scope)
     if fault.topic == "modules.property" and cls:
         names = [*getattr(scope.module, _UNUSED, ()), scope.definition.node.name]
         listed = repr(names).replace("'", '"')
         stated = assignments(cls, _UNUSED)
-        yield [
+        edit = (
             Replace(source, stated[-1].value, listed)
             if stated
             else in_class(source, cls, f"{_UNUSED} = {listed}")
-        ]
+        )
+        uses = (each for source, _ in family(scope) for each in source.attributes[names[-1]])
+        is_used = any(map(self_attribute, uses))
+        yield Mend([edit], f"no other configuration scripts now and uses `{names[-1]}`" if is_used else SAFE)
 
 
-@rewrite
-def script_without_function(fault: Fault, scope: Scope) -> Edits:
+@rewrite("saving.autograd-function")
+def script_without_function(fault: Fault, scope: Scope) -> Mends:
     """Scripted code computes an `autograd.Function` plainly. Gradients of its own fail the check."""
     source = fault.source
     for call in (each for each in near(fault) if isinstance(each, ast.Call)):
@@ -74,7 +92,7 @@ def script_without_function(fault: Fault, scope: Scope) -> Edits:
             parameters = ast.unparse(forward.node.args).partition(", ")[2]
             text = f"def {name}({parameters}):\n{indent(body, '    ')}"
             edits.append(Insert(source, top_statement(source, forward.node), text, apart=True))
-        yield edits
+        yield Mend(edits, f"`{cls.__name__}.backward` gives the usual gradients for all values")
 
 
 def _ignores_its_input(backward: UserFunction | None) -> bool:

@@ -6,27 +6,37 @@ import dataclasses
 
 from scriptref.diagnosis.faults import Fault
 from scriptref.diagnosis.topics import missing_attribute
-from scriptref.rewrites.editor.edits import Replace
-from scriptref.rewrites.rules.branches import choices_before
+from scriptref.rewrites.editor.edits import (
+    Replace,
+)
+from scriptref.rewrites.registry import Mend, Mends, rewrite
 from scriptref.rewrites.rules.constants import is_constant
+from scriptref.rewrites.safety import (
+    is_settled,
+    is_unused_attribute,
+    later_stores,
+    new_attribute,
+)
 from scriptref.rewrites.snippets import (
-    Edits,
-    assignments,
-    can_precede,
     code,
     in_constructor,
-    is_settled_by,
+)
+from scriptref.rewrites.structure import (
+    assignments,
+    can_precede,
+    choices_before,
     methods,
     owner,
-    rewrite,
-    self_attribute,
 )
 from scriptref.usercode.evidence import Scope
-from scriptref.usercode.sources import UserFile
+from scriptref.usercode.sources import (
+    UserFile,
+    self_attribute,
+)
 
 
-@rewrite
-def copy_setting(fault: Fault, scope: Scope) -> Edits:
+@rewrite("modules.attribute-type")
+def copy_setting(fault: Fault, scope: Scope) -> Mends:
     """`self.config.depth` becomes `self.depth`, which `__init__` copies from there."""
     source, cls, holder = fault.source, owner(scope), missing_attribute(fault)
     if fault.topic != "modules.attribute-type" or not cls or not holder or not self_attribute(holder):
@@ -35,23 +45,18 @@ def copy_setting(fault: Fault, scope: Scope) -> Edits:
     field = _field(read)
     if not constructor or not field or not isinstance(read, ast.expr) or not is_constant(scope.value(read)):
         return
-    is_changed = any(
-        _field(each) == field
-        and not isinstance(getattr(each, "ctx", None), ast.Load)
-        and not self_attribute(each)
-        for each in source.parents
-    )
-    if is_changed or not is_settled_by(source, constructor, holder.attr):
+    # A schedule sets `cfg.temperature`, and a dict's entry is changed by its key.
+    if scope.evidence.project.stores([], field) or not is_settled(scope, holder.attr):
         return
     if not _is_always_there(read, scope.value(holder), cls, source):
         return
     for name in (field, f"{holder.attr}_{field}"):
         copies = [ast.unparse(each.value) for each in assignments(cls, f"self.{name}")]
-        if copies == [ast.unparse(read)] and hasattr(scope.module, name):
-            yield [Replace(source, read, f"self.{name}")]
-        elif not hasattr(scope.module, name) and not any(map(self_attribute, source.attributes[name])):
-            copy = in_constructor(source, cls, f"self.{name} = {code(source, read)}")
-            yield [copy, Replace(source, read, f"self.{name}")]
+        assumes, use = new_attribute(name, ast.unparse(read)), Replace(source, read, f"self.{name}")
+        if copies == [ast.unparse(read)] and hasattr(scope.module, name) and not later_stores(scope, name):
+            yield Mend([use], assumes)
+        elif is_unused_attribute(scope, name):
+            yield Mend([in_constructor(source, cls, f"self.{name} = {code(source, read)}"), use], assumes)
 
 
 def _field(node: ast.AST) -> str | None:

@@ -1,17 +1,43 @@
 """Shapes and other sequences as lists, whose length the compiler needn't know."""
 
 import ast
+import builtins
 from itertools import groupby
 
-from scriptref.diagnosis.faults import Fault
-from scriptref.rewrites.editor.edits import Replace
-from scriptref.rewrites.snippets import Edits, code, near, operand, rewrite, unused_name
-from scriptref.usercode.evidence import Scope
-from scriptref.usercode.sources import UserFile, own_expressions
+import torch
 
-_TAKE_A_LIST = {"view", "reshape", "permute", "expand", "repeat", "tile", "flip", "resize_", "new"} | {
-    f"{prefix}{name}" for prefix in ("", "new_") for name in ("zeros", "ones", "empty", "rand", "randn")
-}
+from scriptref.diagnosis.faults import Fault
+from scriptref.rewrites.editor.edits import (
+    Replace,
+)
+from scriptref.rewrites.registry import SAFE, Mend, Mends, rewrite
+from scriptref.rewrites.snippets import (
+    arguments_of,
+    code,
+    operand,
+    unused_name,
+)
+from scriptref.rewrites.structure import (
+    near,
+)
+from scriptref.usercode.evidence import Scope
+from scriptref.usercode.inference import SEQUENCES
+from scriptref.usercode.proofs import is_torchs, proven
+from scriptref.usercode.sources import (
+    UserFile,
+    bound_names,
+    own_expressions,
+    reads,
+    self_attribute,
+)
+from scriptref.usercode.value_types import TENSOR
+
+_FACTORIES = ("zeros", "ones", "empty", "rand", "randn")
+_TAKE_A_LIST = (
+    *("view", "reshape", "permute", "expand", "repeat", "tile", "flip", "resize_"),
+    *("new", "new_zeros", "new_ones", "new_empty"),
+)
+_READ_TO_THE_END = ("list", "tuple", "sum", "min", "max", "sorted")
 
 
 def _joined(items: list[ast.expr], source: UserFile, scope: Scope) -> str:
@@ -29,7 +55,7 @@ def _as_list(node: ast.expr, source: UserFile, scope: Scope) -> str:
     match node:
         case ast.Tuple(items) | ast.List(items) if items:
             return _joined(items, source, scope)
-        case ast.BinOp(left, ast.Add(), right):
+        case ast.BinOp(left, ast.Add(), right) if _is_sequence(node, scope) or not scope.seen(node).times:
             return f"{_as_list(left, source, scope)} + {_as_list(right, source, scope)}"
         case ast.BinOp(ast.Tuple() | ast.List() as items, ast.Mult(), times):
             return f"{_as_list(items, source, scope)} * {operand(source, times)}"
@@ -37,12 +63,63 @@ def _as_list(node: ast.expr, source: UserFile, scope: Scope) -> str:
             return _as_list(inner, source, scope)
         case ast.Call(ast.Name("tuple" | "list"), [inner]) | (ast.GeneratorExp() as inner):
             return f"[{code(source, inner)[1:-1]}]"
-    is_list = isinstance(node, ast.ListComp) or scope.seen(node).classes == {list}
+    is_list = "List" in proven(node, scope)
     return operand(source, node) if is_list else f"list({code(source, node)})"
 
 
-@rewrite
-def starred_shape(fault: Fault, scope: Scope) -> Edits:
+def _joining_doubt(node: ast.expr, scope: Scope) -> str:
+    """`+` and `*` join sequences, but compute with arrays and tensors."""
+    match node:
+        case ast.BinOp() if not proven(node, scope) & SEQUENCES and not _is_literal_repeated(node):
+            return f"`{ast.unparse(node)}` is always a list or a tuple"
+        case ast.Starred(inner) | ast.Call(ast.Name("tuple" | "list"), [inner]):
+            return _joining_doubt(inner, scope)
+    return max(
+        (_joining_doubt(each, scope) for each in getattr(node, "elts", ()) if isinstance(each, ast.Starred)),
+        default=SAFE,
+    )
+
+
+def _is_literal_repeated(node: ast.BinOp) -> bool:
+    return isinstance(node.op, ast.Mult) and isinstance(node.left, ast.Tuple | ast.List)
+
+
+def _takes_any_sequence(node: ast.AST, scope: Scope, followed: frozenset[str] = frozenset()) -> bool:
+    """Whether all that is done with a tuple would be the same for a list."""
+    source = scope.definition.source
+    match parent := source.parents[node]:
+        case ast.Starred() | ast.For() | ast.comprehension() | ast.Assign([ast.Tuple()]):
+            return True
+        case ast.Subscript(whole, index):
+            return whole is node and not isinstance(index, ast.Slice)
+        case ast.keyword():
+            return _takes_any_sequence(parent, scope, followed)
+        case ast.Call(function):
+            name = ast.unparse(function).rpartition(".")[2]
+            return (
+                name in (*_TAKE_A_LIST, "len", "list") and name != "new" and not self_attribute(function)
+            ) or is_torchs(function, scope)
+        case ast.Assign([ast.Name(name)]) if name not in followed:
+            uses = (each for each in reads(scope.definition.node) if each.id == name)
+            return all(_takes_any_sequence(each, scope, followed | {name}) for each in uses)
+    return False
+
+
+def _as_a_list(node: ast.expr, text: str, scope: Scope) -> Mends:
+    """The change of a sequence to the list `text`. As an index, a list means something else than a tuple."""
+    source, doubt = scope.definition.source, _joining_doubt(node, scope)
+    names = (
+        bound_names(source.statement(node)) if getattr(source.statement(node), "value", None) is node else ()
+    )
+    uses = [node, *(each for each in reads(scope.definition.node) if each.id in names)]
+    if isinstance(node, ast.List) or _takes_any_sequence(node, scope):
+        yield Mend([Replace(source, node, text)], doubt)
+    elif not any(getattr(source.parents[each], "slice", None) is each for each in uses):
+        yield Mend([Replace(source, node, text)], f"a list does as well as the tuple `{ast.unparse(node)}`")
+
+
+@rewrite("functions.star-argument", "types.tuple-length", "types.unpacking")
+def starred_shape(fault: Fault, scope: Scope) -> Mends:
     """`x.view(n, *x.shape[2:])` becomes `x.view([n] + list(x.shape[2:]))`."""
     source = fault.source
     for node in near(fault):
@@ -50,20 +127,33 @@ def starred_shape(fault: Fault, scope: Scope) -> Edits:
         if not any(isinstance(each, ast.Starred) and isinstance(each.ctx, ast.Load) for each in items):
             continue
         if not isinstance(node, ast.Call):
-            yield [Replace(source, node, _joined(items, source, scope))]
-        elif isinstance(node.func, ast.Attribute) and node.func.attr in _TAKE_A_LIST:
-            whole = (
-                code(source, items[0]).removeprefix("*")
-                if len(items) == 1 and "range" not in code(source, items[0])
-                else _joined(items, source, scope)
-            )
+            yield from _as_a_list(node, _joined(items, source, scope), scope)
+        elif isinstance(node.func, ast.Attribute) and _takes_sizes(node.func, scope):
+            only = getattr(items[0], "value", items[0])
+            kinds = proven(only, scope) if len(items) == 1 else frozenset({"flat"})
+            whole = code(source, only) if kinds & SEQUENCES else _joined(items, source, scope)
             name = "new_empty" if node.func.attr == "new" else node.func.attr
             arguments = ", ".join([whole, *(code(source, each) for each in node.keywords)])
-            yield [Replace(source, node, f"{operand(source, node.func.value)}.{name}({arguments})")]
+            edit = Replace(source, node, f"{operand(source, node.func.value)}.{name}({arguments})")
+            doubts = (
+                [SAFE]
+                if kinds & SEQUENCES
+                else [_joining_doubt(each, scope) for each in items if isinstance(each, ast.Starred)]
+            )
+            if "flat" not in kinds or name != node.func.attr:
+                doubts.append(f"`{arguments_of(source, node)}` gives sizes, one by one")
+            yield Mend([edit], max(doubts))
 
 
-@rewrite
-def starred_target(fault: Fault, scope: Scope) -> Edits:
+def _takes_sizes(function: ast.Attribute, scope: Scope) -> bool:
+    """Whether this is one of a tensor's methods or of torch's factories that take their sizes either way."""
+    if scope.value(function.value) is torch:
+        return function.attr in _FACTORIES
+    return function.attr in _TAKE_A_LIST and scope.seen(function.value).types <= {TENSOR}
+
+
+@rewrite("functions.star-argument", "types.tuple-length", "types.unpacking", "control.unsupported-syntax")
+def starred_target(fault: Fault, scope: Scope) -> Mends:
     """`*batch, n, d = x.shape` becomes slices of the shape."""
     source = fault.source
     match fault.statement:
@@ -77,13 +167,30 @@ def starred_target(fault: Fault, scope: Scope) -> Edits:
             ]
             parts[star] = f"{whole}[{star or ''}:{-after or ''}]"
             names = [code(source, each).lstrip("*") for each in targets]
-            kept = [(name, part) for name, part in zip(names, parts, strict=True) if name != "_"]
+            is_read = any(each.id == "_" for each in reads(scope.definition.node))
+            kept = [(name, part) for name, part in zip(names, parts, strict=True) if name != "_" or is_read]
             unpacked = " = ".join(", ".join(side) for side in zip(*kept, strict=True))
-            yield [Replace(source, fault.statement, f"{whole} = list({code(source, value)})\n{unpacked}")]
+            lines = [f"{whole} = list({code(source, value)})", unpacked]
+            # Too few items must still be an error. An index sees to that only from one end.
+            if (
+                (star and after)
+                or "_" in (names[star - 1], names[min(star + 1, len(names) - 1)])
+                or names[star] == "_"
+            ):
+                lines.insert(1, f"assert len({whole}) >= {len(targets) - 1}")
+            yield Mend([Replace(source, fault.statement, "\n".join(lines))], SAFE, ("ValueError",))
 
 
-@rewrite
-def list_for_tuple(fault: Fault, scope: Scope) -> Edits:
+@rewrite(
+    "functions.star-argument",
+    "types.tuple-length",
+    "types.unpacking",
+    "control.generator",
+    "types.wrong-argument",
+    "types.variable-changes-type",
+    "types.list-or-tuple",
+)
+def list_for_tuple(fault: Fault, scope: Scope) -> Mends:
     """`x.shape[:-1] + (2,)`, `(1,) * n` and `tuple(sizes)` become lists, and so does a generator."""
     source = fault.source
     # What is done with the value decides whether a list will do, and only running it shows that.
@@ -97,52 +204,63 @@ def list_for_tuple(fault: Fault, scope: Scope) -> Edits:
                     parent.op, ast.Add
                 ):
                     whole = parent
-                yield [Replace(source, whole, _as_list(whole, source, scope))]
-            case ast.Call(function, [ast.GeneratorExp() as generator], []) if "GeneratorExp" in fault.said:
-                listed = _as_list(generator, source, scope)
-                yield [
-                    Replace(
-                        source,
-                        node,
-                        listed
-                        if ast.unparse(function) == "list"
-                        else f"{operand(source, function)}({listed})",
-                    )
-                ]
+                yield from _as_a_list(whole, _as_list(whole, source, scope), scope)
+            case ast.Call(function, [ast.GeneratorExp() as generator], []) if fault.cause(
+                "unsupported_syntax"
+            ):
+                name, listed = ast.unparse(function), _as_list(generator, source, scope)
+                edit = Replace(
+                    source, node, listed if name == "list" else f"{operand(source, function)}({listed})"
+                )
+                is_safe = name in _READ_TO_THE_END and scope.value(function) is getattr(builtins, name)
+                yield Mend([edit], SAFE if is_safe else f"`{name}` may be given every item at once")
 
 
 def _is_sequence(node: ast.expr, scope: Scope) -> bool:
     return scope.type(node).name in ("List", "Tuple")
 
 
-@rewrite
-def unpack_generator(fault: Fault, scope: Scope) -> Edits:
+@rewrite(
+    "control.generator",
+    "functions.lambda",
+    "functions.python-builtin",
+    "types.wrong-argument",
+    "functions.as-value",
+)
+def unpack_generator(fault: Fault, scope: Scope) -> Mends:
     """`q, k, v = (f(t) for t in parts)` and `q, k, v = map(lambda t: f(t), parts)` unpack a list."""
     source = fault.source
     match fault.statement:
         case ast.Assign([ast.Tuple()], ast.GeneratorExp() as value):
-            yield [Replace(source, value, _as_list(value, source, scope))]
-        case ast.Assign([ast.Tuple()], ast.Call(ast.Name("map"), [ast.Lambda() as each, items]) as value):
-            yield [
-                Replace(
-                    source,
-                    value,
-                    f"[{code(source, each.body)} for {ast.unparse(each.args)} in {code(source, items)}]",
-                )
-            ]
-        case ast.Assign([ast.Tuple()], ast.Call(ast.Name("map"), [ast.Name(name), items]) as value):
+            text = _as_list(value, source, scope)
+        case ast.Assign([ast.Tuple()], ast.Call(ast.Name("map") as mapping, [function, items], []) as value):
+            if scope.value(mapping) is not map:
+                return
             item = unused_name(scope.definition.node, "item")
-            yield [Replace(source, value, f"[{name}({item}) for {item} in {code(source, items)}]")]
+            if isinstance(function, ast.Lambda) and ast.unparse(function.args).isidentifier():
+                item = ast.unparse(function.args)
+                text = f"[{code(source, function.body)} for {item} in {operand(source, items)}]"
+            elif isinstance(function, ast.Name):
+                text = f"[{function.id}({item}) for {item} in {operand(source, items)}]"
+            else:
+                return
+        case _:
+            return
+    yield Mend([Replace(source, value, text)], SAFE)
 
 
-@rewrite
-def list_for_range(fault: Fault, scope: Scope) -> Edits:
+@rewrite("types.indexing")
+def list_for_range(fault: Fault, scope: Scope) -> Mends:
     """A `range` that is used as a value, such as an index, becomes a list."""
-    if "range cannot be used as a value" in fault.said:
+    if fault.has_found("range"):
         ranges = [
             each
             for each in own_expressions(fault.statement)
             if isinstance(each, ast.Call) and scope.value(each.func) is range
             if not isinstance(fault.source.parents[each], ast.For | ast.comprehension)
         ]
-        yield [Replace(fault.source, each, f"list({code(fault.source, each)})") for each in ranges]
+        edits = [Replace(fault.source, each, f"list({code(fault.source, each)})") for each in ranges]
+        are_indices = all(
+            isinstance(fault.source.around(each, ast.Subscript), ast.Subscript) for each in ranges
+        )
+        yield Mend(edits, SAFE if are_indices else "a list does as well as the range")

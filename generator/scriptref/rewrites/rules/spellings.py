@@ -9,12 +9,20 @@ from typing import Any
 from scriptref.config.rewrite_rows import RewriteRow, source_rewrites
 from scriptref.diagnosis.faults import Fault
 from scriptref.rewrites.editor.edits import Replace
-from scriptref.rewrites.snippets import Edits, code, near, operand, rewrite, spelled
+from scriptref.rewrites.editor.imports import spelled
+from scriptref.rewrites.registry import ANY_TOPIC, SAFE, Mend, Mends, rewrite
+from scriptref.rewrites.safety import is_pure
+from scriptref.rewrites.snippets import code, operand
+from scriptref.rewrites.structure import near
 from scriptref.usercode.evidence import Scope
 from scriptref.usercode.patterns import Holes, match, parts
+from scriptref.usercode.proofs import is_torchs, proven
+from scriptref.usercode.sources import own_expressions, reads
 from scriptref.usercode.trees import expression, rebuilt
 from scriptref.usercode.value_types import TENSOR
 
+_REFINEMENTS = {"size": "int", "positive": "int float"}
+"""Kinds that only the code can prove, and the types that they narrow."""
 _KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
@@ -23,17 +31,49 @@ def table() -> list[tuple[ast.expr, RewriteRow]]:
     return [(expression(row.pattern), row) for row in source_rewrites()]
 
 
-@rewrite
-def other_spelling(fault: Fault, scope: Scope) -> Edits:
+@rewrite(ANY_TOPIC)
+def other_spelling(fault: Fault, scope: Scope) -> Mends:
+    """A row of the table of rewrites, such as `x.to(torch.bool)` for `x.bool()`."""
     # An error says which call it is about. Only one that doesn't leaves the whole statement in doubt.
-    nodes = near(fault)
-    calls = [each for each in fault.source.outwards(fault.node) if isinstance(each, ast.Call)][:3]
-    fields = [each for call in calls[:1] if isinstance(each := fault.source.parents[call], ast.Attribute)]
-    for node in dict.fromkeys([*calls[::-1], *fields, *nodes]):
+    source = fault.source
+    calls = [each for each in source.outwards(fault.node) if isinstance(each, ast.Call)][:3]
+    around = [source.parents[call] for call in calls[:1]]
+    wider = [each for each in around if isinstance(each, ast.Attribute | ast.BinOp)]
+    for node in dict.fromkeys([*calls[::-1], *wider, *near(fault)]):
         for pattern, row in table():
-            holes = match(pattern, row.holes, node, scope)
-            if holes is not None and not any(fault.node in ast.walk(each) for each in parts(holes)):
-                yield [Replace(fault.source, node, _written(row, holes, fault))]
+            kinds = {
+                hole: " ".join(_REFINEMENTS.get(each, each) for each in text.split())
+                for hole, text in row.holes.items()
+            }
+            holes = match(pattern, kinds, node, scope)
+            if holes is None or any(fault.node in ast.walk(each) for each in parts(holes)):
+                continue
+            if (assumes := _assumption(row, holes, scope)) is not None:
+                yield Mend([Replace(source, node, _written(row, holes, fault))], assumes)
+
+
+def _assumption(row: RewriteRow, holes: Holes, scope: Scope) -> str | None:
+    """The row's own, and that each hole keeps the kind that was seen. None if the row is of no use."""
+    filled = {name: list(parts({name: hole})) for name, hole in holes.items()}
+    old, new = (
+        [each.id for each in _in_order(text) if each.id in filled] for text in (row.pattern, row.replacement)
+    )
+    has_effects = [name for name in filled if not all(map(is_pure, filled[name]))]
+    if [each for each in old if each in has_effects] != [each for each in new if each in has_effects]:
+        return None
+    texts = {name: f"`{', '.join(map(ast.unparse, nodes))}`" for name, nodes in filled.items()}
+    doubts = [row.assumes.format_map(texts)] if row.assumes else []
+    for name in (each for each in row.holes if each not in row.unproven):
+        kinds = set(row.holes[name].split())
+        if not all(kinds & proven(each, scope) for each in filled[name]):
+            if kinds & _REFINEMENTS.keys():
+                return None
+            doubts.append(f"{texts[name]} is always {' or '.join(sorted(kinds))}")
+    return ", and that ".join(doubts)
+
+
+def _in_order(text: str) -> list[ast.Name]:
+    return sorted(reads(expression(text)), key=lambda each: each.col_offset)
 
 
 def _written(row: RewriteRow, holes: Holes, fault: Fault) -> str:
@@ -64,39 +104,64 @@ def _call_with(fault: Fault, call: ast.Call, keywords: list[str]) -> str:
     return f"{operand(fault.source, call.func)}({', '.join(arguments)})"
 
 
-@rewrite
-def keywords_by_position(fault: Fault, scope: Scope) -> Edits:
+@rewrite("functions.keyword-argument", "functions.missing-argument")
+def keywords_by_position(fault: Fault, scope: Scope) -> Mends:
     """A function that torch wraps in Python may have other names for its parameters than its operator."""
     call = fault.node
-    if not isinstance(call, ast.Call) or not call.keywords or "not provided" not in fault.said:
+    if not isinstance(call, ast.Call) or not call.keywords or not fault.cause("missing_argument"):
         return
-    if isinstance(callee := scope.value(call.func), FunctionType):
+    if isinstance(callee := scope.value(call.func), FunctionType) and is_torchs(call.func, scope):
         first, *others = call.keywords
         if list(inspect.signature(callee).parameters)[len(call.args) :][:1] == [first.arg]:
             rest = [code(fault.source, each) for each in (first.value, *others)]
-            yield [Replace(fault.source, call, _call_with(fault, call, rest))]
+            yield Mend([Replace(fault.source, call, _call_with(fault, call, rest))], SAFE)
 
 
-@rewrite
-def torch_keywords(fault: Fault, scope: Scope) -> Edits:
+@rewrite("functions.keyword-argument", "functions.missing-argument")
+def torch_keywords(fault: Fault, scope: Scope) -> Mends:
     """`x.mean(axis=1)` becomes `x.mean(dim=1)`, and `requires_grad=True` a call of `requires_grad_`."""
-    call = fault.node
+    source, call = fault.source, fault.node
     if not isinstance(call, ast.Call) or not all(each.arg for each in call.keywords):
         return
-    given = {str(each.arg): code(fault.source, each.value) for each in call.keywords}
-    if "Keyword argument" in fault.said and given.keys() & _KEYWORDS.keys():
-        renamed = [f"{_KEYWORDS.get(name, name)}={value}" for name, value in given.items()]
-        yield [Replace(fault.source, call, _call_with(fault, call, renamed))]
-    if "requires_grad unknown" in fault.said and (flag := given.pop("requires_grad", None)):
+    # In a chain of such calls, each hides the next.
+    chain = [
+        each
+        for each in own_expressions(fault.statement)
+        if isinstance(each, ast.Call) and call in ast.walk(each.func)
+    ]
+    calls = [each for each in (call, *chain) if any(keyword.arg in _KEYWORDS for keyword in each.keywords)]
+    edits = [
+        Replace(source, each, _KEYWORDS[each.arg])
+        for one in calls
+        for each in one.keywords
+        if each.arg in _KEYWORDS
+    ]
+    is_torchs_way = any(each.arg in _KEYWORDS.values() for each in call.keywords)
+    yield Mend(edits, SAFE if is_torchs_way else _is_a_tensor(call.func, scope))
+    given = {str(each.arg): code(source, each.value) for each in call.keywords}
+    is_refused = any(each.kind == "unknown_keyword" and each.name == "requires_grad" for each in fault.causes)
+    if is_refused and (flag := given.pop("requires_grad", None)):
         plain = _call_with(fault, call, [f"{name}={value}" for name, value in given.items()])
-        yield [Replace(fault.source, call, plain if flag == "False" else f"{plain}.requires_grad_({flag})")]
+        edit = Replace(source, call, plain if flag == "False" else f"{plain}.requires_grad_({flag})")
+        yield Mend(
+            [edit], SAFE if "out" not in given and flag in ("True", "False") else f"`{flag}` is a bool"
+        )
 
 
-@rewrite
-def set_requires_grad(fault: Fault, scope: Scope) -> Edits:
+def _is_a_tensor(callee: ast.expr, scope: Scope) -> str:
+    """A method of the same name may be NumPy's for another caller."""
+    receiver = getattr(callee, "value", callee)
+    is_sure = is_torchs(callee, scope) or "Tensor" in proven(receiver, scope)
+    return SAFE if is_sure else f"`{ast.unparse(receiver)}` is always a tensor"
+
+
+@rewrite("types.tensor-attribute")
+def set_requires_grad(fault: Fault, scope: Scope) -> Mends:
     """`x.requires_grad = False` becomes `x.requires_grad_(False)`."""
     source = fault.source
     match fault.statement:
-        case ast.Assign([ast.Attribute(tensor, "requires_grad")], flag) if scope.type(tensor) == TENSOR:
+        case ast.Assign([ast.Attribute(tensor, "requires_grad") as target], flag) if (
+            scope.type(tensor) == TENSOR
+        ):
             text = f"{operand(source, tensor)}.requires_grad_({code(source, flag)})"
-            yield [Replace(source, fault.statement, text)]
+            yield Mend([Replace(source, fault.statement, text)], _is_a_tensor(target, scope))

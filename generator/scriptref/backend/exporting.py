@@ -1,0 +1,70 @@
+"""`torch.export`, with every size dynamic that can be. Tried on 2.8 to 2.16."""
+
+import importlib
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import nn
+from torch.utils import _pytree
+
+from scriptref.backend import compiler_state
+
+FIRST_RELEASE = "2.8"
+"""The first that has both `Dim.AUTO` and `draft_export`."""
+
+HELD = "model"
+"""The name under which an `ExportEntry` holds the module."""
+
+
+class ExportEntry(nn.Module):
+    """A module whose `forward` is a function, or another method of a module. Only a `forward` exports."""
+
+    def __init__(self, model: Any, method: str) -> None:
+        super().__init__()
+        setattr(self, HELD, model)
+        self.method = method
+
+    def forward(self, *arguments: Any, **keywords: Any) -> Any:
+        model = getattr(self, HELD)
+        return (model if self.method == "forward" else getattr(model, self.method))(*arguments, **keywords)
+
+
+def export(module: nn.Module, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    return torch.export.export(
+        module, tuple(arguments), dict(keywords), **_dynamic(module, arguments, keywords)
+    )
+
+
+def value_decisions(
+    module: nn.Module, arguments: Sequence[Any], keywords: Mapping[str, Any]
+) -> list[list[tuple[str, int]]]:
+    """The stack of each place at which the code needs a tensor's value, the outermost call first.
+
+    `export` stops at the first. `draft_export` goes on, with the example's values.
+    """
+    options = _dynamic(module, arguments, keywords)
+    # It logs a page of advice. Its own report is made from records of a lower level.
+    with compiler_state.replaced(logging.Logger, "warning", lambda *_, **__: None):
+        program: Any = torch.export.draft_export(module, tuple(arguments), dict(keywords), **options)
+    files = {
+        number: name
+        for name, number in importlib.import_module("torch._logging.structured").INTERN_TABLE.items()
+    }
+    return [
+        [(files[frame["filename"]], frame["line"]) for frame in each.data["user_stack"]]
+        for each in program._report.failures
+        if each.failure_type.name == "DATA_DEPENDENT_ERROR"
+    ]
+
+
+def _dynamic(module: nn.Module, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
+    shapes = torch.export.ShapesCollection()
+    for each in _pytree.tree_leaves((arguments, keywords)):
+        if isinstance(each, torch.Tensor):
+            shapes[each] = dict.fromkeys(range(each.dim()), torch.export.Dim.AUTO)
+    return {
+        "dynamic_shapes": shapes.dynamic_shapes(module, tuple(arguments), dict(keywords)),
+        "strict": False,
+    }

@@ -1,0 +1,80 @@
+"""One run of the `lint` command in a host, which leaves it to workers to import the user's code."""
+
+from dataclasses import replace
+from functools import partial
+
+from msgspec import structs
+
+from scriptref.errors import InputError
+from scriptref.isolation.jobs import Lost
+from scriptref.isolation.workers import Workers
+from scriptref.lint import attempts
+from scriptref.lint.attempts import Attempt, Workbench
+from scriptref.lint.requests import Examination, LintAnswer, LintRequest
+from scriptref.rewrites.proposing import is_writable_file
+from scriptref.text import shown_path
+
+_SECONDS_BETWEEN_STEPS = 3600.0
+"""The user's code runs in steps, which have their own limit. This is for scriptref's own work."""
+
+
+def answer(request: LintRequest) -> LintAnswer:
+    with Workers(partial(Workbench, request), _SECONDS_BETWEEN_STEPS) as workers:
+        first = attempts.in_worker(workers, attempts.examine_first, None)
+        if isinstance(first, Lost):
+            raise InputError(first.message)
+        before = first.examination
+        if request.rewrites == "none":
+            return LintAnswer(before, before)
+        if not any(attempts.allowed(each.proposals, request) for each in first.errors):
+            before = _noted(before, *_out_of_reach(first))
+            return LintAnswer(before, before)
+        return _mended(first, workers)
+
+
+def _mended(first: Attempt, workers: Workers[Workbench]) -> LintAnswer:
+    from scriptref.lint.rounds import Mender  # Only rewriting pays for importing LibCST.
+
+    request, mender = workers.context.request, Mender(first, workers)
+    version = mender.mend()
+    after = version.attempt.examination
+    if request.writes and (request.for_runtime or not after.report.ok):
+        final = attempts.in_worker(workers, attempts.examine, version.files)
+        after = after if isinstance(final, Lost) else final.examination
+    # Every rewrite that may be applied has been tried on what remains.
+    is_tried = [
+        each.finding.fixable or (request.rewrites == "all" and bool(each.finding.assumes))
+        for each in after.found
+    ]
+    found = tuple(
+        replace(each, finding=structs.replace(each.finding, fixable=False, assumes="")) if tried else each
+        for each, tried in zip(after.found, is_tried, strict=True)
+    )
+    places = dict.fromkeys(
+        f"{each.finding.file}:{each.finding.line}"
+        for each, tried in zip(found, is_tried, strict=True)
+        if tried
+    )
+    notes = [f"No rewrite passed the check at {', '.join(places)}."] * bool(places)
+    return LintAnswer(
+        _noted(first.examination, *mender.notes),
+        _noted(replace(after, found=found), *notes, *mender.notes),
+        mender.changes(version),
+        mender.fixed(version),
+        version.rewrites,
+    )
+
+
+def _out_of_reach(first: Attempt) -> list[str]:
+    outside = sorted(
+        {shown_path(each.function[0]) for each in first.errors if not is_writable_file(each.function[0])}
+    )
+    return [f"Only your files under the current folder are rewritten, not {', '.join(outside)}."] * bool(
+        outside
+    )
+
+
+def _noted(examination: Examination, *notes: str) -> Examination:
+    return replace(
+        examination, report=structs.replace(examination.report, notes=(*examination.report.notes, *notes))
+    )

@@ -1,0 +1,1 @@
+"""Whether rewritten code does in Python what the old code did."""

@@ -1,0 +1,119 @@
+"""The rewrites that apply to a fault, after the checks that hold for all of them."""
+
+import ast
+import builtins
+import math
+import re
+import typing
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from scriptref.diagnosis.faults import Fault
+from scriptref.rewrites.editor.edits import Edit
+from scriptref.rewrites.registry import RULES, Mend, SourceRule
+from scriptref.rewrites.rules import (
+    annotations,
+    attributes,
+    branches,
+    calls,
+    constants,
+    containers,
+    inheritance,
+    loops,
+    numbers,
+    optionals,
+    picking,
+    python_only,
+    settings,
+    shapes,
+    spellings,
+)
+from scriptref.usercode.project import Project
+from scriptref.usercode.sources import UserFile, bound_names, is_installed
+
+_IN_ORDER = (
+    *(python_only, spellings, annotations, numbers, shapes, loops, constants, attributes, settings),
+    *(containers, picking, inheritance, calls, optionals, branches),
+)
+_TYPING = ("Dict", "Final", "List", "Optional", "Tuple", "Union")
+_BUILTINS = (
+    "bool",
+    "enumerate",
+    "float",
+    "hasattr",
+    "int",
+    "isinstance",
+    "len",
+    "list",
+    "range",
+    "str",
+    "zip",
+)
+_MEANINGS = (
+    {"torch": torch, "math": math}
+    | {name: getattr(typing, name) for name in _TYPING}
+    | {name: getattr(builtins, name) for name in _BUILTINS}
+)
+_USED = re.compile(rf"(?<![\w.])({'|'.join(_MEANINGS)})\b")
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """`assumes` is empty for a safe one."""
+
+    rule: str
+    edits: tuple[Edit, ...]
+    assumes: str
+
+
+def all_rules() -> list[SourceRule]:
+    return [rule for module in _IN_ORDER for rule in RULES[module.__name__]]
+
+
+def proposals(fault: Fault, project: Project) -> list[Proposal]:
+    """The safe ones first. They change only files that may be written."""
+    return sorted(_proposals(fault, project), key=lambda each: bool(each.assumes))
+
+
+def _proposals(fault: Fault, project: Project) -> Iterator[Proposal]:
+    for rule in (each for each in all_rules() if each.is_for(fault)):
+        for change in rule.changes(fault, project):
+            edits = change.edits
+            if edits and all(
+                is_writable_file(each.source.file) and _has_usual_names(each, project) for each in edits
+            ):
+                yield Proposal(rule.name, tuple(edits), change.assumes or _caught(change, fault, project))
+
+
+def is_writable_file(file: str) -> bool:
+    """Only the user's own files under the current folder are, wherever a link leads."""
+    path = Path(file).resolve()
+    return path.is_file() and path.is_relative_to(Path.cwd().resolve()) and not is_installed(str(path))
+
+
+def _has_usual_names(edit: Edit, project: Project) -> bool:
+    """Whether the `list` or the `torch` of new code means there what it does everywhere else."""
+    source, names = edit.source, set(_USED.findall(edit.code))
+    scopes = [each for each in source.outwards(edit.node) if isinstance(each, ast.FunctionDef | ast.Lambda)]
+    local = {each.arg for scope in scopes for each in ast.walk(scope) if isinstance(each, ast.arg)}
+    local.update(*(bound_names(each) for scope in scopes for each in ast.iter_child_nodes(scope)))
+    defined = project.globals_of(source)
+    return names.isdisjoint(local) and all(
+        defined.get(name, _MEANINGS[name]) is _MEANINGS[name] for name in names
+    )
+
+
+def _caught(change: Mend, fault: Fault, project: Project) -> str:
+    """The assumption of a change that raises another exception, if some code catches the old one."""
+    owners = [
+        each for each in fault.source.outwards(fault.node) if isinstance(each, ast.ClassDef | ast.FunctionDef)
+    ]
+    files: list[UserFile] = project.near(fault.source, owners[-1]) if owners and change.replaces else []
+    handlers = (each.type for file in files for each in file.parents if isinstance(each, ast.ExceptHandler))
+    suppressed = (each for file in files for each in file.parents if isinstance(each, ast.withitem))
+    named = {getattr(node, "id", "") for each in (*handlers, *suppressed) if each for node in ast.walk(each)}
+    caught = sorted(named.intersection(change.replaces))
+    return f"no code relies on catching the {caught[0]} that this line could raise" if caught else ""

@@ -1,0 +1,81 @@
+"""What the code proves of a value: the kinds that it has in every configuration and for every caller.
+
+What was seen in one run proves nothing, and nor does an annotation, which Python doesn't enforce.
+"""
+
+import ast
+
+import torch
+
+from scriptref.usercode.evidence import UNKNOWN, Scope
+from scriptref.usercode.inference import SHARED_WITH_NUMPY, Kinds, kinds_of
+from scriptref.usercode.sources import reads, self_attribute
+from scriptref.usercode.value_types import TENSOR
+
+_PASS_ANYTHING = (torch.nn.Identity, torch.nn.Sequential)
+_TENSOR: Kinds = frozenset({"Tensor"})
+
+
+def proven(node: ast.AST, scope: Scope) -> Kinds:
+    def known(part: ast.AST) -> Kinds:
+        if isinstance(scope.value(part), torch.dtype) and ast.unparse(part).startswith("torch."):
+            return frozenset({"torch.dtype"})
+        return _TENSOR if _is_a_tensor(part, scope) else frozenset()
+
+    return kinds_of(node, scope.definition, known)
+
+
+def is_torchs(callee: ast.expr, scope: Scope) -> bool:
+    """Whether this is a global name for one of torch's functions or classes, and so the same everywhere."""
+    value = UNKNOWN if any(each.id == "self" for each in reads(callee)) else scope.value(callee)
+    return str(getattr(value, "__module__", None)).partition(".")[0] == "torch"
+
+
+def _is_a_tensor(node: ast.AST, scope: Scope) -> bool:
+    match node:
+        case ast.Subscript(whole) if scope.module is not None:
+            return self_attribute(whole) in (*scope.module._buffers, *scope.module._parameters)
+        case ast.Call(callee) if scope.seen(node).types == {TENSOR}:
+            return is_for_tensors(callee, scope)
+        case ast.arg(name) if scope.seen(node).types == {TENSOR}:
+            return any(_needs_a_tensor(each, scope) for each in _first_uses(name, scope))
+    return False
+
+
+def is_for_tensors(callee: ast.expr, scope: Scope) -> bool:
+    """Whether it is one of torch's functions or layers, or a method that only a tensor has."""
+    source, cls = scope.definition.source, scope.definition.source.around(callee, ast.ClassDef)
+    if not (name := self_attribute(callee)):
+        method = getattr(callee, "attr", "")
+        is_method = scope.value(callee) is UNKNOWN and hasattr(torch.Tensor, method)
+        return is_torchs(callee, scope) or (is_method and method not in SHARED_WITH_NUMPY)
+    stores = [each for each in source.attributes[name] if isinstance(each.ctx, ast.Store)]
+    made = [
+        getattr(source.parents[each], "value", None)
+        for each in stores
+        if source.around(each, ast.ClassDef) is cls
+    ]
+    return bool(made) and all(isinstance(each, ast.Call) and is_torchs(each.func, scope) for each in made)
+
+
+def _first_uses(name: str, scope: Scope) -> list[ast.Name]:
+    """The reads of a parameter that every call comes to, while it still holds the argument."""
+    found: list[ast.Name] = []
+    for statement in scope.definition.node.body:
+        if hasattr(statement, "body"):
+            break
+        lazy = [each for each in ast.walk(statement) if isinstance(each, ast.IfExp | ast.BoolOp | ast.Lambda)]
+        found += [each for each in reads(statement) if each.id == name and not lazy]
+        if any(each in ast.walk(statement) for each in scope.definition.bindings[name]):
+            break
+    return found
+
+
+def _needs_a_tensor(read: ast.Name, scope: Scope) -> bool:
+    parents = scope.definition.source.parents
+    match parents[read], parents[parents[read]]:
+        case (ast.Attribute(attr=method) as callee, ast.Call(function)) if function is callee:
+            return method == "size" or is_for_tensors(callee, scope)
+        case (ast.Call(callee, [first, *_]), _) if first is read and self_attribute(callee):
+            return is_for_tensors(callee, scope) and not isinstance(scope.value(callee), _PASS_ANYTHING)
+    return False
