@@ -42,10 +42,20 @@ def hub(session: nox.Session) -> None:
 
 @nox.session
 def targets(session: nox.Session) -> None:
-    """Compare `check` with the real coremltools, and with a replay of TVM's passes."""
-    install(session, "hf", "coremltools==9.0", "numpy<2.3")
-    session.run("python", "tools/coreml_operators.py", "--check")
-    session.run("python", "tools/prove_targets.py")
+    """Compare `check` with the real converters, and with a replay of TVM's passes."""
+    install(session, "hf", "coremltools==9.0", "numpy<2.3", "onnx", "openvino==2026.5.1")
+    for tool in ("coreml_operators", "onnx_operators", "openvino_operators", "measure_architectures"):
+        session.run("python", f"tools/{tool}.py", "--check")
+    session.run("python", "tools/prove_targets.py", *session.posargs)
+    session.run("scriptref", "catalog", "--out", catalog := f"{session.create_tmp()}/catalog.json")
+    session.run("python", "tools/compare_pages.py", catalog)
+
+
+@nox.session
+def elasticsearch(session: nox.Session) -> None:
+    """Compare `check` with a replay of Elasticsearch's call. Name a Python that has torch 2.7.1."""
+    install(session, "hf")
+    session.run("python", "tools/replay_elasticsearch.py", *session.posargs)
 
 
 @nox.session

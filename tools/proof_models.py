@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from architectures import build_all
 from torch import nn
 
 from scriptref.backend import compat
@@ -24,7 +25,7 @@ class Sample:
     name: str
     kind: str
     path: Path
-    example: torch.Tensor
+    example: tuple[torch.Tensor, ...]
 
 
 class WithUnusedMethod(nn.Module):
@@ -40,8 +41,13 @@ def save_samples(folder: Path) -> list[Sample]:
     torch.manual_seed(0)
     samples = []
     for index, (name, kind, compiled, example) in enumerate(_compiled(folder)):
-        samples.append(Sample(name, kind, folder / f"{index}.pt", example))
+        samples.append(Sample(name, kind, folder / f"{index}.pt", (example,)))
         compat.save(compiled, str(samples[-1].path))
+    for built in build_all():
+        for kind, compiled in (("architecture", built.traced), ("scripted", built.scripted)):
+            if compiled is not None:
+                samples.append(Sample(built.name, kind, folder / f"{len(samples)}.pt", built.example))
+                compat.save(compiled, str(samples[-1].path))
     return samples
 
 

@@ -1,10 +1,9 @@
-"""Compare `check` with the real coremltools, and with a replay of TVM's passes.
+"""Compare `check` with the real converters of Core ML, ONNX and OpenVINO, and with a replay of TVM's passes.
 
 Exits with 1 if they disagree. TVM itself is not run: its newest package on PyPI has no Relay frontend.
 """
 
-import contextlib
-import io
+import argparse
 import logging
 import re
 import sys
@@ -12,62 +11,37 @@ import tempfile
 import warnings
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import coremltools
-import numpy as np
+import converters
 import torch
-from coremltools.converters.mil.frontend.torch.utils import sanitize_op_kind
+from converters import Outcome
 from proof_models import Sample, save_samples
 
-from scriptref.backend import compat
-from scriptref.config.targets import builtin_targets, load_target
 from scriptref.validate import Verdict, check
 
-_C: Any = torch._C
 _IN_PLACE = re.compile(r".*[^_]_")
-_NO_CONVERTER = re.compile(r"PyTorch convert function for op '(.*?)' not implemented")
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What a runtime did: it took the model, lacked the `missing` operators, or had another `error`."""
+def _as_coreml_spells(operator: str) -> str:
+    from coremltools.converters.mil.frontend.torch.utils import sanitize_op_kind
 
-    missing: frozenset[str] = frozenset()
-    error: str = ""
+    return str(sanitize_op_kind(operator))
 
 
-def convert(sample: Sample) -> Outcome:
-    dtype = np.float32 if sample.example.is_floating_point() else np.int32
-    try:
-        with contextlib.redirect_stderr(io.StringIO()):
-            coremltools.convert(
-                compat.load(str(sample.path)),
-                inputs=[coremltools.TensorType(shape=sample.example.shape, dtype=dtype)],
-                convert_to="milinternal",
-                minimum_deployment_target=coremltools.target.iOS17,
-            )
-    except Exception as error:  # Its converters raise what they like.
-        missing = _NO_CONVERTER.search(str(error))
-        return Outcome(frozenset([missing[1]])) if missing else Outcome(error=repr(error)[:120])
-    return Outcome()
+def _as_onnx_spells(operator: str) -> str:
+    return operator.removesuffix("_")
 
 
-def replay_tvm(sample: Sample) -> Outcome:
-    """The steps of `from_pytorch` in v0.19.0, up to its search for missing operators, on a real load."""
-    module = compat.load(str(sample.path))
-    graph = module.graph.copy()
-    try:
-        _C._jit_pass_onnx_function_substitution(graph)
-        if not {value.type().kind() for value in graph.inputs()} & {"TupleType", "ListType"}:
-            _C._jit_pass_lower_all_tuples(graph)
-    except RuntimeError as error:
-        return Outcome(error=repr(error)[:120])
-    listed = load_target(builtin_targets()["tvm-relay"]).allowed
-    kinds = compat.node_kinds(graph)
-    return Outcome(frozenset(it for it in kinds if it not in listed and it.removesuffix("_") not in listed))
+RUNTIMES: dict[str, tuple[Callable[[Sample], Outcome], Callable[[str], str]]] = {
+    "coremltools": (converters.coreml, _as_coreml_spells),
+    "onnx": (partial(converters.onnx, opset=20), _as_onnx_spells),
+    "onnx-13": (partial(converters.onnx, opset=13), _as_onnx_spells),
+    "onnx-9": (partial(converters.onnx, opset=9), _as_onnx_spells),
+    "openvino": (converters.openvino, str),
+    "tvm-relay": (converters.replay_tvm, str),
+}
 
 
 def compare(outcome: Outcome, verdict: Verdict, spell: Callable[[str], str]) -> str:
@@ -80,7 +54,7 @@ def compare(outcome: Outcome, verdict: Verdict, spell: Callable[[str], str]) -> 
     if not outcome.missing:
         return "takes it, and check passes it" if verdict.ok else "DISAGREE: takes it, and check refuses it"
     if outcome.missing <= set(map(spell, verdict.unrecognised)):
-        return "lacks an operator, and check names it"
+        return f"lacks an operator{' if sizes vary' * outcome.only_if_dynamic}, and check names it"
     return "DISAGREE: lacks an operator that check doesn't name"
 
 
@@ -94,7 +68,7 @@ def prove(
         outcome = run(sample)
         result = compare(outcome, verdict, spell)
         counts[result, sample.kind] += 1
-        if result.startswith("DISAGREE") or outcome.error:
+        if outcome.error or result.startswith(("DISAGREE", "drops")):
             theirs = outcome.error or ", ".join(sorted(outcome.missing))
             print(f"  {sample.name!r}, {sample.kind}: {result}: {theirs} {list(verdict.unrecognised)}")
     kinds = list(dict.fromkeys(sample.kind for sample in samples))
@@ -105,15 +79,15 @@ def prove(
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("targets", nargs="*", help=f"some of {', '.join(RUNTIMES)} (default: all)")
+    targets = parser.parse_args().targets or RUNTIMES
     warnings.simplefilter("ignore")
     logging.disable()
-    print(f"torch {torch.__version__}, coremltools {coremltools.__version__}")
+    print(f"torch {torch.__version__}")
     with tempfile.TemporaryDirectory() as folder:
         samples = save_samples(Path(folder))
-        agreed = [
-            prove("coremltools", samples, convert, sanitize_op_kind),
-            prove("tvm-relay", samples, replay_tvm, str),
-        ]
+        agreed = [prove(target, samples, *RUNTIMES[target]) for target in targets]
     return int(not all(agreed))
 
 

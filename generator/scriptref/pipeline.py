@@ -15,7 +15,7 @@ from scriptref import cache
 from scriptref.catalog import Catalog, dumps, load, loads
 from scriptref.config.settings import Config
 from scriptref.config.tables import Tables
-from scriptref.config.targets import configured_targets
+from scriptref.config.targets import configured_targets, readings_to_measure
 from scriptref.isolation import host
 from scriptref.isolation.dependencies import Dependencies
 from scriptref.verdicts.notices import Notice
@@ -31,10 +31,11 @@ _PROBING_CODE = (
     "config/*",
     "config/data/*",
     "config/data/topics/*",
+    "config/data/rewrites/*",
     "catalog/records/*",
     "*.py",
 )
-_MERGING_CODE = ("verdicts/*", "catalog/**/*", "config/data/libraries/*")
+_MERGING_CODE = ("verdicts/*", "catalog/**/*", "config/data/libraries/*", "config/data/targets/facts/*")
 
 
 class Generated(msgspec.Struct, frozen=True):
@@ -88,7 +89,9 @@ def _probing_key(config: Config) -> str:
     is_users = settings.imports or settings.namespaces or config.tables != Tables()
     # What a user's code finds under a module's name or a relative path depends on where it looks.
     places = [str(Path(each).absolute()) for each in (".", *search_path)] if is_users else []
-    return cache.key(probed, config.tables, libraries, installed, places, code=_PROBING_CODE)
+    return cache.key(
+        probed, readings_to_measure(config), config.tables, libraries, installed, places, code=_PROBING_CODE
+    )
 
 
 def _observations(

@@ -1,12 +1,41 @@
 import pytest
+from msgspec.structs import replace
 
-from scriptref.catalog.fit import Fit, target_fit
-from scriptref.catalog.records import Api, Signature
+from scriptref.catalog.fit import Fit, TargetJudge
+from scriptref.catalog.history.ranges import load_history
+from scriptref.catalog.history.timeline import measured_releases
+from scriptref.catalog.records import (
+    Api,
+    Catalog,
+    Difference,
+    ReadOps,
+    Releases,
+    Signature,
+    Target,
+)
+from scriptref.catalog.records.targets import reading_name
+
+TARGET = Target(("a", "b"), {})
+
+
+def judged(api, target=TARGET):
+    catalog = Catalog(
+        "1.2", "2.13", "", {}, {}, {"target": target}, measured_releases=measured_releases(load_history())
+    )
+    return TargetJudge("target", catalog).fit(api)
+
+
+def api_of(*forms, status="supported"):
+    return Api(
+        "function",
+        status,
+        "why",
+        tuple(Signature("f()", (), "None", tuple(ops), "", traced) for ops, traced in forms),
+    )
 
 
 def fit(*forms, status="supported"):
-    signatures = tuple(Signature("f()", (), "None", tuple(ops), "", traced) for ops, traced in forms)
-    return target_fit(Api("function", status, "why", signatures), "target", {"a", "b"})
+    return judged(api_of(*forms, status=status))
 
 
 def test_an_api_fits_only_if_every_signature_does():
@@ -37,8 +66,25 @@ def test_scripted_and_traced_are_judged_apart():
     assert (judged.scripted, judged.traced) == (Fit("blocked", ("x",)), Fit("fits"))
 
 
-def test_a_runtime_that_doesnt_inline_sees_the_branches_that_a_parent_hides():
-    forms = tuple(Signature("m", (), "Tensor", ops, "") for ops in (("a", "format"), ("a",)))
-    dropout = Api("module", "supported", None, forms)
-    assert target_fit(dropout, "inlines", {"a"}).scripted.verdict == "some"
-    assert target_fit(dropout, "doesn't", {"a"}, passes=("dce",)).scripted.verdict == "blocked"
+def test_a_target_is_judged_by_what_its_own_passes_leave():
+    readings = (ReadOps(reading_name(("inline",)), drops=("format",)),)
+    dropout = Api(
+        "module", "supported", None, (Signature("m", (), "Tensor", ("a", "format"), "", None, readings),)
+    )
+    assert judged(dropout).scripted == Fit("fits")
+    assert judged(dropout, replace(TARGET, passes=("dce",))).scripted == Fit("blocked", ("format",))
+
+
+def test_a_caveat_about_gradients_or_scripting_does_not_count_against_inference_or_a_trace():
+    api = api_of(("a", ("a",)), status="partial")
+    difference = Difference("f(x)", (), "", "1", "2", "wrong_value")
+    plain = judged(replace(api, differences=(difference,)))
+    assert (plain.scripted, plain.traced) == (Fit("caveats"), Fit("fits"))
+    assert judged(replace(api, differences=(replace(difference, gradients=True),))).scripted == Fit("fits")
+
+
+def test_what_the_targets_release_cannot_load_is_blocked():
+    api = replace(api_of(("a", ("a",))), loads_on=Releases("2.12", "2.16"))
+    old = judged(api, replace(TARGET, torch="2.7"))
+    assert (old.scripted, old.traced) == (Fit("blocked", release="2.7"), Fit("fits"))
+    assert judged(api, replace(TARGET, torch="2.12")).scripted == Fit("fits")

@@ -28,6 +28,11 @@ class Indexing(nn.Module):
         return x[:, torch.arange(2)]
 
 
+class Scoring(nn.Linear):
+    def forward(self, input_ids, attention_mask):
+        return super().forward(input_ids.type_as(self.weight))
+
+
 class Unlisted(nn.Module):
     def __init__(self):
         super().__init__()
@@ -42,8 +47,9 @@ class Unlisted(nn.Module):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    for name, module in [("linear", nn.Linear(2, 2)), ("indexing", Indexing()), ("unlisted", Unlisted())]:
+    for name, module in [("indexing", Indexing()), ("unlisted", Unlisted())]:
         compat.save(compat.trace(module, torch.ones(2, 2)), str(folder / f"{name}.pt"))
+    compat.save(compat.trace(Scoring(2, 2), (torch.ones(1, 2).long(),) * 2), str(folder / "linear.pt"))
     torch.save(nn.Linear(2, 2).state_dict(), folder / "weights.pt")
     models = {"good": {"ops": ["aten::add"]}, "bad": {"ops": ["aten::add", "aten::lgamma", "aten::save"]}}
     (folder / "golden.json").write_text(json.dumps({"models": models}))
@@ -109,15 +115,16 @@ def test_a_folder_is_reported_for_a_pull_request_with_failures_first(scriptref, 
     ]
     assert page[6] == "| `aten::lgamma` | not on the list | `unlisted.pt`, `golden.json#bad` |"
     commands = run("github")
-    assert commands[0].startswith(
+    assert "aten::as_strided: forbidden" in commands[0]
+    assert (
         "::error file=unlisted.pt,title=Missing operator aten%3A%3Algamma::aten::lgamma: not on the list "
         "(elasticsearch). Needed by unlisted.pt, golden.json#bad."
-    )
+    ) in "\n".join(commands)
     assert any(
         line.startswith("::error file=golden.json,title=Missing operator aten%3A%3Asave") for line in commands
     )
     levels = [line.split()[0] for line in commands]
-    assert levels == sorted(levels) and set(levels) == {"::error", "::notice"}
+    assert list(dict.fromkeys(levels)) == ["::error", "::warning", "::notice"]
     assert "about operators, not their arguments" in commands[-1]
 
 
@@ -162,7 +169,7 @@ def test_an_unreadable_file_exits_2_and_the_others_are_still_judged(scriptref, f
     expected = {
         "path": "linear.pt",
         "ok": True,
-        "ops": ["aten::linear", "prim::GetAttr"],
+        "ops": ["aten::linear", "aten::type_as", "prim::GetAttr"],
         "forbidden": [],
         "unrecognised": [],
         "state_hooks": [],

@@ -38,7 +38,10 @@ def test_the_files_written_for_models_pass_those_models(scriptref, tmp_path):
         scriptref("ops", "linear.pt", "hooked.pt", "--format", "json").stdout
     )
     models = json.loads((tmp_path / "golden.json").read_text())["models"]
-    assert models["linear"] == {"model_id": "linear.pt", "ops": ["aten::linear", "prim::GetAttr"]}
+    assert (
+        models["linear"].items()
+        >= {"model_id": "linear.pt", "ops": ["aten::linear", "prim::GetAttr"]}.items()
+    )
     assert "quantized::conv2d_prepack" in set(models["hooked"]["side_ops"]) - set(models["hooked"]["ops"])
     (tmp_path / "target.toml").write_text(scriptref("ops", "golden.json", "--format", "toml").stdout)
     result = scriptref("check", "linear.pt", "hooked.pt", "golden.json", "--target", "target.toml")

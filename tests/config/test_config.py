@@ -23,7 +23,7 @@ ROW = '[[differences]]\napi = "math.sqrt"\n'
         (ROW + "code = 'a'\ninputs = { a = 1 }", r"at differences\[0\]\.inputs.*Expected `str`"),
         (ROW + "code = 'a'\nsince = 2.1", r"at differences\[0\]\.since: Expected `str"),
         (ROW + "code = 'a'\nsince = '2.10'\nuntil = '2.9'", r"`since` \(2.10\) is after `until`"),
-        ("builtin_targets = ['onnx']", "'onnx' is not one of coremltools, elasticsearch, tvm-relay"),
+        ("builtin_targets = ['tflite']", "'tflite' is not one of coremltools, elasticsearch, onnx"),
         ("[targets.mine]\nalowed = []", r"at targets\.mine: unknown key `alowed`"),
         ("[targets.'../up']\nallowed = []", "use letters"),
         (

@@ -56,10 +56,13 @@ MOBILE_LISTS = {
 
 
 @pytest.mark.parametrize("name", MOBILE_LISTS)
-def test_a_mobile_list_loses_its_overloads_and_gains_the_interpreters_own_nodes(tmp_path, name):
+def test_a_mobile_list_keeps_its_overloads_and_gains_the_interpreters_own_nodes(tmp_path, name):
     (tmp_path / name).write_text(MOBILE_LISTS[name], encoding="utf-8")
     (tmp_path / "scriptref.toml").write_text(f"builtin_targets = []\n[targets]\nmine = '{name}'")
-    assert load_target(tmp_path / name).allowed == ("aten::add", "aten::relu", *INSTRUCTIONS)
+    target = load_target(tmp_path / name).spell_out(())
+    assert set(target.allowed) == {"aten::add", "aten::relu", *INSTRUCTIONS}
+    kept = {"lines.txt": {"aten::add": ("Scalar", "Tensor")}, "document.yml": {}}
+    assert target.overloads == kept.get(name, {"aten::add": ("Tensor",)})
     assert configured_targets(load_config(folder=tmp_path)) == {"mine": load_target(tmp_path / name)}
 
 
@@ -105,6 +108,8 @@ def test_each_shipped_target_names_its_release():
     assert {name: table.version for name, table in tables.items()} == {
         "coremltools": "9.0",
         "elasticsearch": "9.5.2",
+        "onnx": "2.13.0",
+        "openvino": "2026.5.1",
         "tvm-relay": "0.19.0",
     }
     assert all(f"{table.version}/" in table.source for table in tables.values())

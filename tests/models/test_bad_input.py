@@ -146,12 +146,12 @@ def test_damage_is_named(archives, replaced, expected):
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        ({"torch": "1.13"}, "not a measured release; those are 2.0 to"),
+        ({"torch": "1.12"}, "not a measured release; those are 1.13 to"),
         ({"torch": "2.99"}, "not a measured release"),
         ({"torch": "latest"}, "not a measured release"),
         (
             {"target": "elastic"},
-            "neither a file nor one of the targets: coremltools, elasticsearch, tvm-relay",
+            "neither a file nor one of the targets: coremltools, elasticsearch, onnx, openvino",
         ),
         ({"catalog": "absent.json"}, "absent.json: can't be read"),
     ],

@@ -118,7 +118,7 @@ def verdicts(archives):
 def test_a_crash_of_torch_is_a_refusal_of_that_model_alone(verdicts):
     assert kinds(verdicts["crash"]) == ["uninspected"]
     assert "torch crashed on it" in verdicts["crash"].findings[0].message
-    assert verdicts["fine"].ok
+    assert kinds(verdicts["fine"]) == ["signature"] and verdicts["fine"].ops == ("aten::relu",)
 
 
 @pytest.mark.parametrize("name", ["ill_typed", "future_version", "custom_class"])

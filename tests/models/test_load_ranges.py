@@ -178,18 +178,18 @@ def test_a_model_too_new_for_the_installed_torch_gets_the_operator_and_its_relea
 
 
 @pytest.mark.skipif(release_key(INSTALLED) < (2, 12), reason="F.interpolate has called lanczos since 2.12")
-def test_tracing_is_advised_for_a_scripted_interpolate(here, on_2_0):
+def test_freezing_is_advised_for_a_scripted_interpolate(here, on_2_0):
     assert on_2_0["resize_traced"].ok
     (finding,) = [each for each in on_2_0["resize_scripted"].findings if "lanczos" in each.operator]
     assert "needs torch 2.12" in finding.message
-    assert "Traced, it should load on torch 2.0 to" in finding.advice
+    assert "Frozen, it should load on torch 2.0 to" in finding.advice
     assert Path(finding.places[0].called_from.file) == Path(__file__)
     assert here["resize_scripted"].notes == (finding.advice,)
 
 
-def test_tracing_is_advised_only_where_it_can_help(here, on_2_0):
-    assert "Trace the model" in on_2_0["unused_method"].findings[0].advice
-    assert "If your inputs never take" in on_2_0["dead_branch"].findings[0].advice
+def test_freezing_is_advised_only_where_it_can_help(here, on_2_0):
+    assert "Freeze the model" in on_2_0["unused_method"].findings[0].advice
+    assert "If a setting of the model decides" in on_2_0["dead_branch"].findings[0].advice
     for name in ["new_operator", "new_keyword", "uint16"]:
         assert on_2_0[name].findings[0].advice is None and not here[name].notes
 

@@ -48,6 +48,10 @@ def folder(tmp_path_factory):
     transformers.DistilBertForQuestionAnswering(config).save_pretrained(folder / "bert")
     config = transformers.BloomConfig(vocab_size=20, hidden_size=8, n_layer=1, n_head=2, use_cache=False)
     transformers.BloomModel(config).save_pretrained(folder / "bloom")
+    small = {"vocab_size": 20, "hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.RobertaConfig(**small, intermediate_size=8)
+    transformers.RobertaModel(config).save_pretrained(folder / "roberta")
+    transformers.GPT2Model(transformers.GPT2Config(**small, eos_token_id=2)).save_pretrained(folder / "gpt")
     for name in ("distrusted", "trusted"):
         (folder / name).mkdir()
         settings = {"model_type": "remote", "auto_map": {"AutoConfig": f"{name}.Config"}}
@@ -63,6 +67,8 @@ def entries(folder):
         "quantized": {"model_id": bert, "quantized": True},
         "overridden": {"model_id": bert, "config_overrides": {"activation": "relu"}},
         "bloom": str(folder / "bloom"),
+        "roberta": str(folder / "roberta"),
+        "gpt": str(folder / "gpt"),
         "no_class": {"model_id": bert, "auto_class": "AutoModelForNothing"},
         "absent": str(folder / "absent"),
         "distrusted": {"model_id": str(folder / "distrusted"), "trust_remote_code": "true"},
@@ -87,6 +93,13 @@ def test_quantizing_and_overrides_change_the_operators(entries):
 
 def test_a_model_whose_second_parameter_is_not_the_mask_is_traced(entries):
     assert "aten::baddbmm" in entries["bloom"].ops
+
+
+def test_a_model_is_traced_as_elasticsearch_calls_it(entries):
+    for name, count in (("base", 4), ("head", 4), ("roberta", 2), ("gpt", 4)):
+        [forward] = entries[name].model.methods
+        assert (len(forward.parameters), forward.returns) == (count, "Tensor")
+        assert [each.name for each in forward.parameters[:2]] == ["input_ids", "attention_mask"]
 
 
 def test_a_model_that_fails_says_why_and_costs_no_other(entries):

@@ -15,6 +15,7 @@ from scriptref.config.libraries import shipped_libraries
 from scriptref.errors import InputError
 from scriptref.models import releases
 from scriptref.models.archive.container import open_container
+from scriptref.models.settings import find_target
 from scriptref.validate import check, list_operators
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -145,7 +146,9 @@ def test_tvm_substitutes_functions_and_lowers_tuples(models):
 
 @pytest.fixture(scope="module")
 def elasticsearch(models):
-    return judged(models, "linear gpu new commented stray exporting quantized", target="elasticsearch")
+    """Without its calls, which these models of one input don't fit."""
+    target = replace(find_target("elasticsearch", None, None)[1], calls=())
+    return judged(models, "linear gpu new commented stray exporting quantized", target=target)
 
 
 def test_elasticsearch_alone_applies_its_release_its_device_and_its_search(elasticsearch):
@@ -181,7 +184,7 @@ def listed(models):
 def test_a_plain_list_reads_every_method_and_only_reports_devices(listed):
     assert [name for name, verdict in listed.items() if verdict.ok] == ["gpu", "moving", "commented", "stray"]
     assert listed["gpu"].devices == ("cuda:0",) and "map_location" in listed["gpu"].notes[0]
-    assert "names the device cuda:1" in listed["moving"].notes[0]
+    assert "puts tensors on cuda:1" in listed["moving"].warnings[0].message
     assert kinds(listed["tensors"]) == ["no_method"]
 
 
@@ -216,9 +219,9 @@ def test_a_release_that_was_not_measured_is_said_to_be_unknown(models):
 
 def test_what_is_too_new_for_the_oldest_measured_release_is_refused_before_it(models):
     allowed = ("aten::linear", "aten::hash_tensor", "prim::GetAttr", "prim::Constant", "prim::ListConstruct")
-    report = check([models["linear"], models["new"]], target=Target(allowed, {}, torch="1.13"))
+    report = check([models["linear"], models["new"]], target=Target(allowed, {}, torch="1.12"))
     assert [kinds(verdict) for verdict in report.models] == [[], ["does_not_load"]]
-    assert "1.13, which is not a measured release. It is judged as 2.0" in report.models[0].notes[0]
+    assert "1.12, which is not a measured release. It is judged as 1.13" in report.models[0].notes[0]
     assert report.target_torch is None
 
 

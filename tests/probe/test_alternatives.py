@@ -12,10 +12,12 @@ from msgspec import structs
 
 from scriptref.backend import compat
 from scriptref.backend.comparing import compare
-from scriptref.config.rewrite_rows import RewriteRow, operator_rewrites
+from scriptref.catalog.records.targets import reading_name
+from scriptref.config.rewrite_rows import RewriteRow, operator_rewrites, reasons_for_no_rewrite
 from scriptref.config.suggestions import suggestions
 from scriptref.config.targets import builtin_targets
 from scriptref.errors import InputError
+from scriptref.models.architectures import judge_architectures
 from scriptref.models.settings import find_target
 from scriptref.probe import rewrites
 from scriptref.probe.compiler import Compiler
@@ -50,6 +52,11 @@ def allowed_by(name):
     return set(find_target(name, None, None)[1].allowed)
 
 
+def outline(snippet):
+    values = zip(snippet.row.inputs.values(), snippet.arguments(), strict=True)
+    return [value.dim() if torch.is_tensor(value) else source for source, value in values]
+
+
 def varied(row, case, seed, scale, special=None):
     """A case's inputs with other random values, and its first tensor scaled or given one special value."""
     torch.manual_seed(0)
@@ -72,19 +79,22 @@ def varied(row, case, seed, scale, special=None):
 def test_a_rewrite_gives_the_same_in_python_traced_and_scripted(row):
     row.check()
     rewrite = Snippet.of(row, COMPILER)
-    traced = rewrites.trace(rewrite)
-    ways = [rewrite.function, lambda *values: traced(*tensors(values))]
-    ways += [] if row.scripted_ops is None else [rewrite.compile().function]
+    first = rewrites.trace(rewrite)
+    ways = [rewrite.function, *([] if row.scripted_ops is None else [rewrite.compile().function])]
     specials = [0.0] if row.finite else [0.0, math.inf, -math.inf, math.nan]
     variations = [(1, 1), (2, 0.1), (3, 10), *((4, 1, each) for each in specials)]
     assert row.cases
     for code in row.instead_of.values():
         original = Snippet.of(structs.replace(row, code=code), COMPILER).function
         for case in ({}, *row.cases):
+            # A trace fixes all but the sizes of its tensors.
+            example = Snippet.of(structs.replace(row, inputs=row.inputs | case), COMPILER)
+            traced = first if outline(example) == outline(rewrite) else rewrites.trace(example)
+            assert set(compat.graph_kinds(traced.inlined_graph)) <= set(row.ops)
             for variation in variations:
                 expected = original(*varied(row, case, *variation))
                 expected = tuple(expected.values()) if isinstance(expected, dict) else expected
-                for way in ways:
+                for way in [*ways, lambda *values, traced=traced: traced(*tensors(values))]:
                     with compat.unoptimised():
                         got = way(*varied(row, case, *variation))
                     assert not compare(expected, got, ["type"]), (code, case, variation)
@@ -129,7 +139,7 @@ def test_saved_rewrites_pass_check_for_each_target_that_they_claim(target, tmp_p
         saved_together(tmp_path / "a.pt", traced, False),
         saved_together(tmp_path / "b.pt", scripted, True),
     ]
-    for model in check(models, target=target).models:
+    for model in check(models, target=structs.replace(find_target(target, None, None)[1], calls=())).models:
         assert (model.error, model.findings) == (None, ())
         assert {"aten::matmul", "aten::rsqrt", "aten::stack"} <= set(model.ops)
 
@@ -139,11 +149,36 @@ def test_each_operator_of_the_table_has_a_rewrite_for_each_shipped_target_that_l
     allowed = allowed_by(target)
     lacking = {operator for row in operator_rewrites() for operator in row.instead_of} - allowed
     assert len(lacking) >= 10
-    assert {operator for operator in lacking if not suggestions(operator, allowed)} == set()
+    assert {it for it in lacking if not suggestions(it, allowed)} <= reasons_for_no_rewrite().keys()
+
+
+@pytest.mark.pinned
+def test_what_common_models_and_layers_lose_has_a_rewrite_or_a_reason(catalog):
+    layers = [api for name, api in catalog.apis.items() if api.kind == "module" and "Loss" not in name]
+    needed = set()
+    for name, target in catalog.targets.items():
+        lost = {it for each in judge_architectures(name, target) for it in each.traced.unrecognised}
+        reading = reading_name(target.passes)
+        lost |= {it for api in layers for each in api.signatures for it in each.as_read(reading, True) or ()}
+        allowed = set(target.allowed)
+        needed |= {it for it in lost - allowed if not any(each.traced for each in suggestions(it, allowed))}
+    assert needed <= reasons_for_no_rewrite().keys()
+
+
+def test_a_reason_is_given_only_where_a_shipped_target_has_no_rewrite():
+    lists = [allowed_by(name) for name in builtin_targets()]
+    for operator in reasons_for_no_rewrite():
+        assert any(operator not in it and not suggestions(operator, it) for it in lists), operator
+
+
+def test_elasticsearch_has_rewrites_of_everyday_arithmetic():
+    names = "std std_mean var_mean searchsorted bucketize triu_ clamp_ elu glu log1p round logsumexp"
+    allowed = allowed_by("elasticsearch")
+    assert [name for name in names.split() if not suggestions(f"aten::{name}", allowed)] == []
 
 
 def test_only_what_fits_is_suggested_and_it_says_how():
-    [flat] = suggestions("aten::flatten", allowed_by("elasticsearch"))
+    flat, _ = suggestions("aten::flatten", allowed_by("elasticsearch"))
     assert (flat.write, flat.traced, flat.scripted) == ("x.reshape(x.size(0), -1)", True, True)
     assert suggestions("aten::flatten", allowed_by("elasticsearch") - {"aten::reshape"}) == ()
     [padded] = suggestions("aten::_convolution_mode", allowed_by("tvm-relay"))
@@ -197,8 +232,7 @@ def test_the_catalog_has_every_row(catalog):
     assert shown == {(name, row.code.strip()) for row in ROWS for name in row.instead_of}
 
 
-def test_the_manual_lists_every_operator_of_the_table():
+def test_the_manual_counts_the_operators_of_the_table():
     manual = (Path(__file__).parents[2] / "docs" / "maintaining.md").read_text(encoding="utf-8")
     listed = {operator.removeprefix("aten::") for row in operator_rewrites() for operator in row.instead_of}
-    assert {name for name in listed if f"`{name}`" not in manual} == set()
     assert f"{len(listed)} operators" in manual

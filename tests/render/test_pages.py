@@ -175,10 +175,7 @@ def test_a_targets_page_says_how_the_runtime_reads_a_model(small_catalog, book_o
         "Devicescpu",
         "has evil",
     ]
-    expected += [
-        "about its operators, not their arguments",
-        "check model.pt --catalog supported-ops.json --target tiny",
-    ]
+    expected += ["about its operators, not their arguments"]
     assert [each for each in expected if each not in text] == []
 
 
@@ -233,7 +230,8 @@ def test_modules_show_scripted_and_traced_operators(book, words):
         ("forbidden", "aten::saveWrites a file."),
         ("allowed", "aten::add torch.add encoder, decoder"),
         ("allowed", "aten::zero Not an operator of torch 2.2. Near it: aten::zeros."),
-        ("alternatives", "aten::view x.view([1])"),
+        ("alternatives", "aten::view write torch.zeros([1]) + x"),
+        ("target-preparing", "check model.pt --catalog supported-ops.json --target tiny"),
         ("models", "decoder blocked by aten::view"),
         ("modules", "torch.nn.Conv2dblocked by aten::conv2dfits"),
         ("modules", "torch.nn.GELUfitsnot traced"),

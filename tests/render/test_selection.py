@@ -9,7 +9,7 @@ from scriptref.render.selection import Selection
     ("filters", "names"),
     [
         ({"namespace": ["torch"], "status": ["partial", "unknown"]}, ["torch.mystery", "torch.zeros"]),
-        ({"kind": ["module"], "target": ["tiny"]}, ["torch.nn.GELU"]),
+        ({"kind": ["module"], "target": ["tiny"]}, ["torch.nn.Conv2d", "torch.nn.GELU"]),
         ({"weight": ["trap"]}, ["torch.Tensor.view"]),
         ({"match": ["*.g*"]}, ["torch.nn.functional.gelu"]),
         ({"release": ["2.0"]}, ["torch.add", "torch.Tensor.view", "torch.zeros"]),

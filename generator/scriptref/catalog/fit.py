@@ -1,10 +1,12 @@
 """Whether an API keeps to the operators that a target allows."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from typing import Literal
 
-from scriptref.catalog.records import Api
+from scriptref.catalog.records import Api, Catalog, Releases, Target
+from scriptref.catalog.records.targets import reading_name
+from scriptref.versions import release_key
 
 FitVerdict = Literal["fits", "caveats", "some", "blocked"]
 
@@ -15,10 +17,12 @@ class Fit:
 
     `blockers` are the operators that the target refuses. If the API is blocked, they are those of the
     signature that comes nearest to fitting. With `some` and no blockers, the other signatures weren't traced.
+    `release` is the target's torch, if the API is blocked because that can't load it.
     """
 
     verdict: FitVerdict
     blockers: tuple[str, ...] = ()
+    release: str | None = None
 
     @property
     def in_some_form(self) -> bool:
@@ -34,9 +38,15 @@ class TargetFit:
     traced: Fit | None
 
     @property
+    def in_some_form(self) -> bool:
+        return any(fit.in_some_form for fit in (self.scripted, self.traced) if fit)
+
+    @property
     def in_every_form(self) -> bool:
         """Whether every form fits scripted, and no form that was traced is blocked."""
-        return bool(self.scripted) and not any(fit.blockers for fit in (self.scripted, self.traced) if fit)
+        return bool(self.scripted) and not any(
+            fit.blockers or fit.release for fit in (self.scripted, self.traced) if fit
+        )
 
 
 def refused(operators: Iterable[str], allowed: Set[str]) -> tuple[str, ...]:
@@ -44,22 +54,58 @@ def refused(operators: Iterable[str], allowed: Set[str]) -> tuple[str, ...]:
     return tuple(each for each in operators if each not in allowed)
 
 
-def target_fit(api: Api, target: str, allowed: Set[str], passes: Sequence[str] = ("inline",)) -> TargetFit:
-    # A module's other forms were inlined into a parent, which decides branches that other passes leave.
-    kept = api.signatures[0].ops if api.usable and api.kind == "module" and "inline" not in passes else ()
-    scripted = [tuple(dict.fromkeys(each.ops + kept)) if api.usable else None for each in api.signatures]
-    traced = [signature.traced_ops for signature in api.signatures]
-    whole: FitVerdict = "fits" if api.status == "supported" else "caveats"
-    return TargetFit(target, _fit(scripted, allowed, whole), _fit(traced, allowed, whole))
+def refused_overloads(used: Iterable[str], target: Target) -> Iterator[str]:
+    """Those of some names such as `aten::add.Scalar` that a target lacks, though it has their operators."""
+    for name in used:
+        operator, _, overload = name.partition(".")
+        if operator in target.overloads and overload not in (
+            it or "default" for it in target.overloads[operator]
+        ):
+            yield name
 
 
-def _fit(forms: Sequence[Sequence[str] | None], allowed: Set[str], whole: FitVerdict) -> Fit | None:
-    blocking = [refused(ops, allowed) for ops in forms if ops is not None]
-    if not blocking:
-        return None
-    if all(blocking):
-        nearest = min(blocking, key=len)
-        return Fit("blocked", nearest)
-    if any(blocking) or len(blocking) < len(forms):
-        return Fit("some", tuple(sorted(set().union(*blocking))))
-    return Fit(whole)
+class TargetJudge:
+    """Judges APIs as `check` judges a model that uses them in a submodule: by what the passes leave."""
+
+    def __init__(self, name: str, catalog: Catalog) -> None:
+        target = catalog.targets[name]
+        self._name, self._reading = name, reading_name(target.passes)
+        measured = [each.release for each in catalog.measured_releases]
+        # What is too new for the oldest measured release is too new for any before it.
+        release = max(target.torch, measured[0], key=release_key) if target.torch and measured else None
+        self._release = release if release in measured else None
+        absent = {key for key, each in catalog.operators.items() if not self._loads(each.releases)}
+        self._allowed = frozenset(target.allowed) - absent
+        self._restricted = frozenset(target.overloads)
+
+    def fit(self, api: Api) -> TargetFit:
+        scripted = self._fit(api, traced=False) if api.usable else None
+        if scripted and scripted.in_some_form and not self._loads(api.loads_on):
+            scripted = Fit("blocked", release=self._release)
+        elif scripted and scripted.verdict == "fits" and _has_caveats_in_inference(api):
+            scripted = Fit("caveats")
+        return TargetFit(self._name, scripted, self._fit(api, traced=True))
+
+    def _loads(self, releases: Releases | None) -> bool:
+        if releases is None or self._release is None:
+            return True
+        ends = release_key(releases.first), release_key(releases.last)
+        return ends[0] <= release_key(self._release) <= ends[1] and self._release not in releases.gaps
+
+    def _fit(self, api: Api, traced: bool) -> Fit | None:
+        forms = [ops for each in api.signatures if (ops := each.as_read(self._reading, traced)) is not None]
+        if not (blocking := [refused(ops, self._allowed) for ops in forms]):
+            return None
+        if all(blocking):
+            return Fit("blocked", min(blocking, key=len))
+        # A signature doesn't record its overloads, so it may need one that the target lacks.
+        lacking = set().union(*blocking, *map(self._restricted.intersection, forms))
+        if lacking or len(forms) < len(api.signatures):
+            return Fit("some", tuple(sorted(lacking)))
+        return Fit("fits")
+
+
+def _has_caveats_in_inference(api: Api) -> bool:
+    """A target computes no gradients."""
+    only_gradients = api.differences and all(each.gradients for each in api.differences)
+    return api.status == "partial" and not (only_gradients and not api.conditions)

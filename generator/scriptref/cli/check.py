@@ -4,7 +4,8 @@ import argparse
 from collections.abc import Callable
 
 from scriptref.cli import check_ci, check_text, model_options
-from scriptref.cli.terminal import as_json, one_line, progress_bar, say, warn
+from scriptref.cli.terminal import as_json, progress_bar, report_line, say, warn, write
+from scriptref.text import inert
 from scriptref.validate import Report, check
 
 FORMATS: dict[str, Callable[[Report], str]] = {
@@ -35,7 +36,11 @@ def run(arguments: argparse.Namespace) -> int:
         )
     errors = [model.error for model in report.models if model.error]
     for error in errors:
-        warn(f"scriptref: error: {one_line(error)}")
-    if text := FORMATS[arguments.format](report):
+        warn(f"scriptref: error: {report_line(error)}")
+    text = FORMATS[arguments.format](report)
+    if arguments.format in ("markdown", "github"):
+        # Their readers expect UTF-8, whatever the locale.
+        write(f"{inert(text)}\n".encode())
+    elif text:
         say(text)
     return 2 if errors else int(not report.ok)

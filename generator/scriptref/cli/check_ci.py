@@ -4,13 +4,24 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from scriptref.cli.check_wording import against, reservations, tally, where_is
+from scriptref.cli.check_wording import (
+    against,
+    how_made,
+    own_notes,
+    reservations,
+    tally,
+    where_is,
+)
 from scriptref.cli.terminal import one_line
 from scriptref.models.load_ranges import describe as describe_range
-from scriptref.text import counted, some_of
-from scriptref.validate import Finding, Report, Verdict
+from scriptref.text import counted, inert, some_of
+from scriptref.validate import Finding, Place, Report, Verdict
 
 MAX_NOTED = 5
+# GitHub keeps this many annotations of each level from one step, and this much of each.
+MAX_ANNOTATIONS = 10
+MAX_MESSAGE = 4096
+MAX_TITLE = 255
 _WORD_WITH_SIGNS = re.compile(r"(?<!\S)(?=\S*(?:[\\`*_\[\]<>&|~$@#]|::|://))\S+?(?=[.,;:]?(?:\s|$))")
 _CAUSES = {
     "forbidden": "forbidden",
@@ -81,10 +92,16 @@ def _item(model: Verdict) -> Iterator[str]:
         return
     loads = f", loads on {describe_range(model.loads_on)}" if model.loads_on else ""
     yield f"- {_code(model.path)}: {counted(len(model.judged_ops), 'operator')}{loads}"
+    for method in model.methods:
+        yield f"  - {_code(method.signature)} {_prose(how_made(method))}".rstrip()
     for finding in model.findings:
-        where = next(filter(None, map(where_is, finding.places)), "")
-        yield f"  - {_prose(_with_advice(finding))}" + (f" First {_prose(where)}." if where else "")
-    yield from (f"  - {_prose(note)}" for note in model.notes)
+        yield f"  - {_prose(_with_advice(finding) + _first(finding.places))}"
+    yield from (f"  - Warning: {_prose(each.message + _first(each.places))}" for each in model.warnings)
+    yield from (f"  - {_prose(note)}" for note in own_notes(model))
+
+
+def _first(places: tuple[Place, ...]) -> str:
+    return next((f" First {where}." for where in map(where_is, places) if where), "")
 
 
 def _prose(text: str) -> str:
@@ -110,32 +127,68 @@ def annotations(report: Report) -> str:
     return "\n".join(_annotations(report))
 
 
+@dataclass(frozen=True, slots=True)
+class _Annotation:
+    title: str
+    message: str
+    path: str | None = None
+
+
 def _annotations(report: Report) -> Iterator[str]:
-    for name, each in _missing_operators(report):
-        message = f"{name}: {', '.join(each.causes)} ({against(report)}). Needed by {', '.join(each.models)}."
-        if each.finding.kind != "unrecognised":
-            message = f"{message}\n{_with_advice(each.finding)}"
-        for alternative in each.finding.alternatives[:1]:
-            message = "\n".join([message, *alternative.lines()])
-        yield _command("error", message, f"Missing operator {name}", next(iter(each.models)))
+    warnings = [
+        _Annotation(f"Warning: {each.kind}", f"{model.path}: {each.message}{_first(each.places)}", model.path)
+        for model in report.models
+        for each in model.warnings
+    ]
+    levels = {"error": list(_errors(report)), "warning": warnings, "notice": list(_notes(report))}
+    summary = [f"For {against(report)}: {tally(report)}.", *reservations(report)]
+    for level, found in levels.items():
+        room = MAX_ANNOTATIONS - (level == "notice")
+        yield from (_command(level, each) for each in found[:room])
+        if left := found[room:]:
+            titles = some_of([*dict.fromkeys(each.title for each in left)], 30)
+            summary.append(
+                f"{counted(len(left), f'more {level}')} didn't fit ({titles}); --format markdown has all."
+            )
+    yield _command("notice", _Annotation("scriptref check", " ".join(summary)))
+
+
+def _errors(report: Report) -> Iterator[_Annotation]:
+    """The gravest first: what is forbidden, what has no verdict, what no list can mend, and then the list."""
+    missing = _missing_operators(report)
+    yield from (_of_operator(*each, report) for each in missing if "forbidden" in each[1].causes)
+    yield from (_Annotation("Unreadable model", it.error, it.path) for it in report.models if it.error)
     for model in report.models:
-        if model.error:
-            yield _command("error", model.error, "Unreadable model", model.path)
         for finding in model.findings:
             if not finding.operator:
-                yield _command("error", f"{model.path}: {_with_advice(finding)}", "Refused model", model.path)
-    for note in dict.fromkeys(note for model in report.models for note in model.notes):
+                yield _Annotation("Refused model", f"{model.path}: {_with_advice(finding)}", model.path)
+    yield from (_of_operator(*each, report) for each in missing if "forbidden" not in each[1].causes)
+
+
+def _of_operator(name: str, missing: _Missing, report: Report) -> _Annotation:
+    finding, models = missing.finding, list(missing.models)
+    lines = [f"{name}: {', '.join(missing.causes)} ({against(report)}). Needed by {some_of(models, 20)}."]
+    lines.append(_with_advice(finding) + _first(finding.places))
+    lines += (line for alternative in finding.alternatives[:1] for line in alternative.lines())
+    return _Annotation(f"Missing operator {name}", "\n".join(lines), models[0])
+
+
+def _notes(report: Report) -> Iterator[_Annotation]:
+    for note in dict.fromkeys(note for model in report.models for note in own_notes(model)):
         paths = [model.path for model in report.models if note in model.notes]
-        yield _command("notice", f"{some_of(paths, MAX_NOTED)}: {note}", "Note", paths[0])
-    summary = " ".join([f"For {against(report)}: {tally(report)}.", *reservations(report)])
-    yield _command("notice", summary, "scriptref check")
+        yield _Annotation("Note", f"{some_of(paths, MAX_NOTED)}: {note}", paths[0])
 
 
-def _command(level: str, message: str, title: str, path: str | None = None) -> str:
+def _command(level: str, annotation: _Annotation) -> str:
     """A workflow command. An entry of a golden file, `file.json#name`, is annotated on the file."""
-    properties = {"file": re.sub(r"(?i)(?<=\.json)#.*", "", path)} if path else {}
-    pairs = (f"{key}={_escaped(value, ':,')}" for key, value in (properties | {"title": title}).items())
-    return f"::{level} {','.join(pairs)}::{_escaped(message)}"
+    properties = {"file": re.sub(r"(?i)(?<=\.json)#.*", "", annotation.path)} if annotation.path else {}
+    properties["title"] = annotation.title[:MAX_TITLE]
+    pairs = (f"{key}={_escaped(value, ':,')}" for key, value in properties.items())
+    message = _escaped(inert(annotation.message))
+    if len(message.encode()) > MAX_MESSAGE:
+        start = message.encode()[: MAX_MESSAGE - 3].decode(errors="ignore")
+        message = re.sub(r"%.?$", "", start) + "..."
+    return f"::{level} {','.join(pairs)}::{message}"
 
 
 def _escaped(text: str, also: str = "") -> str:

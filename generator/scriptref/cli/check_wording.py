@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 
 from scriptref.models import releases
-from scriptref.validate import Place, Report
+from scriptref.text import some_of
+from scriptref.validate import Method, Place, Report, Verdict
+
+MAX_NAMED = 8
 
 
 def against(report: Report) -> str:
@@ -28,9 +31,24 @@ def reservations(report: Report) -> Iterator[str]:
     ]
     if any(facts) and not all(model.error for model in report.models):
         yield f"The target {report.target} describes {', with '.join(filter(None, facts))}."
+    if report.target_holds_for and any(model.findings for model in report.models):
+        yield report.target_holds_for
     if any(model.loads_on for model in report.models):
         measured = releases.measured()
         yield f"Ranges are about loading, not running. Measured releases: {measured[0]} to {measured[-1]}."
+
+
+def how_made(method: Method) -> str:
+    """Such as "traced on float32[1, 3]; changes count"."""
+    made = {"mixed": "partly traced", None: ""}.get(method.made, method.made)
+    example = f" on {some_of([*map(str, method.traced_on)], MAX_NAMED)}" if method.traced_on else ""
+    changes = f"changes {some_of(method.changes, MAX_NAMED)}" if method.changes else ""
+    return "; ".join(filter(None, [f"{made}{example}", changes]))
+
+
+def own_notes(model: Verdict) -> list[str]:
+    """The notes that no warning repeats."""
+    return [note for note in model.notes if all(note != each.message for each in model.warnings)]
 
 
 def where_is(place: Place) -> str:

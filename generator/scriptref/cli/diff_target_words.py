@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterable, Iterator
 
+import msgspec
+
 from scriptref.catalog.history.changes import Code, Words
 from scriptref.catalog.history.target_changes import KeyChange, ModelChange, OperatorChange, TargetChange
 
@@ -43,7 +45,7 @@ def _key(change: KeyChange) -> Words:
         gains = _listed(" gains ", (each for each in after if each not in before))
         loses = _listed(" and loses " if gains else " loses ", (each for each in before if each not in after))
         return Code(change.key), *gains, *loses, risk
-    was, now = (Code(json.dumps(each, ensure_ascii=False)) for each in (before, after))
+    was, now = (Code(json.dumps(msgspec.to_builtins(each), ensure_ascii=False)) for each in (before, after))
     return Code(change.key), " is ", now, ", was ", was, risk
 
 
@@ -65,5 +67,7 @@ def _model(change: ModelChange) -> Words:
     )
 
 
-def _listed(lead: str, names: Iterable[str]) -> Words:
-    return tuple(word for index, name in enumerate(names) for word in (", " if index else lead, Code(name)))
+def _listed(lead: str, names: Iterable[object]) -> Words:
+    return tuple(
+        word for index, name in enumerate(names) for word in (", " if index else lead, Code(str(name)))
+    )

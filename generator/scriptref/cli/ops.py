@@ -8,7 +8,7 @@ from scriptref.cli import model_options
 from scriptref.cli.ops_formats import FORMATS, comparison
 from scriptref.cli.ops_toml import as_toml
 from scriptref.cli.ops_update import update
-from scriptref.cli.terminal import one_line, progress_bar, say, warn, write
+from scriptref.cli.terminal import progress_bar, report_line, say, warn, write
 from scriptref.config.targets import load_target
 from scriptref.errors import InputError
 from scriptref.models import releases
@@ -55,7 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         say(FORMATS[arguments.format or "text"](listing))
     if listing.target and arguments.format in ("toml", "cpp"):
-        warn("\n".join(map(one_line, comparison(listing, listing.target))))
+        warn("\n".join(map(report_line, comparison(listing, listing.target))))
     return 2 if listing.errors else int(bool(listing.target and listing.target.missing))
 
 
@@ -77,5 +77,5 @@ def _list(arguments: argparse.Namespace, settings: dict[str, Any]) -> Listing:
     with progress_bar("Listing") as progress:
         listing = list_operators(arguments.models, progress=progress, **settings)
     for error in listing.errors:
-        warn(f"scriptref: error: {one_line(error)}")
+        warn(f"scriptref: error: {report_line(error)}")
     return listing

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import structs
 
-from scriptref.cli.terminal import as_json, one_line
+from scriptref.cli.terminal import as_json, report_line
 from scriptref.models.listing import UNRESOLVED
 from scriptref.text import counted, some_of
 from scriptref.validate import Comparison, Listing
@@ -25,7 +25,7 @@ def as_text(listing: Listing) -> str:
         lines += section(f"Union of {len(listing.needs)} models", listing.needed)
     if listing.target:
         lines += comparison(listing, listing.target)
-    return "\n".join(map(one_line, lines))
+    return "\n".join(map(report_line, lines))
 
 
 def comparison(listing: Listing, target: Comparison) -> Iterator[str]:

@@ -1,10 +1,12 @@
 """Write a target file, or edit one in place."""
 
+import json
 import re
 from bisect import bisect
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import msgspec
 import tomlkit
 from msgspec import structs
 from tomlkit.items import Array
@@ -25,11 +27,17 @@ def as_toml(listing: Listing, target: TargetTable | None) -> str:
     for line in heading(listing):
         document.add(tomlkit.comment(line))
     for key, value in structs.asdict(given).items():
-        if key not in ("allowed", "forbidden", "models") and value != getattr(blank, key):
+        if key not in ("allowed", "forbidden", "models", "calls", "first_opsets") and value != getattr(
+            blank, key
+        ):
             document[key] = _array(value) if isinstance(value, tuple) else value
     document["allowed"] = _array(listing.allowable)
     if forbidden := dict.fromkeys(listing.unresolved, UNRESOLVED) | given.forbidden:
         document["forbidden"] = forbidden
+    if given.first_opsets:
+        document["first_opsets"] = given.first_opsets
+    if given.calls:
+        document["calls"] = json.loads(msgspec.json.encode(given.calls))
     document["models"] = {toml_key(name): _array(ops) for name, ops in listing.needs.items()}
     return _escaped(document.as_string())
 

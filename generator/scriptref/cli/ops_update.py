@@ -8,7 +8,7 @@ from typing import Any
 
 from scriptref.cli.ops_formats import missing_lines, section
 from scriptref.cli.ops_toml import edited, toml_key
-from scriptref.cli.terminal import one_line, say, warn
+from scriptref.cli.terminal import report_line, say, warn
 from scriptref.config.targets import TargetTable
 from scriptref.errors import InputError
 from scriptref.files import write_file
@@ -75,4 +75,4 @@ def _meaning(
 
 
 def _say(lines: list[str]) -> None:
-    say("\n".join(map(one_line, lines)))
+    say("\n".join(map(report_line, lines)))

@@ -4,7 +4,7 @@ import shutil
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from scriptref.catalog.fit import target_fit
+from scriptref.catalog.fit import TargetJudge
 from scriptref.catalog.records import Alternative, Api, Catalog, Difference, Operator, Rewrite, Target, Topic
 from scriptref.catalog.wording import presenting, verdicts
 from scriptref.catalog.wording.producers import by_directness, spelled
@@ -58,9 +58,7 @@ def _api(name: str, api: Api, catalog: Catalog, probes: bool) -> Iterator[str]:
     traced = sorted({op for each in api.signatures for op in each.traced_ops or ()})
     ways = (("scripted", scripted), ("traced", traced))
     yield section("Operators", (_wrapped(f"{how}: {', '.join(ops)}") for how, ops in ways if ops))
-    fits = [
-        target_fit(api, key, set(target.allowed), target.passes) for key, target in catalog.targets.items()
-    ]
+    fits = [TargetJudge(key, catalog).fit(api) for key in catalog.targets]
     lines = (
         f"{fit.target}: {''.join(map(str, verdicts.target_phrases(fit)))}"
         for fit in fits
@@ -143,18 +141,22 @@ def _operator(name: str, operator: Operator, catalog: Catalog) -> Iterator[str]:
     yield section(
         "Targets", (_wrapped(f"{key}: {_listing(name, target)}") for key, target in catalog.targets.items())
     )
-    for alternative in operator.alternatives:
+    refusing = [key for key, target in catalog.targets.items() if name not in target.allowed]
+    for alternative in verdicts.rewrites_for(operator, refusing):
         fitting = verdicts.describe_fitting(alternative)
         yield section(
             "Where a target lacks it",
             [_rewrite(alternative), _wrapped(f"Once {fitting}." if fitting else "")],
         )
+    yield _wrapped(verdicts.describe_no_rewrite(operator, refusing) or "")
     yield f"Releases: {verdicts.describe_releases(operator.releases, measured)}" if operator.releases else ""
 
 
 def _listing(name: str, target: Target) -> str:
     if name in target.forbidden:
         return f"forbidden. {target.forbidden[name]}"
+    if opset := target.first_opsets.get(name):
+        return f"allowed from opset {opset}" if name in target.allowed else f"not listed before opset {opset}"
     return "allowed" if name in target.allowed else "not listed"
 
 

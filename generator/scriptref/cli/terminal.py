@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import sys
 import threading
 import time
@@ -66,6 +67,11 @@ def as_json(value: object) -> str:
 def one_line(text: str) -> str:
     """`text` with its line breaks escaped, so that a name in a model can't pose as a line of the report."""
     return "\\n".join(text.splitlines())
+
+
+def report_line(text: str) -> str:
+    """`one_line`, for a log. GitHub Actions obeys a line that starts with `::`, and `##[` anywhere."""
+    return re.sub(r"^(\s*)::", r"\1\\::", one_line(text)).replace("##[", "##\\[")
 
 
 def report_notices(notices: tuple[Notice, ...]) -> int:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from scriptref.config.reading import MAX_TABLE_BYTES, convert
@@ -19,7 +20,7 @@ INSTRUCTIONS = (
 """The nodes that the mobile interpreter runs by itself, and that its lists of operators leave out."""
 
 _OPERATOR = re.compile(r"\w+::\w+")
-_OVERLOAD = re.compile(r"(\w+::\w+)\.\w+")
+_OVERLOAD = re.compile(r"(\w+::\w+)\.(\w+)")
 _YAML_START = re.compile(r"\[|\{|-|\w+:(\s|$)")
 _BUILD_KEYS = ("operators", "root_operators", "traced_operators")
 
@@ -31,8 +32,25 @@ def operator_name(name: str, where: str) -> str:
     return name.strip()
 
 
+def split_overloads(names: Iterable[tuple[str, str]]) -> tuple[tuple[str, ...], dict[str, tuple[str, ...]]]:
+    """The operators among some names, each with its place, and the overloads of those that have only some.
+
+    As in torch's selective build, a name without an overload stands for all. `.default` is the unnamed one.
+    """
+    listed: dict[str, list[str | None]] = {}
+    for place, name in names:
+        found = _OVERLOAD.fullmatch(name.strip())
+        listed.setdefault(found[1] if found else operator_name(name, place), []).append(found and found[2])
+    overloads = {
+        operator: tuple(sorted({"" if each == "default" else str(each) for each in named}))
+        for operator, named in listed.items()
+        if None not in named
+    }
+    return tuple(listed), overloads
+
+
 def read_operator_list(path: Path) -> tuple[str, ...]:
-    """The operators in a file, without overload names. A mobile build's list gains the `INSTRUCTIONS`."""
+    """The operators in a file, as it names them. A mobile build's list gains the `INSTRUCTIONS`."""
     text = read_text(path, MAX_TABLE_BYTES)
     lines = (line.partition("#")[0].strip() for line in text.split("\n"))
     names = {f"line {number}": line for number, line in enumerate(lines, 1) if line}
@@ -41,14 +59,10 @@ def read_operator_list(path: Path) -> tuple[str, ...]:
         names = _names_in(_decode(text, path), path)
     if not names:
         raise InputError(f"{path}: lists no operator")
-    overloads = {place: _OVERLOAD.fullmatch(name.strip()) for place, name in names.items()}
-    operators = [
-        found[1] if found else operator_name(names[place], f"{path}: {place}")
-        for place, found in overloads.items()
-    ]
+    operators, _ = split_overloads((f"{path}: {place}", name) for place, name in names.items())
     # Nearly every graph has a constant, so a list without that was not taken from graphs.
-    mobile = (structured or any(overloads.values())) and "prim::Constant" not in operators
-    return tuple(dict.fromkeys([*operators, *(INSTRUCTIONS if mobile else ())]))
+    mobile = (structured or any("." in name for name in names.values())) and "prim::Constant" not in operators
+    return tuple(dict.fromkeys([*map(str.strip, names.values()), *(INSTRUCTIONS if mobile else ())]))
 
 
 def _decode(text: str, path: Path) -> object:
@@ -75,6 +89,12 @@ def _names_in(data: object, path: Path) -> dict[str, str]:
     names: dict[str, str] = {}
     for key in _BUILD_KEYS:
         listed = data.get(key) or []
-        listed = convert(list(listed) if isinstance(listed, dict) else listed, list[str], path, key)
-        names |= {f"at {key}[{index}]": name for index, name in enumerate(listed)}
+        listed = [_as_built(*each) for each in listed.items()] if isinstance(listed, dict) else listed
+        names |= {f"at {key}[{i}]": name for i, name in enumerate(convert(listed, list[str], path, key))}
     return names
+
+
+def _as_built(name: object, settings: object) -> object:
+    """A key of a build's table, which may say that a plain name is only the default overload."""
+    alone = isinstance(settings, dict) and settings.get("include_all_overloads") is False
+    return f"{name}.default" if alone and isinstance(name, str) and "." not in name else name

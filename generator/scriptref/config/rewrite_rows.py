@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Annotated, Self
 
-from msgspec import Meta, field, structs
+from msgspec import Meta, Struct, field, structs
 
 from scriptref.config.reading import DATA, convert, read_toml
 from scriptref.config.rows import CodeRow, Definitions, Text, check_python
@@ -139,3 +139,16 @@ def operator_rewrites() -> tuple[RewriteRow, ...]:
 def _shipped(name: str) -> tuple[RewriteRow, ...]:
     path = DATA / "rewrites" / name
     return convert(read_toml(path)["rewrites"], tuple[RewriteRow, ...], path, "rewrites")
+
+
+@cache
+def reasons_for_no_rewrite() -> dict[str, str]:
+    """Why an operator has no rewrite for some shipped target that lacks it."""
+    path = DATA / "targets" / "facts" / "no-rewrite.toml"
+    reasons = convert(read_toml(path)["reasons"], tuple[_NoRewrite, ...], path, "reasons")
+    return {operator: each.because for each in reasons for operator in each.operators}
+
+
+class _NoRewrite(Struct, frozen=True, forbid_unknown_fields=True):
+    operators: tuple[OperatorName, ...]
+    because: Text

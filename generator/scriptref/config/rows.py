@@ -149,6 +149,8 @@ class Lowering(Struct, frozen=True, forbid_unknown_fields=True):
     returns: str
     ops: str
     traced_ops: str | None = None
+    readings: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """For each reading, what it does scripted and traced, such as `-aten::chunk +prim::ConstantChunk`."""
 
 
 class FormRow(CodeRow, frozen=True, kw_only=True):
@@ -165,6 +167,8 @@ class FormRow(CodeRow, frozen=True, kw_only=True):
     limit: str = ""
     argument: str | None = None
     raises: bool = False
+    receiver: str = ""
+    """The input whose method it calls, which is no argument of that."""
     audited: Lowering | None = None
     """On that release, a build takes the audit's word. A transformer needs a second to be tried."""
     weight: Weight | None = None

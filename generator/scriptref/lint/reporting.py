@@ -13,7 +13,8 @@ from scriptref.errors import InputError
 from scriptref.lint.records import LintFinding, LintReport, RouteName
 from scriptref.lint.requests import Examination, SavedModel, Unnamed
 from scriptref.models.checking import check
-from scriptref.models.records import Finding, Place, Verdict
+from scriptref.models.description import Place
+from scriptref.models.records import Finding, Verdict
 from scriptref.models.releases import require_measured
 from scriptref.models.settings import find_target, open_catalog
 from scriptref.text import shown_path, some_of

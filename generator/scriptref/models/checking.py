@@ -8,13 +8,12 @@ from scriptref.errors import InputError
 from scriptref.isolation import host
 from scriptref.models import releases
 from scriptref.models.archive.contents import Archive
-from scriptref.models.criteria import Criteria
+from scriptref.models.criteria import Criteria, criteria_for
 from scriptref.models.given import GivenModel, StrPath, inspect, read_models
 from scriptref.models.golden import Entry, HubModel
 from scriptref.models.judging import judge_archive, judge_entry
 from scriptref.models.records import Report, Verdict
 from scriptref.models.settings import extensions_from, find_target, open_catalog
-from scriptref.versions import release_key
 
 
 def check(
@@ -35,22 +34,19 @@ def check(
     opened = open_catalog(catalog)
     name, found = (None, None) if target is None else find_target(target, opened, config)
     asked = None if torch is None else releases.require_measured(torch)
-    own = found.torch if found and not asked else None
-    unmeasured = None if own in releases.measured() else own
-    criteria = Criteria(found, name, asked or _judge_for(own), opened, unmeasured)
+    criteria = criteria_for(found, name, asked, opened)
     given = _without_references(read_models(models))
     inspected = inspect(given, extensions_from(libraries, imports, config), progress, found, advise=True)
     verdicts = tuple(_judge(model, criteria) for model in inspected)
-    version = found.version if found else None
-    return Report(verdicts, name, asked, version or None, None if unmeasured else own)
-
-
-def _judge_for(release: str | None) -> str | None:
-    """What is too new for the oldest measured release is too new for any before it."""
-    if release is None or release in releases.measured():
-        return release
-    oldest = releases.measured()[0]
-    return oldest if release_key(release) < release_key(oldest) else None
+    version, holds_for = (found.version, found.holds_for) if found else ("", "")
+    return Report(
+        verdicts,
+        name,
+        asked,
+        version or None,
+        None if asked or criteria.unmeasured else criteria.release,
+        holds_for or None,
+    )
 
 
 def _without_references(models: list[GivenModel]) -> list[GivenModel]:

@@ -7,6 +7,7 @@ from scriptref.catalog.wording.producers import by_directness
 from scriptref.config.suggestions import Suggestion, suggestions
 from scriptref.config.targets import declared_operator
 from scriptref.models import releases
+from scriptref.versions import release_key
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,3 +42,20 @@ class Criteria:
         in_catalog = self.catalog.operators.get(operator) if self.catalog else None
         known = in_catalog.apis if in_catalog else ()
         return by_directness(operator, known or releases.apis(operator), self.catalog)
+
+
+def criteria_for(
+    target: Target | None, name: str | None, asked: str | None, catalog: Catalog | None
+) -> Criteria:
+    """A release that is `asked` for replaces the target's own."""
+    own = target.torch if target and not asked else None
+    unmeasured = None if own in releases.judged() else own
+    return Criteria(target, name, asked or _judge_for(own), catalog, unmeasured)
+
+
+def _judge_for(release: str | None) -> str | None:
+    """What is too new for the oldest measured release is too new for any before it."""
+    if release is None or release in releases.judged():
+        return release
+    oldest = releases.judged()[0]
+    return oldest if release_key(release) < release_key(oldest) else None

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from scriptref.catalog import Target
-from scriptref.config.targets import PASSES, with_inlining
+from msgspec import structs
+
+from scriptref.catalog.records import HostCall, Target
+from scriptref.config.targets import PASSES, builtin_targets, load_target, with_inlining
 from scriptref.errors import InputError
 from scriptref.isolation import host
 from scriptref.models import releases
@@ -79,7 +81,7 @@ def reading_of(target: Target) -> Reading:
     """How a target reads a model. One from a catalog of a later scriptref may have passes that are new."""
     if unknown := [name for name in target.passes if name not in PASSES]:
         raise InputError(f"the target runs the pass {unknown[0][:80]!r}, which this scriptref doesn't know")
-    methods = tuple(sorted({"forward", *target.methods})) if target.reads == "forward" else None
+    methods = tuple(sorted({"forward", *target.called})) if target.reads == "forward" else None
     return Reading(methods, with_inlining(target.passes))
 
 
@@ -89,6 +91,7 @@ def inspect(
     progress: host.Progress,
     target: Target | None = None,
     advise: bool = False,
+    overloads: bool = False,
 ) -> list[GivenModel]:
     """The models, each with its inspection or its error. No host starts unless one of them needs torch."""
     wanted = {
@@ -96,9 +99,13 @@ def inspect(
     }
     if not wanted:
         return models
-    question = Question(advise=advise)
+    question = Question(advise=advise, overloads=overloads)
     if target:
-        question = Question(reading_of(target), frozenset(target.allowed), target.schemas, advise)
+        allowed, restricted = frozenset(target.allowed), frozenset(target.overloads)
+        overloads = overloads or bool(restricted)
+        question = Question(reading_of(target), allowed, target.schemas, advise, overloads, restricted)
+    if any(isinstance(model, HubModel) for model in wanted.values()):
+        question = structs.replace(question, calls=_text_calls(target))
     inspected = list(models)
     for index, result in _inspections(wanted, extensions, question, progress).items():
         model = models[index]
@@ -109,10 +116,16 @@ def inspect(
     return inspected
 
 
-def judged_operators(model: GivenModel) -> set[str]:
+def _text_calls(target: Target | None) -> tuple[HostCall, ...]:
+    """How reference models are traced. Their file is in Elasticsearch's format, so that is the default."""
+    table = target if target and target.calls else load_target(builtin_targets()["elasticsearch"])
+    return tuple(table.calls)
+
+
+def judged_operators(model: GivenModel, target: Target | None) -> set[str]:
     """The operators that `check` compares with the list of the target that `inspect` was given."""
     if isinstance(model.content, Entry):
-        return model.content.all_ops
+        return model.content.as_read(reading_of(target) if target else Reading())
     return model.inspection.judged_ops if model.inspection else set()
 
 

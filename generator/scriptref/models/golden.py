@@ -12,7 +12,8 @@ from scriptref.config.reading import convert
 from scriptref.errors import InputError
 from scriptref.files import read_text
 from scriptref.models.archive import limits
-from scriptref.models.inspection import UNRESOLVED_CALLS
+from scriptref.models.description import Description
+from scriptref.models.inspection import UNRESOLVED_CALLS, Reading
 
 MAX_JSON_BYTES = 32 * limits.MIB
 
@@ -33,6 +34,8 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     With `native_calls`, its `prim::CallMethod` nodes only call methods of C++ classes.
     An entry with an `error` stands for a model that couldn't be listed, and never passes.
     `pytorch_version` is the torch that listed it, which a file gives only where it isn't the file's own.
+    `model` and `overloads` are null in an entry that doesn't record them. `read_ops` has the operators
+    that are left by the passes of a target, under the name of its reading.
     """
 
     model_id: str | None = None
@@ -44,6 +47,13 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     native_calls: bool = False
     error: str | None = None
     pytorch_version: str | None = None
+    model: Description | None = None
+    overloads: tuple[str, ...] | None = None
+    read_ops: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def as_read(self, reading: Reading) -> set[str]:
+        """All of its operators, unless it records which of them a reading finds."""
+        return set(self.read_ops.get(str(reading), self.all_ops))
 
     @property
     def all_ops(self) -> set[str]:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from scriptref.catalog.records import HostCall
+from scriptref.models.description import Description, MethodParameter
 from scriptref.script.matching import SavedCall
 
 UNRESOLVED_CALLS = frozenset({"prim::CallFunction", "prim::CallMethod", "prim::PythonOp"})
@@ -24,18 +26,27 @@ class Reading(Struct, frozen=True):
     methods: tuple[str, ...] | None = None
     passes: tuple[str, ...] = ("inline",)
 
+    def __str__(self) -> str:
+        """Its name in a golden file."""
+        return f"{' '.join(self.methods or ['all'])}: {' '.join(self.passes)}"
+
 
 class Question(Struct, frozen=True):
     """What is asked about each model.
 
     Sites are wanted for the operators outside `allowed`. `schemas` declare custom operators, and `advise`
-    asks what a trace would record.
+    asks what freezing would leave. `overloads` asks for those of every call, with the sites of those whose
+    operators are `restricted`.
     """
 
     reading: Reading = Reading()
     allowed: frozenset[str] | None = None
     schemas: tuple[str, ...] = ()
     advise: bool = False
+    overloads: bool = False
+    restricted: frozenset[str] = frozenset()
+    calls: tuple[HostCall, ...] = ()
+    """How reference models are traced."""
 
 
 class Position(Struct, frozen=True):
@@ -72,6 +83,41 @@ class SideCode(Struct, frozen=True):
     ops: tuple[str, ...]
 
 
+class DeviceUse(Struct, frozen=True):
+    """A tensor is put on a `device` that the code names, or else on the one in an `attribute`."""
+
+    device: str | None
+    attribute: str | None
+    site: Site
+    conditional: bool
+
+
+class TrainingUse(Struct, frozen=True):
+    """An operator that acts as in training: always, or if the attribute `flag` is true."""
+
+    operator: str
+    flag: str | None
+    site: Site
+
+
+class MethodFacts(Struct, frozen=True):
+    """What a method of the top module takes, gives and does.
+
+    `writes` maps each attribute that it changes to the `training` flag that this depends on, if any.
+    `records` hold the code that it runs, its own first. `result_dtype` is that of its first result, if the
+    code fixes it; `result_like` is the position of a parameter whose dtype that result has.
+    """
+
+    parameters: tuple[MethodParameter, ...]
+    returns: str
+    records: tuple[str, ...]
+    writes: dict[str, str | None]
+    devices: tuple[DeviceUse, ...]
+    training: tuple[TrainingUse, ...]
+    result_dtype: str | None
+    result_like: int | None
+
+
 class Inspection(Struct, frozen=True):
     """What compiling a model showed.
 
@@ -91,11 +137,16 @@ class Inspection(Struct, frozen=True):
     borrowed: bool = False
     failure: str | None = None
     traced_calls: tuple[SavedCall, ...] | None = None
-    """The most that a trace of `forward` could record. None if the model has nothing for tracing to drop."""
+    """The most that freezing leaves of `forward`. None if the model has nothing for freezing to drop."""
     methods: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The operators of each method of the top module."""
+    behaviours: dict[str, MethodFacts] = field(default_factory=dict)
+    overloads: tuple[str, ...] = ()
+    """Such as `aten::add.Tensor` and `aten::relu.default`, if they were asked for."""
     unknown_classes: tuple[str, ...] = ()
     """The C++ classes that it names, and that neither this torch nor a schema has."""
+    described: Description | None = None
+    """Only for a reference model, whose file is gone by the time that this is read."""
     read: "Inspection | None" = None
     """What the target's `Reading` finds, if that isn't the plain one. Its `failure` is that of a pass."""
 

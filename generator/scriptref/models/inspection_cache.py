@@ -16,8 +16,12 @@ class InspectionCache:
 
     def __init__(self, question: Question) -> None:
         self._allowed = question.allowed
+        self._folds = "fold_attributes" in question.reading.passes
+        restricted = sorted(question.restricted)
         torch = cache.installation(["torch"], sys.path)
-        self._key = cache.key(msgspec.structs.replace(question, allowed=None), torch)
+        self._key = cache.key(
+            msgspec.structs.replace(question, allowed=None, restricted=frozenset()), restricted, torch
+        )
 
     def read(self, archive: Archive) -> Inspection | None:
         data = self._entry(archive).read()
@@ -35,6 +39,7 @@ class InspectionCache:
     def _entry(self, archive: Archive) -> cache.CacheEntry:
         # The stub is every byte that torch sees. The other two say which class is the top, and where each is.
         parts = [self._key, archive.top_class, archive.modules, archive.stub_records()]
+        parts.append(archive.settings if self._folds else {})
         name = hashlib.sha256(ascii(parts).encode()).hexdigest()
         # A folder keeps only its newest entries, and a repository may have hundreds of models.
         return cache.entry(f"inspections/{name[:2]}", name[2:32])

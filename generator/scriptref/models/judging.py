@@ -7,33 +7,39 @@ from msgspec.structs import replace
 from scriptref.models import load_ranges, releases
 from scriptref.models.archive.contents import NATIVE_CLASS, Archive
 from scriptref.models.criteria import Criteria
+from scriptref.models.describing import describe
+from scriptref.models.description import Description
 from scriptref.models.given import reading_of
 from scriptref.models.golden import Entry
 from scriptref.models.inspection import UNRESOLVED_CALLS, Inspection, Reading, SideCode
 from scriptref.models.load_ranges import Requirement
 from scriptref.models.operator_findings import hook_findings, operator_findings
 from scriptref.models.origins import Origins
-from scriptref.models.records import Bound, Finding, FindingKind, Verdict
-from scriptref.models.runtime_findings import device_notes, runtime_findings
+from scriptref.models.records import Bound, Finding, FindingKind, ModelWarning, Remark, Verdict
+from scriptref.models.runtime_findings import file_findings, judge_description
 
 LIBRARY_ADVICE = "Load the library that registers it: --library FILE.so, or --import MODULE."
 _SCHEMA_ADVICE = f"{LIBRARY_ADVICE} Or give its schema under `schemas` in the target."
-_OF_THE_FILE = ("devices", "methods", "refused_bytes")
 
 
 def judge_entry(path: str, entry: Entry, criteria: Criteria) -> Verdict:
-    """A golden entry has only names, so a release can refuse it, but no range of releases can be told."""
+    """A golden entry has no code, so a release can refuse it, but no range of releases can be told."""
     hooks = tuple(SideCode("state_hook", name, None, ()) for name in entry.state_hooks)
     # The entry doesn't say which of its hooks and forks uses which operator.
     inspection = Inspection(tuple(sorted(entry.all_ops)), hooks, tuple(entry.unresolved))
-    findings = [*operator_findings(inspection, criteria, None), *hook_findings(inspection, criteria, False)]
-    notes = [*_release_notes(criteria)]
-    if findings and criteria.target and reading_of(criteria.target) != Reading():
-        notes.append(
+    reading = reading_of(criteria.target) if criteria.target else Reading()
+    seen = entry.as_read(reading)
+    overloads = tuple(name for name in entry.overloads or () if name.partition(".")[0] in seen)
+    read = Inspection(tuple(sorted(seen)), (), tuple(entry.unresolved & seen), overloads=overloads)
+    inspection = replace(inspection, read=read)
+    remarks: list[Remark] = [*operator_findings(inspection, criteria, None)]
+    if remarks and reading != Reading() and str(reading) not in entry.read_ops:
+        remarks.append(
             f"{criteria.target_name} may not see all of these names. Check the saved model to be sure."
         )
-    if criteria.target and (skipped := [key for key in _OF_THE_FILE if getattr(criteria.target, key)]):
-        notes.append(f"A golden file doesn't show whether the model meets the target's {', '.join(skipped)}.")
+    remarks += [*hook_findings(inspection, criteria, False), *_release_remarks(criteria)]
+    remarks += judge_description(entry.model, criteria) if entry.model else ()
+    remarks += [*_unrecorded(entry, criteria), *_branch_warnings(inspection, criteria)]
     absent: set[str] = set()
     if criteria.release or not criteria.target:
         release = criteria.judged_release()
@@ -44,11 +50,23 @@ def judge_entry(path: str, entry: Entry, criteria: Criteria) -> Verdict:
         for name in sorted(absent):
             elsewhere = load_ranges.describe(load_ranges.as_range(releases.having(name)))
             message = f"{name} is not in torch {release}; it is in {elsewhere}."
-            findings.append(Finding("does_not_load", message, name, apis=criteria.apis(name)))
-        notes.append(
+            remarks.append(Finding("does_not_load", message, name, apis=criteria.apis(name)))
+        remarks.append(
             f"Only names were compared with torch {release}. Check the saved model to learn if it loads."
         )
-    return replace(_verdict(path, inspection, findings, absent), ops=entry.ops or (), notes=tuple(notes))
+    return replace(_verdict(path, inspection, entry.model, remarks, absent), ops=entry.ops or ())
+
+
+def _unrecorded(entry: Entry, criteria: Criteria) -> Iterator[Remark]:
+    """What the target asks, and the entry can't answer."""
+    keys = [] if entry.model else ["devices", "methods"]
+    keys += ["refused_bytes", *["calls"] * (not entry.model), *["overloads"] * (entry.overloads is None)]
+    if skipped := [key for key in keys if criteria.target and getattr(criteria.target, key)]:
+        message = f"The golden file doesn't show whether the model meets the target's {', '.join(skipped)}."
+        if skipped != ["refused_bytes"]:
+            message += " Write it again with scriptref ops, or check the saved model."
+        # Programs have always found this among the notes.
+        yield from (ModelWarning("not_judged", message), message)
 
 
 def judge_archive(path: str, archive: Archive, inspection: Inspection, criteria: Criteria) -> Verdict:
@@ -61,11 +79,13 @@ def _judge(path: str, origins: Origins, inspection: Inspection, criteria: Criter
     needs = load_ranges.requirements(archive, inspection)
     release = criteria.judged_release()
     unmet = _unmet(_not_provided(needs, criteria), inspection, criteria, release)
-    advice = load_ranges.tracing_advice(archive, inspection, unmet, release)
-    findings = [
+    advice = load_ranges.freezing_advice(archive, inspection, unmet, release)
+    described = describe(origins, inspection)
+    remarks: list[Remark] = [
         *operator_findings(inspection, criteria, origins),
         *hook_findings(inspection, criteria, True),
-        *runtime_findings(origins, inspection, criteria),
+        *judge_description(described, criteria, compiled=not inspection.failure),
+        *file_findings(origins, inspection, criteria),
         *(_does_not_load(need, release, advice, criteria, origins) for need in unmet),
         *_compile_findings(inspection, criteria, origins, explained=bool(unmet)),
     ]
@@ -74,28 +94,26 @@ def _judge(path: str, origins: Origins, inspection: Inspection, criteria: Criter
     absent.update(_not_installed(inspection, criteria))
     found = load_ranges.meeting_all(need.met_by for need in needs)
     first, last = load_ranges.ends(needs)
-    notes = [
-        *_release_notes(criteria),
-        *device_notes(origins, criteria.target),
-        *_library_notes(archive, inspection),
-    ]
+    remarks += [*_release_remarks(criteria), *_library_notes(archive, inspection)]
+    remarks += _branch_warnings(inspection, criteria)
     if inspection.borrowed and inspection.complete and not criteria.by_installed:
-        notes.append(f"The installed torch {releases.installed()} can't load it.")
+        remarks.append(f"The installed torch {releases.installed()} can't load it.")
     if found and not advice and (older := _release_before(found)):
         blocking = [need for need in needs if older not in need.met_by]
-        notes += filter(None, [load_ranges.tracing_advice(archive, inspection, blocking, older)])
+        remarks += filter(None, [load_ranges.freezing_advice(archive, inspection, blocking, older)])
     return replace(
-        _verdict(path, inspection, findings, absent),
+        _verdict(path, inspection, described, remarks, absent),
         loads_on=load_ranges.as_range(found) if inspection.complete else None,
         first_set_by=first and _bound(first, origins),
         last_set_by=last and _bound(last, origins),
-        notes=tuple(notes),
-        devices=tuple(archive.devices),
     )
 
 
-def _verdict(path: str, inspection: Inspection, findings: list[Finding], absent: set[str]) -> Verdict:
+def _verdict(
+    path: str, inspection: Inspection, model: Description | None, remarks: list[Remark], absent: set[str]
+) -> Verdict:
     """`absent` are the operators that the release lacks. Like those off a list, they are unrecognised."""
+    findings = [each for each in remarks if isinstance(each, Finding)]
 
     def named(kind: FindingKind) -> set[str]:
         return {finding.operator for finding in findings if finding.kind == kind and finding.operator}
@@ -111,12 +129,21 @@ def _verdict(path: str, inspection: Inspection, findings: list[Finding], absent:
         side_code=tuple(code for code in inspection.side_code if code.kind != "state_hook"),
         findings=tuple(findings),
         judged_ops=tuple(sorted(inspection.judged_ops)),
+        notes=tuple(each for each in remarks if isinstance(each, str)),
+        warnings=tuple(each for each in remarks if isinstance(each, ModelWarning)),
+        devices=tuple(model.devices) if model else (),
+        methods=model.methods if model else (),
     )
 
 
-def _release_notes(criteria: Criteria) -> Iterator[str]:
+def _branch_warnings(inspection: Inspection, criteria: Criteria) -> Iterator[ModelWarning]:
+    if criteria.target and criteria.target.on_branches and "prim::If" in inspection.ops:
+        yield ModelWarning("not_judged", f"Its code has branches. {criteria.target.on_branches}")
+
+
+def _release_remarks(criteria: Criteria) -> Iterator[Remark]:
     if criteria.unmeasured:
-        yield (
+        message = (
             f"{criteria.target_name} runs torch {criteria.unmeasured}, which is not a measured release. "
             + (
                 f"It is judged as {criteria.release}, the oldest that is, and may load less than that does."
@@ -124,6 +151,11 @@ def _release_notes(criteria: Criteria) -> Iterator[str]:
                 else "Whether that loads the model isn't known."
             )
         )
+        yield from (ModelWarning("not_judged", message), message)
+    if (criteria.release or criteria.by_installed) and (
+        loader := releases.hidden_loader(criteria.judged_release())
+    ):
+        yield f"torch.jit.load is gone from torch {criteria.judged_release()}. It remains as {loader}."
 
 
 def _not_provided(needs: list[Requirement], criteria: Criteria) -> list[Requirement]:

@@ -3,21 +3,29 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec import Struct, field, structs
 
 from scriptref.catalog import Catalog, Target
-from scriptref.catalog.fit import refused
+from scriptref.catalog.fit import refused, refused_overloads
 from scriptref.config.settings import Config
 from scriptref.errors import InputError
 from scriptref.isolation import host
 from scriptref.models import releases
-from scriptref.models.given import GivenModel, StrPath, inspect, judged_operators, read_models
+from scriptref.models.archive.contents import Archive
+from scriptref.models.describing import describe
+from scriptref.models.description import Description, FixedDevice, Place, TrainingCode
+from scriptref.models.given import GivenModel, StrPath, inspect, judged_operators, read_models, reading_of
 from scriptref.models.golden import Entry, HubModel
+from scriptref.models.inspection import Inspection
 from scriptref.models.judging import LIBRARY_ADVICE
+from scriptref.models.origins import Origins
 from scriptref.models.settings import extensions_from, find_target, open_catalog
 
 UNRESOLVED = "A call that survives inlining can't be inspected."
+
+_Placed = TypeVar("_Placed", FixedDevice, TrainingCode)
 
 
 class Comparison(Struct, frozen=True):
@@ -79,13 +87,14 @@ def list_operators(
 ) -> Listing:
     """List saved models, golden files and reference-models files, as `scriptref ops` does."""
     found = None if target is None else find_target(target, open_catalog(catalog), config)
+    runtime = found[1] if found else None
     extensions = extensions_from(libraries, imports, config)
-    inspected = inspect(read_models(models), extensions, progress, found[1] if found else None)
+    inspected = inspect(read_models(models), extensions, progress, runtime, overloads=True)
     named = dict(zip(_names(inspected), inspected, strict=True))
-    entries = {name: _entry(model) for name, model in named.items()}
+    entries = {name: _entry(model, runtime) for name, model in named.items()}
     union = tuple(sorted({name for entry in entries.values() for name in entry.all_ops}))
     needs = {
-        name: tuple(sorted(judged_operators(model)))
+        name: tuple(sorted(judged_operators(model, runtime)))
         for name, model in named.items()
         if not entries[name].error
     }
@@ -100,7 +109,7 @@ def _names(models: list[GivenModel]) -> list[str]:
     return [model.path if model.path in clash else short[model.path] for model in models]
 
 
-def _entry(model: GivenModel) -> Entry:
+def _entry(model: GivenModel, target: Target | None) -> Entry:
     content, found = model.content, model.inspection
     if isinstance(content, Entry):
         return content
@@ -118,6 +127,9 @@ def _entry(model: GivenModel) -> Entry:
         state_hooks=tuple(code.name for code in found.side_code if code.kind == "state_hook"),
         native_calls="prim::CallMethod" in found.all_ops.difference(found.unresolved),
         pytorch_version=releases.installed_version(),
+        model=_description(content, found),
+        overloads=found.overloads,
+        read_ops={str(reading_of(target)): tuple(sorted(found.judged_ops))} if target and found.read else {},
     )
     if isinstance(content, HubModel):
         return structs.replace(
@@ -126,13 +138,33 @@ def _entry(model: GivenModel) -> Entry:
     return structs.replace(entry, model_id=Path(model.path).name)
 
 
+def _description(content: Archive | HubModel, found: Inspection) -> Description | None:
+    """A golden file is committed, so it has no path of the machine that traced the model."""
+    described = found.described
+    if isinstance(content, Archive):
+        with Origins(content) as origins:
+            described = describe(origins, found)
+    return described and structs.replace(
+        described,
+        fixed_devices=tuple(map(_without_lines, described.fixed_devices)),
+        training=tuple(map(_without_lines, described.training)),
+    )
+
+
+def _without_lines(record: _Placed) -> _Placed:
+    places = (Place(place.module, method=place.method) for place in record.places)
+    return structs.replace(record, places=tuple(dict.fromkeys(places)))
+
+
 def _compare(
     entries: dict[str, Entry], needs: dict[str, tuple[str, ...]], name: str, target: Target
 ) -> Comparison:
     allowed = set(target.allowed)
     users: dict[str, list[str]] = defaultdict(list)
     for model, operators in needs.items():
-        for operator in refused(operators, allowed - entries[model].unresolved):
+        overloads = [each for each in entries[model].overloads or () if each.partition(".")[0] in operators]
+        lacking = refused(operators, allowed - entries[model].unresolved)
+        for operator in (*lacking, *refused_overloads(overloads, target)):
             users[operator].append(model)
     missing = {operator: tuple(users[operator]) for operator in sorted(users)}
     forbidden = {operator: target.forbidden[operator] for operator in missing if operator in target.forbidden}

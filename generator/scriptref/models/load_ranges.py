@@ -144,23 +144,25 @@ def _needs(met_by: frozenset[str], release: str) -> str:
     return f"It loads on {describe(found)}."
 
 
-def tracing_advice(
+def freezing_advice(
     archive: Archive, inspection: Inspection, unmet: list[Requirement], release: str
 ) -> str | None:
-    """What tracing would gain, for a model that `release` doesn't load because of `unmet`."""
+    """What freezing would gain, for a model that `release` doesn't load because of `unmet`."""
     if inspection.traced_calls is None or not unmet:
         return None
     calls = (call for call in inspection.traced_calls if not releases.is_custom(call.operator))
     stored = (need.met_by for need in stored_types(archive))
-    traced = meeting_all([*map(releases_taking, calls), *stored])
-    if release in traced:
+    left = [*map(releases_taking, calls), *stored]
+    if all(release in each for each in left) and (traced := meeting_all(left)):
         return (
-            "Trace the model instead of scripting it. Loading compiles every branch and method; a trace "
-            f"keeps only what forward runs. Traced, it should load on {describe(as_range(traced))}."
+            "Freeze the model, which needs only this file: torch.jit.freeze(torch.jit.load(path).eval()). "
+            "Loading compiles every branch and method; freezing keeps only what forward can reach. "
+            f"Frozen, it should load on {describe(as_range(traced))}."
         )
     if all(need.conditional for need in unmet):
         return (
-            "Loading compiles every branch, taken or not. If your inputs never take this one, "
-            "remove it, or trace the model instead of scripting it."
+            "Loading compiles every branch, taken or not. If a setting of the model decides this one, "
+            "torch.jit.freeze removes it. Otherwise remove it, or trace the Python model: tracing "
+            "this file would keep it."
         )
     return None

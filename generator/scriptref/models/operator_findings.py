@@ -4,12 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from scriptref.catalog.fit import refused
+from scriptref.catalog.fit import refused, refused_overloads
 from scriptref.config.operator_lists import INSTRUCTIONS
+from scriptref.config.rewrite_rows import reasons_for_no_rewrite
 from scriptref.models.criteria import Criteria
+from scriptref.models.description import Place
 from scriptref.models.inspection import Inspection, SideCode
 from scriptref.models.origins import Origins
-from scriptref.models.records import Finding, FindingKind, Place
+from scriptref.models.records import Finding, FindingKind
 
 MAX_PLACES = 10
 _SIDE_CODE = {"state_hook": "the state hook", "forward_hook": "the forward hook", "fork": "a fork in"}
@@ -39,10 +41,13 @@ def operator_findings(
             message = f"{operator} survives inlining, so what it runs can't be inspected."
         else:
             kind, message = "unrecognised", f"{operator} is not on the list of {name}."
+            if target and (opset := target.first_opsets.get(operator)):
+                message += f" It needs opset {opset}."
         native = operator == "prim::CallMethod" and operator not in read.unresolved
         methods = tuple(method for method, ops in read.methods.items() if operator in ops)
         cause = " Here it calls a method of a C++ class, such as a packed weight." if native else ""
         places = map(origins.place, read.sites.get(operator, ())) if origins else ()
+        alternatives = criteria.alternatives(operator)
         yield Finding(
             kind,
             message.strip() + cause + _outside_forward(read, operator, methods),
@@ -51,7 +56,25 @@ def operator_findings(
             () if native else criteria.apis(operator),
             _MOBILE_LIST if kind == "unrecognised" and is_mobile and operator in INSTRUCTIONS else None,
             methods=methods,
-            alternatives=criteria.alternatives(operator),
+            alternatives=alternatives,
+            no_rewrite=None if alternatives else reasons_for_no_rewrite().get(operator),
+        )
+    yield from _overload_findings(inspection.as_read, criteria, origins)
+
+
+def _overload_findings(read: Inspection, criteria: Criteria, origins: Origins | None) -> Iterator[Finding]:
+    """One for each overload that a selective build lacks, of an operator that it has."""
+    if not (target := criteria.target):
+        return
+    for used in refused_overloads(read.overloads, target):
+        operator = used.partition(".")[0]
+        has = ", ".join(f"{operator}.{each or 'default'}" for each in target.overloads[operator])
+        yield Finding(
+            "unrecognised",
+            f"{used} is not on the list of {criteria.target_name}, which has only {has}.",
+            operator,
+            tuple(dict.fromkeys(map(origins.place, read.sites.get(used, ())))) if origins else (),
+            criteria.apis(operator),
         )
 
 

@@ -14,8 +14,8 @@ from scriptref.models.archive.constants import offset_as_saved
 from scriptref.models.archive.container import Container, open_container
 from scriptref.models.archive.contents import Archive
 from scriptref.models.archive.pickles import Built, read_pickle
+from scriptref.models.description import Place
 from scriptref.models.inspection import Position, Site
-from scriptref.models.records import Place
 
 MAX_CODE_SHOWN = 200
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from scriptref.catalog.records import Releases
 from scriptref.config.suggestions import Suggestion
+from scriptref.models.description import Method, Place
 from scriptref.models.inspection import SideCode
 
 FindingKind = Literal[
@@ -20,23 +21,9 @@ FindingKind = Literal[
     "device",
     "refused_bytes",
     "pass_failed",
+    "signature",
 ]
-
-
-class Place(Struct, frozen=True):
-    """Where something is in a model. `module` is a submodule's path, empty for the top module.
-
-    `file` is the author's file if the archive names one, and else a record of the archive. For a line in
-    torch's own Python code, `called_from` is the model's line that leads there. `method` is the top module's
-    method that reaches it.
-    """
-
-    module: str | None = None
-    file: str | None = None
-    line: int | None = None
-    code: str | None = None
-    called_from: "Place | None" = None
-    method: str | None = None
+WarningKind = Literal["fixed_device", "training_mode", "arguments", "not_judged"]
 
 
 class Bound(Struct, frozen=True):
@@ -52,6 +39,7 @@ class Finding(Struct, frozen=True):
     """One reason to refuse a model. `apis` produce `operator`, and `methods` use it.
 
     `alternatives` are checked rewrites that fit the target. `bound` is what a release can't load.
+    `no_rewrite` says why there are no alternatives, if a reason is known.
     """
 
     kind: FindingKind
@@ -63,6 +51,19 @@ class Finding(Struct, frozen=True):
     methods: tuple[str, ...] = ()
     alternatives: tuple[Suggestion, ...] = ()
     bound: Bound | None = None
+    no_rewrite: str | None = None
+
+
+class ModelWarning(Struct, frozen=True):
+    """Something that may go wrong with a model, or that couldn't be judged. It doesn't refuse the model."""
+
+    kind: WarningKind
+    message: str
+    places: tuple[Place, ...] = ()
+
+
+Remark = Finding | ModelWarning | str
+"""A reason to refuse a model, a warning, or a note."""
 
 
 class Verdict(Struct, frozen=True):
@@ -89,12 +90,15 @@ class Verdict(Struct, frozen=True):
     error: str | None = None
     judged_ops: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
+    methods: tuple[Method, ...] = ()
+    warnings: tuple[ModelWarning, ...] = ()
 
 
 class Report(Struct, frozen=True):
     """The verdicts of one call, in the order given, with the target and the release that were asked for.
 
     `target_version` is the runtime's release, and `target_torch` its torch, if that is what was judged by.
+    `target_holds_for` says which of the runtime's releases the verdicts are true of.
     """
 
     models: tuple[Verdict, ...]
@@ -102,6 +106,7 @@ class Report(Struct, frozen=True):
     torch: str | None
     target_version: str | None = None
     target_torch: str | None = None
+    target_holds_for: str | None = None
 
     @property
     def ok(self) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 from scriptref.catalog.history.ranges import Span, load_history
 from scriptref.errors import InputError
 from scriptref.files import read_text
+from scriptref.models import early_release
 from scriptref.script.schemas import Schema, parse_schema
 from scriptref.versions import release_key, release_of
 
@@ -24,12 +25,29 @@ def measured() -> tuple[str, ...]:
     return load_history().releases
 
 
+def judged() -> tuple[str, ...]:
+    """The releases that can be the judge. Ranges are told over the `measured` ones only."""
+    return (early_release.RELEASE, *measured())
+
+
+def hidden_loader(release: str) -> str | None:
+    """What remains of `torch.jit.load`, in a release that has removed that name."""
+    loader = load_history().entry_points.get(release, {}).get("torch.jit.load")
+    return loader.remains_as if loader else None
+
+
+def _with_early(name: str, span: Span) -> Span:
+    """The releases that have a schema or a storage type, given those of the history."""
+    shared = measured()[0] in span and name not in early_release.differences().lacks
+    return span | {early_release.RELEASE} if shared else span
+
+
 def require_measured(version: str) -> str:
     """The release of what a user typed, such as `2.4` or `2.4.1`."""
     wanted = version.strip()
-    if not re.fullmatch(r"\d{1,4}\.\d{1,4}(\.\d\S*)?", wanted) or release_of(wanted) not in measured():
+    if not re.fullmatch(r"\d{1,4}\.\d{1,4}(\.\d\S*)?", wanted) or release_of(wanted) not in judged():
         raise InputError(
-            f"torch {wanted[:40]} is not a measured release; those are {measured()[0]} to {measured()[-1]}"
+            f"torch {wanted[:40]} is not a measured release; those are {judged()[0]} to {measured()[-1]}"
         )
     return release_of(wanted)
 
@@ -67,12 +85,26 @@ def operators() -> Collection[str]:
     return load_history().operators
 
 
+@cache
 def having(operator: str) -> Span:
-    return load_history().operators.get(operator, frozenset())
+    span = load_history().operators.get(operator, frozenset())
+    # A structural node, such as `prim::If`, has no schema.
+    spans = list(_schemas(operator).values()) or [_with_early(operator, span)]
+    return span.union(*spans)
+
+
+def _schemas(operator: str) -> dict[str, Span]:
+    found = {
+        text: _with_early(text, span) for text, span in load_history().overloads.get(operator, {}).items()
+    }
+    return found | {
+        text: found.get(text, frozenset()) | {early_release.RELEASE}
+        for text in early_release.own_schemas(operator)
+    }
 
 
 def storing(storage: str) -> Span:
-    return load_history().storages.get(storage, frozenset())
+    return _with_early(storage, load_history().storages.get(storage, frozenset()))
 
 
 @cache
@@ -80,7 +112,9 @@ def naming(class_name: str) -> Span:
     """The releases that have a schema with this C++ class in it."""
     named = re.compile(rf"{re.escape(class_name)}\b")
     schemas = (item for each in load_history().overloads.values() for item in each.items())
-    return frozenset(release for text, span in schemas if named.search(text) for release in span)
+    return frozenset(
+        release for text, span in schemas if named.search(text) for release in _with_early(text, span)
+    )
 
 
 def apis(operator: str) -> tuple[str, ...]:
@@ -88,7 +122,7 @@ def apis(operator: str) -> tuple[str, ...]:
 
 
 def overloads(operator: str) -> list[tuple[Schema, Span]]:
-    return [(parse_schema(text), span) for text, span in load_history().overloads.get(operator, {}).items()]
+    return [(parse_schema(text), span) for text, span in _schemas(operator).items()]
 
 
 def signatures_elsewhere(operator: str, version: str | None) -> tuple[str, ...]:

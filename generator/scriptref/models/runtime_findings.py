@@ -1,82 +1,109 @@
 """What a runtime needs besides operators: methods to call, its own devices, and bytes that must be absent."""
 
-import re
 from collections.abc import Iterator
 
 from scriptref.catalog import Target
 from scriptref.models.criteria import Criteria
-from scriptref.models.inspection import Inspection, Position, Site
+from scriptref.models.description import Description, FixedDevice, Place, TrainingCode
+from scriptref.models.host_calls import judge_calls
+from scriptref.models.inspection import Inspection
 from scriptref.models.origins import Origins
-from scriptref.models.records import Finding, Place
-
-_DEVICE_IN_CODE = re.compile(r'torch\.device\("(?!cpu\b)([a-z_]+(?::\d+)?)"\)')
+from scriptref.models.records import Finding, ModelWarning, Remark
 
 
-def runtime_findings(origins: Origins, inspection: Inspection, criteria: Criteria) -> Iterator[Finding]:
-    if not inspection.failure:
-        yield from _methods(inspection, criteria)
-    if not (target := criteria.target):
-        return
-    name = criteria.target_name
-    if inspection.read and inspection.read.failure:
-        yield Finding("pass_failed", f"{name} runs graph passes first, and {inspection.read.failure}.")
-    for device, attribute in origins.archive.devices.items():
-        if not _has_device(target, device):
-            yield Finding(
-                "device",
-                f"{_stored(device, attribute)}, and {name} has only {', '.join(target.devices)}.",
-                places=(Place(attribute.rpartition(".")[0]),) if attribute else (),
-                advice=f"Move the model to {target.devices[0]} before you script or trace it.",
-            )
-    yield from _searched(origins, inspection, target, name)
-
-
-def _methods(inspection: Inspection, criteria: Criteria) -> Iterator[Finding]:
+def judge_description(model: Description, criteria: Criteria, compiled: bool = True) -> Iterator[Remark]:
+    """The methods of a model that wasn't `compiled` aren't known."""
     target = criteria.target
-    called = [*target.methods, *["forward"] * (target.reads == "forward")] if target else []
-    if not inspection.methods:
+    if compiled:
+        yield from _methods([method.name for method in model.methods], criteria)
+    if target:
+        yield from judge_calls(model.methods, target.calls, criteria.target_name)
+    for device, attribute in model.devices.items():
+        yield from _stored(device, attribute, criteria)
+    for fixed in model.fixed_devices:
+        yield from _fixed(fixed, criteria)
+    yield from map(_training, model.training)
+
+
+def _methods(methods: list[str], criteria: Criteria) -> Iterator[Finding]:
+    called = criteria.target.called if criteria.target else ()
+    if not methods:
         yield Finding(
             "no_method", "It has no methods, so there is nothing to call. It may hold only tensors."
         )
-    elif lacking := [name for name in dict.fromkeys(called) if name not in inspection.methods]:
+    elif lacking := [name for name in called if name not in methods]:
         yield Finding(
             "no_method",
             f"{criteria.target_name} calls {', '.join(lacking)}, and the model has only "
-            f"{', '.join(inspection.methods)}.",
+            f"{', '.join(methods)}.",
             methods=tuple(lacking),
         )
 
 
-def _has_device(target: Target | None, device: str) -> bool:
-    return not (target and target.devices) or bool({device, device.partition(":")[0]} & {*target.devices})
+def _lacks(target: Target, device: str) -> bool:
+    """`cuda` covers `cuda:0`. Code that says only `cuda` means whichever the runtime has."""
+    kinds = {each.partition(":")[0] for each in target.devices}
+    return (
+        bool(target.devices)
+        and device not in kinds
+        and not {device, device.partition(":")[0]} & {*target.devices}
+    )
 
 
-def _stored(device: str, attribute: str) -> str:
-    return f"Tensors are stored on {device}" + (f" ({attribute} is the first)" if attribute else "")
+def _stored(device: str, attribute: str, criteria: Criteria) -> Iterator[Remark]:
+    target = criteria.target
+    stored = f"Tensors are stored on {device}" + (f" ({attribute} is the first)" if attribute else "")
+    if target and _lacks(target, device):
+        yield Finding(
+            "device",
+            f"{stored}, and {criteria.target_name} has only {', '.join(target.devices)}.",
+            places=(Place(attribute.rpartition(".")[0]),) if attribute else (),
+            advice=f"Move the model to {target.devices[0]} before you script or trace it.",
+        )
+    elif device != "cpu" and target and target.devices:
+        yield f"{stored}."
+    elif device != "cpu":
+        effect = (
+            "They have no data" if device == "meta" else "A build without it needs map_location to load them"
+        )
+        yield f"{stored}. {effect}."
 
 
-def device_notes(origins: Origins, target: Target | None) -> Iterator[str]:
-    """The devices other than the CPU that no finding has named."""
-    stated = bool(target and target.devices)
-    for device, attribute in origins.archive.devices.items():
-        if device != "cpu" and _has_device(target, device):
-            effect = (
-                "They have no data"
-                if device == "meta"
-                else "A build without it needs map_location to load them"
-            )
-            yield f"{_stored(device, attribute)}." + ("" if stated else f" {effect}.")
-    named: dict[str, Position] = {}
-    for source in origins.archive.sources.values():
-        for found in _DEVICE_IN_CODE.finditer(source.text):
-            named.setdefault(found[1], Position(source.record, found.start()))
-    for device, position in named.items():
-        if not (stated and _has_device(target, device)):
-            place = origins.place(Site(position))
-            yield (
-                f"Its code names the device {device}, at {place.file}:{place.line}. That loads anywhere, "
-                "and fails if it is used where there is no such device."
-            )
+def _fixed(fixed: FixedDevice, criteria: Criteria) -> Iterator[Remark]:
+    target, device = criteria.target, fixed.device
+    puts = f"{fixed.method} puts tensors on {device}" + ("" if fixed.always else " in a branch or a loop")
+    if target and _lacks(target, device):
+        lack = f"{puts}, and {criteria.target_name} has only {', '.join(target.devices)}."
+        if fixed.always and (not target.called or fixed.method in target.called):
+            advice = f"Take the device from an input, and script or trace the model on {target.devices[0]}."
+            yield Finding("device", lack, places=fixed.places, advice=advice, methods=(fixed.method,))
+        else:
+            yield ModelWarning("fixed_device", f"{lack} It fails if that code runs.", fixed.places)
+    # Where there is one device, no input can be on another.
+    elif not (target and target.devices == (device,)):
+        effect = "Moving the model or loading it with map_location doesn't change that."
+        yield ModelWarning("fixed_device", f"{puts}, wherever its inputs are. {effect}", fixed.places)
+
+
+def _training(code: TrainingCode) -> ModelWarning:
+    operators = ", ".join(code.operators)
+    if code.fixed:
+        message = (
+            f"Training mode is fixed in the code of {operators}, and eval() won't change it. Call eval() "
+            "before you trace, and pass training=self.training to functions such as F.dropout."
+        )
+    else:
+        message = f"It was saved in training mode, which affects {operators} unless the host calls eval()."
+    return ModelWarning("training_mode", message, code.places)
+
+
+def file_findings(origins: Origins, inspection: Inspection, criteria: Criteria) -> Iterator[Finding]:
+    """What only the saved file can show."""
+    if target := criteria.target:
+        name = criteria.target_name
+        if inspection.read and inspection.read.failure:
+            yield Finding("pass_failed", f"{name} runs graph passes first, and {inspection.read.failure}.")
+        yield from _searched(origins, inspection, target, name)
 
 
 def _searched(

@@ -4,11 +4,15 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from msgspec import structs
-
 from scriptref.catalog import Catalog, Target, load
 from scriptref.config.settings import Config, Settings
-from scriptref.config.targets import TargetTable, builtin_targets, configured_targets, load_target
+from scriptref.config.targets import (
+    TargetTable,
+    builtin_target,
+    builtin_targets,
+    configured_targets,
+    load_target,
+)
 from scriptref.errors import InputError
 from scriptref.models import releases
 from scriptref.models.given import StrPath
@@ -36,17 +40,13 @@ def target_as_written(name: str, catalog: Catalog | None, config: Config | None)
     """The keys of a named target or of a file. A catalog has them only as they were spelled out."""
     if catalog:
         if name in catalog.targets:
-            spelled = structs.asdict(catalog.targets[name])
-            return TargetTable(
-                **{key: spelled[key] for key in TargetTable.__struct_fields__ if key in spelled}
-            )
+            return TargetTable.of(catalog.targets[name])
         known = list(catalog.targets)
     else:
         own = configured_targets(config) if config and config.settings.targets else {}
-        shipped = builtin_targets()
-        if name in own or name in shipped:
-            return own.get(name) or load_target(shipped[name])
-        known = sorted({*own, *shipped})
+        if table := own.get(name) or builtin_target(name):
+            return table
+        known = sorted({*own, *builtin_targets()})
     if not os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         where = "the catalog's targets" if catalog else "the targets"
         raise InputError(f"{name}: is neither a file nor one of {where}: {', '.join(known) or 'it has none'}")

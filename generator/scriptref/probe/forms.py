@@ -1,24 +1,28 @@
 """Probe the forms that a table gives: syntax, and calls that the frontend treats specially."""
 
-import torch
-from msgspec import structs
+from collections.abc import Sequence
 
-from scriptref.catalog.records import Parameter, Signature
+import torch
+
+from scriptref.catalog.records import Parameter, ReadOps, Signature
 from scriptref.config.rows import FormRow, Lowering
 from scriptref.errors import InputError
 from scriptref.probe import gaps
+from scriptref.probe.compiler import reloaded
 from scriptref.probe.observations import Observation, Rejected, Shortfall
+from scriptref.probe.readings import is_settled
 from scriptref.probe.session import Session
 from scriptref.probe.snippets import Snippet
-from scriptref.probe.tracing import traced_ops
+from scriptref.probe.tracing import with_trace
 from scriptref.versions import release_of
 
 
 def observe(row: FormRow, session: Session) -> Observation:
     """A form that compiles, saves and loads is a signature, and is run too. Any other is a condition."""
     snippet = Snippet.of(row, session.compiler)
-    if row.audited and row.audited.release == release_of(torch.__version__):
-        return Observation((_as_audited(row, row.audited, snippet),))
+    reader, seen = session.reader, row.audited
+    if seen and seen.release == release_of(torch.__version__) and seen.readings.keys() >= {*reader.names}:
+        return Observation((_as_audited(row, seen, snippet),))
     compiled = snippet.load_again(snippet.compile())
     if isinstance(compiled, Rejected):
         shortfall = Shortfall(_gap(row), compiled.source, compiled.message, row.weight, snippet.code)
@@ -31,17 +35,43 @@ def observe(row: FormRow, session: Session) -> Observation:
     differences = (difference,) if difference else ()
     if row.limit or row.argument:
         return Observation(differences=differences)
-    parameters = tuple(Parameter(name, shown) for name, shown in snippet.variables)
+    parameters = tuple(Parameter(name, shown) for name, shown in snippet.variables if name != row.receiver)
     signature = Signature(_text(row), parameters, compiled.returns, compiled.ops, snippet.source)
     if "Tensor" in compiled.returns and any(map(torch.is_tensor, arguments := snippet.arguments())):
-        signature = structs.replace(signature, traced_ops=traced_ops(snippet.function, arguments))
+        signature = with_trace(signature, snippet.function, arguments, reader)
+    if not is_settled(compiled.ops):
+        signature = reader.with_layer(signature, reloaded(compiled.function.module))
     return Observation((signature,), differences=differences, ran=True)
 
 
 def _as_audited(row: FormRow, seen: Lowering, snippet: Snippet) -> Signature:
     parameters = tuple(Parameter(name, shown) for name, shown in snippet.variables)
     traced = None if seen.traced_ops is None else tuple(seen.traced_ops.split())
-    return Signature(_text(row), parameters, seen.returns, tuple(seen.ops.split()), snippet.source, traced)
+    readings = tuple(
+        ReadOps(name, is_traced, _marked("-", changes), _marked("+", changes))
+        for is_traced in (True, False)
+        for name, both in sorted(seen.readings.items())
+        if (changes := both[is_traced])
+    )
+    ops = tuple(seen.ops.split())
+    return Signature(_text(row), parameters, seen.returns, ops, snippet.source, traced, readings)
+
+
+def _marked(sign: str, changes: str) -> tuple[str, ...]:
+    return tuple(word[1:] for word in changes.split() if word[0] == sign)
+
+
+def lowering_of(found: Signature, names: Sequence[str]) -> Lowering:
+    """What a table keeps of a form, so that a build on this release needn't compile it."""
+    changes = {
+        (each.reading, each.traced): " ".join(
+            [*(f"-{it}" for it in each.drops), *(f"+{it}" for it in each.adds)]
+        )
+        for each in found.readings
+    }
+    readings = {name: (changes.get((name, False), ""), changes.get((name, True), "")) for name in names}
+    traced = None if found.traced_ops is None else " ".join(found.traced_ops)
+    return Lowering(release_of(torch.__version__), found.returns, " ".join(found.ops), traced, readings)
 
 
 def _gap(row: FormRow) -> gaps.Gap:

@@ -2,6 +2,7 @@
 
 import inspect
 import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,8 +19,9 @@ from scriptref.probe.calls import parameters_text
 from scriptref.probe.compiler import message_of, ops_of
 from scriptref.probe.names import Subject
 from scriptref.probe.observations import Observation, Rejected, Shortfall
+from scriptref.probe.readings import Reader
 from scriptref.probe.samples import Samples, usual_shapes
-from scriptref.probe.tracing import traced_ops
+from scriptref.probe.tracing import with_trace
 from scriptref.probe.types import declared_type, shown_type
 
 _ALONE = "def build():\n    return {build}.eval()\n"
@@ -46,9 +48,10 @@ class _Loaded:
     source: str
     eager: Any
     loaded: Any
+    load_again: Callable[[], Any]
 
 
-def observe(subject: Subject, row: ModuleRow | None, samples: Samples) -> Observation:
+def observe(subject: Subject, row: ModuleRow | None, samples: Samples, reader: Reader) -> Observation:
     build = construction(subject, row, samples)
     if not build:
         return Observation(
@@ -77,7 +80,10 @@ def observe(subject: Subject, row: ModuleRow | None, samples: Samples) -> Observ
     # A parent's `forward` would say nothing of the child's arguments.
     own = compat.forward_methods((alone if isinstance(alone, _Loaded) else result).loaded)
     seen = Observation((_signature(subject, own[0].schema if own else None, result),), shortfalls)
-    return seen if inputs is None else _compared(seen, result, inputs, samples)
+    seen = seen if inputs is None else _compared(seen, result, inputs, samples, reader)
+    return structs.replace(
+        seen, signatures=tuple(reader.with_layer(it, result.load_again()) for it in seen.signatures)
+    )
 
 
 def _variables(module: Any, alone: _Loaded | Rejected) -> list[tuple[str, str]]:
@@ -104,7 +110,9 @@ def _signature(subject: Subject, forward: Any, result: _Loaded) -> Signature:
     return Signature(text, parameters, returns, ops, result.source)
 
 
-def _compared(seen: Observation, result: _Loaded, inputs: tuple[str, ...], samples: Samples) -> Observation:
+def _compared(
+    seen: Observation, result: _Loaded, inputs: tuple[str, ...], samples: Samples, reader: Reader
+) -> Observation:
     """What was seen, and what running and tracing the module add to it."""
     eager = results.run(result.eager, samples.compiler.values(inputs))
     if eager.error:
@@ -118,10 +126,8 @@ def _compared(seen: Observation, result: _Loaded, inputs: tuple[str, ...], sampl
         code = f"build()({', '.join(name for name, _ in named)})"
         found = Difference(code, named, result.source, *results.contrasted(eager, script), kind)
         seen = structs.replace(seen, differences=(found,))
-    traced = traced_ops(result.eager, samples.compiler.values(inputs))
-    return structs.replace(
-        seen, signatures=(structs.replace(seen.signatures[0], traced_ops=traced),), ran=True
-    )
+    traced = with_trace(seen.signatures[0], result.eager, samples.compiler.values(inputs), reader)
+    return structs.replace(seen, signatures=(traced,), ran=True)
 
 
 def construction(subject: Subject, row: ModuleRow | None, samples: Samples) -> str | None:
@@ -175,4 +181,4 @@ def _round_trip(source: str, samples: Samples) -> _Loaded | Rejected:
     carried = carry(module, SCRIPT)
     if isinstance(carried, Stopped):
         return Rejected(source, message_of(carried.error))
-    return _Loaded(source, module, carried.loaded)
+    return _Loaded(source, module, carried.loaded, carried.load_again)

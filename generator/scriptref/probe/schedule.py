@@ -171,10 +171,13 @@ def _probe(name: str, session: Session) -> Observation:
     if subject.unreadable:
         return Observation(doubt=f"The name can't be read: {subject.unreadable}.")
     if subject.kind == "module":
-        return modules.observe(subject, session.module_rows.get(name), session.samples)
+        return modules.observe(subject, session.module_rows.get(name), session.samples, session.reader)
     if subject.receiver and (row := session.operator_forms.get(subject.attribute)):
-        return special_methods.observe(subject, row, session.compiler)
-    return functions.observe(subject, session, guess=name not in session.described)
+        seen = special_methods.observe(subject, row, session.compiler)
+    else:
+        seen = functions.observe(subject, session, guess=name not in session.described)
+    read = (session.reader.with_function(each, session.compiler) for each in seen.signatures)
+    return structs.replace(seen, signatures=tuple(read))
 
 
 def _describe_build(_: None, session: Session) -> TorchBuild:
@@ -190,7 +193,7 @@ def _is_traced(name: str, session: Session) -> bool:
 
 def _trace(api: tuple[str, tuple[Signature, ...]], session: Session) -> tuple[Signature, ...]:
     name, signatures = api
-    return tracing.trace_signatures(session.subjects[name], signatures, session.samples)
+    return tracing.trace_signatures(session.subjects[name], signatures, session.samples, session.reader)
 
 
 def _with_traces(

@@ -11,12 +11,14 @@ from scriptref.backend import compat
 from scriptref.config.library_rows import ModuleRow, OperatorFormRow
 from scriptref.config.settings import Config
 from scriptref.config.tables import Tables, shipped_tables
+from scriptref.config.targets import readings_to_measure
 from scriptref.errors import InputError
 from scriptref.isolation import dependencies
 from scriptref.isolation.serving import step
 from scriptref.probe import eager, names, shortcuts, users_code
 from scriptref.probe.compiler import Compiler
 from scriptref.probe.names import Subject
+from scriptref.probe.readings import Reader
 from scriptref.probe.samples import Samples
 
 
@@ -28,6 +30,7 @@ class Session:
     samples: Samples
     tables: Tables
     subjects: dict[str, Subject]
+    reader: Reader
 
     @cached_property
     def module_rows(self) -> dict[str, ModuleRow]:
@@ -50,6 +53,8 @@ class Session:
 
 def open_session(config: Config) -> Session:
     settings = config.settings
+    # Before files are watched, since an edit of an allowlist calls for no new probes.
+    reader = Reader(readings_to_measure(config))
     compat.warm_up()
     shortcuts.take()
     tables = shipped_tables().on(torch.__version__)
@@ -80,7 +85,7 @@ def open_session(config: Config) -> Session:
     compiler = Compiler(dict.fromkeys(imports))
     # The collector would touch every object in every worker, and so copy their memory.
     gc.freeze()
-    return Session(compiler, Samples(tables, compiler), tables, by_name)
+    return Session(compiler, Samples(tables, compiler), tables, by_name, reader)
 
 
 def _users_subjects(config: Config) -> Iterator[Subject]:

@@ -174,7 +174,17 @@ class Snippet:
         note = self.row.note if isinstance(self.row, DifferenceRow) else ""
         weight = self.row.weight if isinstance(self.row, DifferenceRow | FormRow) else None
         script = self._after_calls(script)
-        return Difference(self.code, self.inputs, self.source, eager, script, kind, note, weight=weight)
+        return Difference(
+            self.code,
+            self.inputs,
+            self.source,
+            eager,
+            script,
+            kind,
+            note,
+            weight=weight,
+            gradients=self.row.gradients,
+        )
 
     def compare(self, compiled: Compiled) -> Difference | None:
         eager, script = self.run(), self.run(compiled)

@@ -61,6 +61,7 @@ class _RenderedList:
     foot: str
     defines: bool
     searchable: bool
+    apart: bool
 
     @property
     def size(self) -> int:
@@ -117,12 +118,13 @@ class _PageWriter:
         title: str,
         defines: bool = False,
         searchable: bool = True,
+        apart_from: int | None = None,
         **context: object,
     ) -> Myst:
         """A directive that embeds a list. If it `defines` its entries, links to their names lead to it.
 
         `key` and `title` name the list's own pages, should it need any. A list that only repeats what
-        entries say need not be `searchable`.
+        entries say need not be `searchable`. One with `apart_from` rows or more always gets its own pages.
         """
         pieces = self._render(template, **{**self._page.context, **context}, entries=entries).split(_ROW_MARK)
         if len(pieces) != len(entries) + 2:
@@ -131,8 +133,9 @@ class _PageWriter:
             ListRow(entry.name, getattr(entry, "label", entry.name), html, paging.weigh(html))
             for entry, html in zip(entries, pieces[1:-1], strict=True)
         ]
+        apart = apart_from is not None and len(rows) >= apart_from
         self._listings.append(
-            _RenderedList(self._new_key(key), title, pieces[0], rows, pieces[-1], defines, searchable)
+            _RenderedList(self._new_key(key), title, pieces[0], rows, pieces[-1], defines, searchable, apart)
         )
         return self._embed(self._listings[-1].key, "")
 
@@ -152,8 +155,8 @@ class _PageWriter:
         """Keep the smallest lists on the page for as long as they fit."""
         room, moved = paging.PAGE_BYTES, set()
         for listing in sorted(self._listings, key=lambda listing: listing.size):
-            room -= listing.size
-            if room < 0:
+            room -= 0 if listing.apart else listing.size
+            if listing.apart or room < 0:
                 moved.add(listing.key)
             else:
                 self._embed_rows(listing.key, self._page.name, listing, listing.rows)

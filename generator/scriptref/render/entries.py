@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import get_args
 
-from scriptref.catalog.fit import TargetFit, refused, target_fit
+from scriptref.catalog.fit import TargetFit, TargetJudge, refused
 from scriptref.catalog.records import Api, Catalog, Operator, Status, Weight
 from scriptref.catalog.wording.presenting import topics_by_api
 from scriptref.catalog.wording.producers import by_directness
@@ -87,6 +87,10 @@ class OperatorEntry:
     forbidden_by: dict[str, str]
     unlisted_by: tuple[str, ...]
 
+    @property
+    def refused_by(self) -> tuple[str, ...]:
+        return (*self.forbidden_by, *self.unlisted_by)
+
 
 @dataclass(frozen=True, slots=True)
 class Counts:
@@ -111,17 +115,15 @@ class Namespace:
 
 
 def api_entries(catalog: Catalog) -> dict[str, ApiEntry]:
-    allowed = {name: frozenset(target.allowed) for name, target in catalog.targets.items()}
+    judges = [TargetJudge(name, catalog) for name in catalog.targets]
     topics = topics_by_api(catalog)
     return {
-        name: _api_entry(name, catalog, allowed, topics.get(name, ()))
+        name: _api_entry(name, catalog, judges, topics.get(name, ()))
         for name in sorted(catalog.apis, key=order)
     }
 
 
-def _api_entry(
-    name: str, catalog: Catalog, allowed: dict[str, frozenset[str]], topics: tuple[str, ...]
-) -> ApiEntry:
+def _api_entry(name: str, catalog: Catalog, judges: list[TargetJudge], topics: tuple[str, ...]) -> ApiEntry:
     api, namespace = catalog.apis[name], _namespace(name, catalog)
     traced = [signature.traced_ops for signature in api.signatures if signature.traced_ops is not None]
     return ApiEntry(
@@ -131,10 +133,7 @@ def _api_entry(
         api=api,
         ops=_union(signature.ops for signature in api.signatures) if api.usable else (),
         traced_ops=_union(traced) if traced else None,
-        fits=tuple(
-            target_fit(api, target, operators, catalog.targets[target].passes)
-            for target, operators in allowed.items()
-        ),
+        fits=tuple(judge.fit(api) for judge in judges),
         advice=api.rewrite.note if api.rewrite else api.workaround or "",
         topics=topics,
     )

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import msgspec
 
 from scriptref.catalog.errors.recognition import Clues
+from scriptref.catalog.fit import TargetFit
 from scriptref.catalog.lookup import ABBREVIATIONS, IMPLIED_PREFIXES, namespace_words
 from scriptref.catalog.records import Releases, StatusRange
 from scriptref.catalog.vocabulary import vocabulary
 from scriptref.catalog.wording.presenting import as_written, first_rewrite, has_general_workaround, runnable
-from scriptref.catalog.wording.verdicts import headline
+from scriptref.catalog.wording.verdicts import headline, rewrites_for
 from scriptref.render.links import anchor
 from scriptref.render.reference import Reference
 from scriptref.render.releases import covers, status_in
@@ -97,9 +98,16 @@ def _apis(reference: Reference) -> Iterator[_IndexRow]:
             ),
             code=runnable(rewrite) if rewrite else None,
             words=api.rejected_arguments,
-            fits=tuple(fit.scripted.verdict if fit.scripted else None for fit in entry.fits),
+            fits=tuple(map(_filtered_as, entry.fits)),
             history=None if reference.is_unmeasured(entry.name) else statuses(api.history),
         )
+
+
+def _filtered_as(fit: TargetFit) -> str | None:
+    """The scripted verdict, or `traced` for what fits only so."""
+    if fit.in_some_form and not (fit.scripted and fit.scripted.in_some_form):
+        return "traced"
+    return fit.scripted.verdict if fit.scripted else None
 
 
 def _operators(reference: Reference) -> Iterator[_IndexRow]:
@@ -109,7 +117,7 @@ def _operators(reference: Reference) -> Iterator[_IndexRow]:
 
     for entry in reference.operators.values():
         operator = entry.operator
-        alternative = next(iter(operator.alternatives), None)
+        alternative = next(iter(rewrites_for(operator, entry.refused_by)), None)
         yield _IndexRow(
             name=entry.name,
             namespace=entry.name.partition("::")[0] + "::",

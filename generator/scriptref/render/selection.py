@@ -47,7 +47,7 @@ class Selection:
     def _has_api(self, entry: ApiEntry, reference: Reference) -> bool:
         api = entry.api
         own = api.usable and reference.is_unmeasured(entry.name)
-        fitting = [fit.target for fit in entry.fits if fit.scripted and fit.scripted.in_some_form]
+        fitting = [fit.target for fit in entry.fits if fit.in_some_form]
         return (
             self._matches(entry.name)
             and _passes(self.namespace, [entry.namespace])

@@ -7,6 +7,9 @@ from typing import get_args
 
 from scriptref.catalog.fit import Fit, FitVerdict, refused
 from scriptref.catalog.records import Alternative, Target
+from scriptref.catalog.wording.verdicts import rewrites_for
+from scriptref.models.architectures import JudgedArchitecture, judge_architectures
+from scriptref.models.records import Verdict
 from scriptref.render.entries import ApiEntry, OperatorEntry, order
 
 
@@ -23,10 +26,15 @@ class ListedOperator:
 
 @dataclass(frozen=True, slots=True)
 class Replaceable:
-    """An operator that a target refuses, and the rewrites that do without it and fit the target."""
+    """An operator that a target refuses, and the rewrites that do without it and fit the target.
+
+    If there are none, `reason` may say why. It `stops` those kinds of model, when they are traced.
+    """
 
     name: str
     alternatives: list[Alternative]
+    reason: str | None = None
+    stops: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +62,7 @@ class TargetPage:
     """`verdicts` counts scripted APIs and modules. The APIs that aren't modules are `fitting` or not.
 
     `traced` says whether any of those was traced, and `has_notes` whether any allowed operator has a producer
-    or is missing from this torch.
+    or is missing from this torch. `obstacles` are the operators that stop traces of the `architectures`.
     """
 
     name: str
@@ -69,8 +77,14 @@ class TargetPage:
     not_fitting: list[Judged]
     traced: bool
     verdicts: dict[FitVerdict, int]
+    architectures: list[JudgedArchitecture]
+    obstacles: list[Replaceable]
     replaceable: list[Replaceable]
     has_notes: bool
+
+    @property
+    def passing_traced(self) -> list[str]:
+        return [each.name for each in self.architectures if each.traced.ok]
 
     @property
     def has_apis(self) -> bool:
@@ -91,6 +105,16 @@ def target_page(
     verdicts = Counter(row.scripted.verdict for row in judged if row.scripted)
     allowed = frozenset(target.allowed)
     listed = _listed(operators, target, allowed)
+    architectures = judge_architectures(name, target)
+    obstacles = Counter(each for kind in architectures for each in _refused(kind.traced))
+
+    def replaceable(operator: str) -> Replaceable:
+        known = operators[operator].operator if operator in operators else None
+        stops = tuple(kind.name for kind in architectures if operator in _refused(kind.traced))
+        return Replaceable(
+            operator, rewrites_for(known, [name]) if known else [], known.no_rewrite if known else None, stops
+        )
+
     return TargetPage(
         name=name,
         title=target.title or name,
@@ -105,17 +129,20 @@ def target_page(
         not_fitting=[row for row in others if not row.in_every_form],
         traced=any(row.traced for row in others),
         verdicts={verdict: verdicts[verdict] for verdict in get_args(FitVerdict)},
+        architectures=architectures,
+        obstacles=[replaceable(operator) for operator, _ in obstacles.most_common()],
         replaceable=[
-            Replaceable(entry.name, fitting)
+            row
             for entry in operators.values()
             if entry.name not in allowed
-            and (
-                fitting := [
-                    each for each in entry.operator.alternatives if name in each.fits + each.fits_scripted
-                ]
-            )
+            and (entry.operator.alternatives or entry.operator.no_rewrite)
+            and ((row := replaceable(entry.name)).alternatives or row.reason)
         ],
     )
+
+
+def _refused(verdict: Verdict) -> tuple[str, ...]:
+    return verdict.forbidden + verdict.unrecognised
 
 
 def _listed(

@@ -4,6 +4,7 @@ from msgspec import structs
 
 from scriptref.catalog.fit import refused
 from scriptref.catalog.records import Catalog
+from scriptref.config.rewrite_rows import reasons_for_no_rewrite
 from scriptref.probe.observations import Observed
 
 
@@ -14,6 +15,8 @@ def with_alternatives(catalog: Catalog, observed: Observed) -> Catalog:
         return tuple(name for name in allowed if ops is not None and not refused(ops, allowed[name]))
 
     operators = dict(catalog.operators)
+    for name in operators.keys() & reasons_for_no_rewrite().keys():
+        operators[name] = structs.replace(operators[name], no_rewrite=reasons_for_no_rewrite()[name])
     # A user's rows come before ours, since the first that fits a target is the one offered.
     for _, (_, found) in sorted(observed.rewrites, key=lambda pair: not pair[0].is_users):
         for name, each in found.items():

@@ -12,9 +12,19 @@ Standing = Literal["allowed", "forbidden", "unlisted"]
 Coverage = Literal["covered", "refused", "absent"]
 
 _NO_TARGET = Target((), {})
-_NOT_KEYS = ("allowed", "forbidden", "models", "missing")
-"""The first three are compared item by item. `missing` is about torch, and not the target."""
-_DESCRIPTIVE = ("title", "description", "source", "version")
+_NOT_KEYS = ("allowed", "forbidden", "models", "missing", "first_opsets")
+"""The first three are compared item by item. The others are about torch, and not the target."""
+_DESCRIPTIVE = (
+    "title",
+    "description",
+    "source",
+    "version",
+    "holds_for",
+    "on_branches",
+    "prepare",
+    "prepare_code",
+    "opset",
+)
 _DEMANDS = ("methods", "refused_bytes")
 """Lists that refuse more models as they grow."""
 
@@ -115,11 +125,18 @@ def _loosens(key: str, old: Target, new: Target) -> bool:
     """Whether a changed key can only let more models pass. Another torch or other passes can do both."""
     if key in _DEMANDS:
         return set(getattr(new, key)) <= set(getattr(old, key))
+    methods = {each.method for each in new.calls}
     return {
         "refuses_state_hooks": not new.refuses_state_hooks,
         "devices": not new.devices or (bool(old.devices) and set(old.devices) <= set(new.devices)),
         "schemas": set(old.schemas) <= set(new.schemas),
         "torch": new.torch is None,
+        "calls": not new.calls
+        or (methods == {each.method for each in old.calls} and {*old.calls} <= {*new.calls}),
+        "overloads": all(
+            name not in old.allowed or (name in old.overloads and {*old.overloads[name]} <= {*kept})
+            for name, kept in new.overloads.items()
+        ),
     }.get(key, False)
 
 

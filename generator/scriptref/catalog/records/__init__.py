@@ -16,6 +16,7 @@ from scriptref.catalog.records.apis import (
     Example,
     Kind,
     Parameter,
+    ReadOps,
     Rewrite,
     Rule,
     Signature,
@@ -25,7 +26,7 @@ from scriptref.catalog.records.apis import (
 )
 from scriptref.catalog.records.operators import Alternative, Operator, Overload
 from scriptref.catalog.records.releases import Change, EntryPoint, MeasuredRelease, Release, Releases
-from scriptref.catalog.records.targets import Target
+from scriptref.catalog.records.targets import HostCall, Target
 from scriptref.catalog.records.topics import ErrorPattern, Stage, Topic
 
 __all__ = [
@@ -44,11 +45,13 @@ __all__ = [
     "EntryPoint",
     "ErrorPattern",
     "Example",
+    "HostCall",
     "Kind",
     "MeasuredRelease",
     "Operator",
     "Overload",
     "Parameter",
+    "ReadOps",
     "Release",
     "Releases",
     "Rewrite",
@@ -62,7 +65,7 @@ __all__ = [
     "Weight",
 ]
 
-FORMAT_VERSION = "1.1"
+FORMAT_VERSION = "1.2"
 
 
 class Catalog(Struct, frozen=True):

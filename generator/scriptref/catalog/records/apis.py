@@ -40,6 +40,15 @@ class Parameter(Struct, frozen=True):
     kind: Literal["positional_only", "positional", "keyword_only", "variadic"] = "positional"
 
 
+class ReadOps(Struct, frozen=True, omit_defaults=True):
+    """What the passes of a `reading` do to a signature's operators, in a layer inside a parent module."""
+
+    reading: str
+    traced: bool = False
+    drops: tuple[str, ...] = ()
+    adds: tuple[str, ...] = ()
+
+
 class Signature(Struct, frozen=True):
     """One way to use an API, and the probe that proves it. `traced_ops` is null if it wasn't traced."""
 
@@ -49,6 +58,15 @@ class Signature(Struct, frozen=True):
     ops: tuple[str, ...]
     probe: str
     traced_ops: tuple[str, ...] | None = None
+    readings: tuple[ReadOps, ...] = ()
+
+    def as_read(self, reading: str, traced: bool) -> tuple[str, ...] | None:
+        """The operators that a target finds, given its `reading`. None if it wasn't traced."""
+        ops = self.traced_ops if traced else self.ops
+        for each in self.readings:
+            if ops is not None and (each.reading, each.traced) == (reading, traced):
+                return tuple(sorted({*ops, *each.adds}.difference(each.drops)))
+        return ops
 
 
 class Rewrite(Struct, frozen=True):
@@ -92,7 +110,8 @@ class Example(Struct, frozen=True):
 class Difference(Example, frozen=True):
     """An example on which TorchScript compiles, and then does something else than Python.
 
-    One that `hangs` has the kind `kills_process`, since only killing the process ends it.
+    One that `hangs` has the kind `kills_process`, since only killing the process ends it. One that
+    is about `gradients` shows only when they are computed.
     """
 
     kind: DifferenceKind
@@ -100,6 +119,7 @@ class Difference(Example, frozen=True):
     hangs: bool = False
     weight: Weight | None = None
     rewrite: Rewrite | None = None
+    gradients: bool = False
 
     @property
     def label(self) -> str:

@@ -39,7 +39,8 @@ class Alternative(Struct, frozen=True):
 class Operator(Struct, frozen=True):
     """A kind of graph node. It is not `available` if only other releases have it.
 
-    A structural node, such as `prim::If`, is made by the compiler and may have no overloads.
+    A structural node, such as `prim::If`, is made by the compiler and may have no overloads. `no_rewrite`
+    says why some targets that lack it have no rewrite.
     """
 
     overloads: tuple[Overload, ...]
@@ -49,3 +50,4 @@ class Operator(Struct, frozen=True):
     structural: bool = False
     description: str | None = None
     alternatives: tuple[Alternative, ...] = ()
+    no_rewrite: str | None = None

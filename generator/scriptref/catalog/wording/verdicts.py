@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import structs
+
 from scriptref.catalog.fit import Fit, FitVerdict, TargetFit
-from scriptref.catalog.records import Alternative, Api, Difference, Overload, Releases, Weight
+from scriptref.catalog.records import Alternative, Api, Difference, Operator, Overload, Releases, Weight
 from scriptref.catalog.wording.presenting import Caveat, caveats
 
 WEIGHT_LABELS: dict[Weight, str] = {"trap": "trap", "limit": "limit", "edge": "edge case"}
@@ -52,6 +54,8 @@ def fit_phrase(fit: Fit | None, absent: str, most: int) -> FitPhrase:
         return FitPhrase(absent, "muted")
     label, blockers = FIT_LABELS[fit.verdict], (fit.blockers[:most], len(fit.blockers[most:]))
     match fit.verdict:
+        case "blocked" if fit.release:
+            return FitPhrase(label, "no", f": torch {fit.release} can't load it")
         case "blocked":
             return FitPhrase(label, "no", " by ", *blockers)
         case "some" if fit.blockers:
@@ -101,6 +105,30 @@ def unexplained(api: Api) -> str | None:
     if _ABSENT.search(api.message):
         return "TorchScript doesn't have it."
     return "It can't be scripted. What torch says may be about the API's own source, and not about your code."
+
+
+def describe_no_rewrite(operator: Operator, refusing: Sequence[str]) -> str | None:
+    """Which of the targets that refuse an operator have no rewrite of it, and why if that is known."""
+    served = {target for each in operator.alternatives for target in each.fits + each.fits_scripted}
+    if not (left := [target for target in refusing if target not in served]):
+        return None
+    return f"No rewrite is known for {', '.join(left)}. {operator.no_rewrite or ''}".strip()
+
+
+def rewrites_for(operator: Operator, refusing: Sequence[str]) -> list[Alternative]:
+    """The rewrites that fit a target which refuses the operator, each with only such targets.
+
+    If no target refuses it, they are all there, for other runtimes.
+    """
+    narrowed = (
+        structs.replace(
+            each,
+            fits=tuple(it for it in each.fits if it in refusing),
+            fits_scripted=tuple(it for it in each.fits_scripted if it in refusing),
+        )
+        for each in operator.alternatives
+    )
+    return [each for each in narrowed if each.fits or each.fits_scripted or not refusing]
 
 
 def describe_fitting(alternative: Alternative) -> str | None:

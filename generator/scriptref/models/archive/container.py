@@ -4,7 +4,6 @@ import io
 import mmap
 import zipfile
 import zlib
-from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -36,9 +35,9 @@ class Container:
         limits.enforce(self.records[name].file_size, limit, f"bytes in {name}")
         return b"".join(self._unpacked(name))
 
-    def require_intact(self, name: str) -> None:
+    def chunks(self, name: str) -> Iterator[bytes]:
         limits.enforce(self.records[name].file_size, limits.MAX_UNPACKED_BYTES, f"bytes in {name}")
-        deque(self._unpacked(name), maxlen=0)
+        return self._unpacked(name)
 
     def search(self, wanted: Collection[bytes]) -> dict[bytes, str]:
         """Those of `wanted` that some record holds, weights included, each with the first such record."""

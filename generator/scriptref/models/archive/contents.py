@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from scriptref.errors import InputError
 from scriptref.models.archive import limits
@@ -26,8 +27,11 @@ from scriptref.models.archive.constants import (
     stand_ins,
 )
 from scriptref.models.archive.container import Container, open_container
+from scriptref.models.archive.making import ExampleInput, Provenance, example_inputs, provenance
 from scriptref.models.archive.pickles import Built, FlatDict, Pickle, Storage, read_pickle
 from scriptref.models.inspection import Position, Site
+
+Setting = bool | int | float | str | None
 
 STATE_HOOKS = ("__getstate__", "__setstate__")
 STUB_CLASS = f"{STUB_MODULE}.Stub"
@@ -59,6 +63,18 @@ class Archive:
     """For each storage type, the path of an attribute that has it. Empty if there is no such path."""
     devices: dict[str, str]
     """The same for each device that a tensor is stored on."""
+    settings: dict[str, Setting]
+    """The attributes that are plain values, by their paths."""
+    device_settings: dict[str, str]
+    """The same for those that are a `torch.device`."""
+    provenance: dict[str, Provenance]
+    """Of each code record that has a debug record."""
+    examples: dict[str, tuple[ExampleInput, ...]]
+
+    @property
+    def names_devices(self) -> bool:
+        """Whether any of its code spells a device, or declares one."""
+        return any("torch.device(" in it.text or "Device" in it.text for it in self.sources.values())
 
     def function_at(self, position: Position | None) -> str:
         """The name of the function or method around a position. Empty if there is none."""
@@ -124,9 +140,9 @@ def read_archive(path: Path) -> Archive:
         code = _code(container)
         version = container.read(".data/version" if ".data/version" in container.records else "version", 64)
         data, table = _pickle(container, "data"), _pickle(container, "constants")
-        # Loading unpacks these too, although it parses them only to report an error.
-        for name in {f"{name}.debug_pkl" for name in code} & container.records.keys():
-            container.require_intact(name)
+        debug = {name: f"{name}.debug_pkl" for name in code if f"{name}.debug_pkl" in container.records}
+        made = {name: provenance(container, record) for name, record in debug.items()}
+        examples = example_inputs(container)
     if not isinstance(data.value, Built) or not CLASS_NAME.fullmatch(data.value.maker):
         raise InputError("is damaged: data.pkl doesn't hold a module")
     if sum(text.count("(") for text in code.values()) > limits.MAX_INLINED_NODES:
@@ -137,14 +153,35 @@ def read_archive(path: Path) -> Archive:
     modules: dict[str, str] = {}
     storages = dict.fromkeys(sorted(storage.type for storage in data.storages | table.storages), "")
     devices = dict.fromkeys(sorted(storage.device for storage in data.storages | table.storages), "")
+    settings: dict[str, Setting] = {}
+    device_settings = {}
     for where, value in _attributes(data.value):
         if isinstance(value, Built):
             modules.setdefault(value.maker, where)
+            settings |= _settings(where, value)
+            match value:
+                case Built("torch.device", (str(device),)):
+                    device_settings[where] = device[:80]
         else:
             storages[value.type] = storages[value.type] or where
             devices[value.device] = devices[value.device] or where
     classes = _classes(data.globals | table.globals)
-    return Archive(path, version, sources, constants, data.value.maker, classes, modules, storages, devices)
+    stored = modules, storages, devices, settings, device_settings
+    return Archive(path, version, sources, constants, data.value.maker, classes, *stored, made, examples)
+
+
+def _settings(where: str, owner: Built) -> dict[str, Setting]:
+    return {
+        f"{where}.{name}".lstrip("."): value
+        for name, value in _children(owner)
+        if name and (value is None or type(value) in (bool, float) or _is_small(value))
+    }
+
+
+def _is_small(value: object) -> bool:
+    if isinstance(value, str):
+        return len(value) < 200 and value.isascii()
+    return isinstance(value, int) and -(2**63) <= value < 2**63
 
 
 def _code(container: Container) -> dict[str, str]:
@@ -193,7 +230,7 @@ def _attributes(top: Built) -> Iterator[tuple[str, Built | Storage]]:
         waiting += ((f"{where}.{name}".strip("."), depth + 1, inner) for name, inner in _children(value))
 
 
-def _children(value: object) -> Iterator[tuple[str, object]]:
+def _children(value: object) -> Iterator[tuple[str, Any]]:
     match value:
         case Built(maker, FlatDict(flat)) if maker.startswith("__torch__."):
             pairs = zip(flat[::2], flat[1::2], strict=False)

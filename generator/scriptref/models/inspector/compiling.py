@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import torch
 from msgspec.structs import replace
 
+from scriptref.backend import passes
 from scriptref.config.libraries import shipped_libraries
 from scriptref.config.targets import declared_operator
 from scriptref.models import releases
@@ -19,7 +20,7 @@ from scriptref.models.inspection import (
     Site,
     Use,
 )
-from scriptref.models.inspector import calls, internals, passes
+from scriptref.models.inspector import calls, internals
 from scriptref.models.inspector.operators import MAX_SITES, list_program
 from scriptref.models.inspector.program import Program
 from scriptref.script.errors import parse_error
@@ -48,17 +49,19 @@ def _survey(program: Program, question: Question, unregistered: tuple[str, ...])
     notable = UNRESOLVED_CALLS.union(unregistered)
 
     def locate(name: str) -> bool:
+        if "." in name:
+            return name.partition(".")[0] in question.restricted
         return name in notable or (question.allowed is not None and name not in question.allowed)
 
     reading = question.reading
     plain = reading == Reading()
-    found = list_program(program, Reading(), locate if plain else notable.__contains__)
+    found = list_program(program, Reading(), locate if plain else notable.__contains__, question.overloads)
     found = replace(found, uses=calls.typed_uses(program))
     if plain:
         return found
     own = Program(program.archive, program.opaque) if passes.SPOILING in reading.passes else program
     try:
-        return replace(found, read=list_program(own, reading, locate))
+        return replace(found, read=list_program(own, reading, locate, question.overloads))
     except passes.PassFailed as error:
         return replace(found, read=Inspection(failure=f"{error.name} fails on it: {reason(error.message)}"))
 

@@ -13,12 +13,14 @@ from scriptref.isolation.jobs import Lost
 from scriptref.isolation.workers import Workers
 from scriptref.models.archive import limits
 from scriptref.models.archive.contents import Archive
+from scriptref.models.describing import describe
 from scriptref.models.golden import HubModel
 from scriptref.models.inspection import Extensions, Inspection, Question
 from scriptref.models.inspector import calls
 from scriptref.models.inspector.compiling import inspect_archive, reason
 from scriptref.models.inspector.program import Program
 from scriptref.models.inspector.reference_models import import_transformers, traced_archive
+from scriptref.models.origins import Origins
 from scriptref.models.request import InspectionRequest
 from scriptref.probe import users_code
 
@@ -69,7 +71,9 @@ def _take(step: _Inspect | _Advise, carried: _CarriedOver) -> Inspection | Input
         if isinstance(step, _Advise):
             return Inspection(traced_calls=calls.traced_calls(carried.program) if carried.program else None)
         if isinstance(step.model, HubModel):
-            return inspect_archive(traced_archive(step.model), step.question)[0]
+            with traced_archive(step.model, step.question.calls) as archive, Origins(archive) as origins:
+                inspection = inspect_archive(archive, step.question)[0]
+                return replace(inspection, described=describe(origins, inspection))
         _limit_memory()
         inspection, carried.program = inspect_archive(step.model, step.question)
         return inspection

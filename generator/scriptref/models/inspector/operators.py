@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from scriptref.backend.passes import after_passes
 from scriptref.models.archive.contents import STATE_HOOKS
-from scriptref.models.inspection import UNRESOLVED_CALLS, Inspection, Reading, SideCode, Site
-from scriptref.models.inspector.passes import after_passes
+from scriptref.models.inspection import UNRESOLVED_CALLS, Inspection, MethodFacts, Reading, SideCode, Site
+from scriptref.models.inspector.behaviour import behaviour
 from scriptref.models.inspector.program import Program, subgraph, walk
 
 MAX_SITES = 10
@@ -14,9 +15,14 @@ MAX_NODES_LOCATED = 200
 
 
 class _Walker:
-    def __init__(self, program: Program, passes: tuple[str, ...], locate: Callable[[str], bool]) -> None:
+    def __init__(
+        self, program: Program, reading: Reading, locate: Callable[[str], bool], overloads: bool
+    ) -> None:
         self.program = program
-        self.passes = passes
+        self.passes = reading.passes
+        self.is_plain = reading == Reading()
+        self.behaviours: dict[str, MethodFacts] = {}
+        self.overloads: set[str] | None = set() if overloads else None
         self.locate = locate
         self.unresolved: set[str] = set()
         self.located: Counter[str] = Counter()
@@ -25,20 +31,38 @@ class _Walker:
 
     def operators(self, graph: Any, name: str, module: str | None) -> tuple[str, ...]:
         """The operators in `graph` after the passes. It is code of the function `name` in `module`."""
-        kinds = set()
-        inlined = after_passes(graph, self.passes)
+        program = self.program
+        kinds: dict[str, list[Any]] = defaultdict(list)
+        inlined = after_passes(graph, self.passes, program.archive.settings, program.attribute_name)
         for node, kind, _ in walk(inlined):
             if self.program.is_stand_in(node, kind):
                 continue
-            kinds.add(kind)
+            kinds[kind].append(node)
             if kind in UNRESOLVED_CALLS and not _calls_native_method(node, kind):
                 self.unresolved.add(kind)
-            if self.locate(kind) and self.located[kind] < MAX_NODES_LOCATED:
-                self.located[kind] += 1
-                self.sites[kind] |= dict.fromkeys(self.program.inlined_sites(node, name, module))
+            self._place(kind, node, name, module)
+            if self.overloads is not None and (overload := _overload(node, kind)):
+                self.overloads.add(overload)
+                self._place(overload, node, name, module)
             if inner := subgraph(node, kind):
                 self.forks.append((inner, name, self.program.inlined_sites(node, name, module)[0].module))
+        # A fork comes after the method that it is in, and has that method's name.
+        if self.is_plain and name in program.methods and name not in self.behaviours:
+            self.behaviours[name] = behaviour(program, name, inlined, kinds)
         return tuple(sorted(kinds))
+
+    def _place(self, what: str, node: Any, name: str, module: str | None) -> None:
+        if self.locate(what) and self.located[what] < MAX_NODES_LOCATED:
+            self.located[what] += 1
+            self.sites[what] |= dict.fromkeys(self.program.inlined_sites(node, name, module))
+
+
+def _overload(node: Any, kind: str) -> str | None:
+    """Such as `aten::add.Tensor`. None for a node without a schema, and for an overload that was borrowed."""
+    name = "" if kind in ("prim::Constant", "prim::GetAttr") else node.schema().partition("(")[0]
+    if name.partition(".")[0] != kind or ".scriptref" in name:
+        return None
+    return name if "." in name else f"{name}.default"
 
 
 def _calls_native_method(node: Any, kind: str) -> bool:
@@ -46,7 +70,9 @@ def _calls_native_method(node: Any, kind: str) -> bool:
     return kind == "prim::CallMethod" and bool(node.inputsAt(0).type().kind() == "ClassType")
 
 
-def list_program(program: Program, reading: Reading, locate: Callable[[str], bool]) -> Inspection:
+def list_program(
+    program: Program, reading: Reading, locate: Callable[[str], bool], overloads: bool = False
+) -> Inspection:
     """The operators that a `reading` of a model finds, with the sites of those that `locate` asks for."""
     archive = program.archive
     hooks = [name for name in program.functions if name.rpartition(".")[2] in STATE_HOOKS]
@@ -59,7 +85,7 @@ def list_program(program: Program, reading: Reading, locate: Callable[[str], boo
         methods = [name for name in methods if name.rpartition(".")[2] in reading.methods]
         hooks, forward_hooks = [], []
 
-    walker = _Walker(program, reading.passes, locate)
+    walker = _Walker(program, reading, locate, overloads)
     found = {}
     for name in dict.fromkeys([*methods, *hooks, *forward_hooks]):
         module = archive.modules.get(name.rpartition(".")[0])
@@ -72,6 +98,8 @@ def list_program(program: Program, reading: Reading, locate: Callable[[str], boo
     return Inspection(
         ops=tuple(sorted({kind for name in methods for kind in found[name][1]})),
         methods={name.rpartition(".")[2]: found[name][1] for name in methods},
+        behaviours={name.rpartition(".")[2]: each for name, each in walker.behaviours.items()},
+        overloads=tuple(sorted(walker.overloads or ())),
         side_code=tuple(dict.fromkeys(side_code)),
         unresolved=tuple(sorted(walker.unresolved)),
         sites={kind: tuple(sites)[:MAX_SITES] for kind, sites in walker.sites.items()},

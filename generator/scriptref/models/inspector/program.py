@@ -63,6 +63,7 @@ class Program:
         self.functions = {name: Function(function.graph) for name, function in self._compiled.items()}
         self._callers: dict[str, list[tuple[str, Position | None]]] = defaultdict(list)
         self._paths: list[str] = []
+        self._records = {each.name: name for name, it in archive.sources.items() for each in it.definitions}
         self._reached: dict[str, dict[str, dict[str, None]]] = {}
         for name, function in self.functions.items():
             self._index(name, function)
@@ -103,6 +104,22 @@ class Program:
             depths[name] = max((depths[callee] + 1 for callee in callees[name]), default=0)
             limits.enforce(depths[name], limits.MAX_NESTING, "nested calls")
         limits.enforce(sum(sizes[name] for name in roots), limits.MAX_INLINED_NODES, "nodes once inlined")
+
+    def attribute_name(self, name: str) -> str:
+        """The name that a `prim::GetAttr` had, before it became a key."""
+        return self._paths[int(name[1:-1])].rpartition(".")[2] if name.startswith("<") else name
+
+    def records_run_by(self, root: str) -> tuple[str, ...]:
+        """The code records of a function and of all that it calls, its own first."""
+        reached, seen = [root], {root}
+        for name in reached:
+            new = {callee: None for callee, _ in self.functions[name].callees if callee not in seen}
+            seen.update(new)
+            reached += new
+        return tuple(dict.fromkeys(self._records[name] for name in reached if name in self._records))
+
+    def schema(self, name: str) -> Any:
+        return self._compiled[name].schema
 
     def is_stand_in(self, node: Any, kind: str) -> bool:
         """Whether a node stands for an object among the constants, where a real load has `prim::Constant`."""

@@ -4,12 +4,15 @@ import importlib
 import inspect
 import tempfile
 import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from scriptref.backend.routes import TRACE
+from scriptref.catalog.records import HostCall
 from scriptref.errors import InputError
 from scriptref.models.archive.contents import Archive, read_archive
 from scriptref.models.golden import HubModel
@@ -30,10 +33,20 @@ def import_transformers() -> Any:
     # Most of the time goes here, so a host that does this before it forks spends it once.
     importlib.import_module("transformers.modeling_utils")
     importlib.import_module("transformers.models.auto.modeling_auto")
+    _mask_without_vmap()
     return transformers
 
 
-def traced_archive(reference: HubModel) -> Archive:
+def _mask_without_vmap() -> None:
+    """From 4.53, causal masks are built with `torch.vmap`. transformers has another way, for exporters."""
+    with suppress(ImportError, AttributeError):
+        masks = importlib.import_module("transformers.masking_utils")
+        plain = importlib.import_module("transformers.integrations.executorch").sdpa_mask_without_vmap
+        masks.ALL_MASK_ATTENTION_FUNCTIONS.register("sdpa", plain)
+
+
+@contextmanager
+def traced_archive(reference: HubModel, calls: Sequence[HostCall]) -> Iterator[Archive]:
     """The model traced, saved and read back, since saving changes which operators a graph has."""
     transformers = import_transformers()
     name = reference.auto_class or "AutoModel"
@@ -45,10 +58,10 @@ def traced_archive(reference: HubModel) -> Archive:
                 raise ValueError(f"transformers has no model class {name}")
             model = _load(transformers.AutoConfig, auto_class, reference)
             step = "traced"
-            TRACE.save(_trace(model), str(path))
+            TRACE.save(trace_for_host(model, calls), str(path))
         except Exception as error:  # Whatever a download, a model's code or the tracer raises.
             raise InputError(f"{reference.model_id} can't be {step}: {_cause(error)}") from error
-        return read_archive(path)
+        yield read_archive(path)
 
 
 def _cause(error: Exception) -> str:
@@ -70,24 +83,35 @@ def _load(auto_config: Any, auto_class: Any, reference: HubModel) -> Any:
     return model
 
 
-def _trace(model: Any) -> Any:
-    parameters = list(inspect.signature(model.forward).parameters)
+def trace_for_host(model: Any, calls: Sequence[HostCall]) -> Any:
+    """A text model, traced on the call that names its type, or else on the first."""
+    parameters = inspect.signature(model.forward).parameters
     if "input_ids" not in parameters:
         raise ValueError("it takes no input_ids, and only text models are traced; trace and save it yourself")
-    inputs = {name: value for name, value in _padded_sentence(model.config).items() if name in parameters}
-    in_order = parameters[: len(inputs)] == list(inputs)
-    return TRACE.convert(model if in_order else _ByKeyword(model), list(inputs.values()), {})
+    call = next((each for each in calls if model.config.model_type in each.model_types), calls[0])
+    inputs = _padded_sentence(model.config)
+    if call.method != "forward" or "input_ids" not in call.names or not inputs.keys() >= {*call.names}:
+        raise ValueError(f"the target calls {call}, and a text model's forward takes {', '.join(inputs)}")
+    # The tracer names a parameter after the one in `forward`, which `*inputs` wouldn't give it.
+    scope: dict[str, Any] = {}
+    exec(f"def forward(self, {', '.join(call.names)}): return self.run(locals())", scope)
+    hosted = type("Hosted", (_Hosted,), {"forward": scope["forward"]})(model, set(parameters))
+    return TRACE.convert(hosted.eval(), [inputs[name] for name in call.names], {})
 
 
-class _ByKeyword(torch.nn.Module):
-    """For models such as BLOOM, whose second parameter is not the mask."""
+class _Hosted(torch.nn.Module):
+    """Passes on, by keyword, those of the host's arguments that the model takes."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, taken: set[str]) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.taken = model, taken - {"self"}
 
-    def forward(self, *inputs: torch.Tensor) -> Any:
-        return self.model(**dict(zip(("input_ids", "attention_mask"), inputs, strict=False)))
+    def run(self, given: dict[str, Any]) -> Any:
+        result = self.model(**{name: value for name, value in given.items() if name in self.taken})
+        # A host reads one tensor, and an answer has a start and an end.
+        return (
+            torch.stack(result[:2]) if type(self.model).__name__.endswith("QuestionAnswering") else result[0]
+        )
 
 
 def _padded_sentence(config: Any) -> dict[str, torch.Tensor]:
@@ -104,4 +128,5 @@ def _padded_sentence(config: Any) -> dict[str, torch.Tensor]:
         + [word if pad is None else pad] * (length - words)
     )
     mask = [1] * words + [0] * (length - words)
-    return {"input_ids": torch.tensor([ids]), "attention_mask": torch.tensor([mask])}
+    inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": [0] * length}
+    return {name: torch.tensor([row]) for name, row in (inputs | {"position_ids": [*range(length)]}).items()}

@@ -9,7 +9,7 @@ import torch
 from msgspec import structs
 
 from scriptref.catalog.records import Api
-from scriptref.config.rows import FormRow, Lowering
+from scriptref.config.rows import FormRow
 from scriptref.isolation.host import Progress
 from scriptref.isolation.jobs import Lost
 from scriptref.isolation.workers import Workers
@@ -47,7 +47,7 @@ def search(request: AuditRequest, progress: Progress) -> ModuleAudit:
         found = varied.results()
         every = [variant for each in found if not isinstance(each, Lost) for variant in each]
         outcomes = workers.map(_observe, every, _VARIANTS_PER_WORKER).results()
-        renewed = renewing.results()
+        renewed, readings = renewing.results(), workers.context.reader.names
     tried: dict[str, list[_Tried]] = {}
     lost = [
         f"{name} ({each.message})"
@@ -59,7 +59,7 @@ def search(request: AuditRequest, progress: Progress) -> ModuleAudit:
             lost.append(f"{variant.row().text} ({seen.message})")
         else:
             tried.setdefault(variant.name, []).append(_Tried(variant, seen))
-    rows = [row for name, each in tried.items() for row in _news(each, request.apis[name])]
+    rows = [row for name, each in tried.items() for row in _news(each, request.apis[name], readings)]
     for row, again in zip(vouched, renewed, strict=True):
         if isinstance(again, Lost):
             lost.append(f"{row.origin} ({again.message})")
@@ -77,16 +77,13 @@ def _renewed(row: FormRow, session: Session) -> FormRow:
     if row.audited and row.audited.release != release_of(torch.__version__):
         return row
     untried = structs.replace(row, audited=None)
-    return _with_lowering(untried, forms.observe(untried, session))
+    return _with_lowering(untried, forms.observe(untried, session), session.reader.names)
 
 
-def _with_lowering(row: FormRow, seen: Observation) -> FormRow:
+def _with_lowering(row: FormRow, seen: Observation, readings: Sequence[str]) -> FormRow:
     if not seen.signatures or seen.differences:
         return row
-    [found] = seen.signatures
-    traced = None if found.traced_ops is None else " ".join(found.traced_ops)
-    lowering = Lowering(release_of(torch.__version__), found.returns, " ".join(found.ops), traced)
-    return structs.replace(row, audited=lowering)
+    return structs.replace(row, audited=forms.lowering_of(seen.signatures[0], readings))
 
 
 def _working_variants(named: tuple[str, Api], session: Session) -> list[Variant]:
@@ -176,7 +173,7 @@ def _runs(variant: Variant, session: Session) -> bool:
     return True
 
 
-def _news(tried: Sequence[_Tried], api: Api) -> Iterator[FormRow]:
+def _news(tried: Sequence[_Tried], api: Api, readings: Sequence[str]) -> Iterator[FormRow]:
     """Rows for what the catalog doesn't say of a module yet."""
     messages = {each.message for each in api.conditions}
     differences = {(each.kind, each.script if each.kind == "raises" else "") for each in api.differences}
@@ -192,7 +189,7 @@ def _news(tried: Sequence[_Tried], api: Api) -> Iterator[FormRow]:
     working = [each for each in tried if each.seen.signatures and not each.seen.differences]
     while working and (best := max(working, key=lambda each: len(each.operators - known))).operators - known:
         known |= best.operators
-        yield _with_lowering(best.variant.row(), best.seen)
+        yield _with_lowering(best.variant.row(), best.seen, readings)
 
 
 def _limit(variant: Variant) -> str:

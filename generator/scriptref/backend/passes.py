@@ -1,0 +1,157 @@
+"""A runtime's graph passes. torch's are private, and were tried on 2.0 to 2.16."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+
+from scriptref.backend import compat
+
+_C: Any = torch._C
+
+_WRITING = re.compile(r".*[^_]_|aten::(append|_set_item|backward)|prim::SetAttr")
+UNPACKED = ("aten::unbind", "aten::tensor_split", "aten::meshgrid", "aten::broadcast_tensors")
+
+SPOILING = "onnx_function_substitution"
+"""This pass also rewrites the graphs of the functions that it inlines."""
+
+Settings = Mapping[str, bool | int | float | str | None]
+"""The attributes of a model that are plain values, by their paths."""
+
+
+class PassFailed(Exception):
+    """torch raised in a pass, as it would in the runtime."""
+
+    def __init__(self, name: str, message: str) -> None:
+        self.name, self.message = name, message
+
+
+def after_passes(
+    graph: Any, passes: tuple[str, ...], settings: Settings, name_of: Callable[[str], str] = str
+) -> Any:
+    """A copy of `graph` after `passes`, which are among `config.targets.PASSES`.
+
+    `name_of` gives an attribute's own name, if the caller has renamed some.
+    """
+    graph = graph.copy()
+    for name in passes:
+        if name == "lower_all_tuples" and _takes_a_sequence(graph):
+            continue
+        try:
+            if name == "stop_at_outputs":
+                _stop_at_outputs(graph)
+            elif name == "fold_attributes":
+                _fold_attributes(graph, settings, name_of)
+            elif name == "drop_checks":
+                _drop_checks(graph)
+            elif name == "skip_unpacked_lists":
+                _skip_unpacked_lists(graph)
+            elif name == "skip_constant_work":
+                _skip_constant_work(graph)
+            else:
+                getattr(_C, f"_jit_pass_{name}")(graph)
+        except RuntimeError as error:
+            raise PassFailed(name, str(error)) from error
+    return graph
+
+
+def attribute_path(value: Any, name_of: Callable[[str], str] = str) -> str | None:
+    """Such as `encoder.norm.weight`, for a value that is read from `self`. None for any other value."""
+    names = []
+    while (node := value.node()).kind() == "prim::GetAttr":
+        names.append(name_of(node.s("name")))
+        value = node.inputsAt(0)
+    is_self = node.kind() == "prim::Param" and value.offset() == 0 and value.type().kind() == "ClassType"
+    return ".".join(reversed(names)) if is_self else None
+
+
+def _fold_attributes(graph: Any, settings: Settings, name_of: Callable[[str], str]) -> None:
+    """What freezing does to the attributes that aren't tensors, unless the code assigns to them."""
+    if not graph.findNode("prim::If"):
+        return
+    assigned = {node.s("name") for node in graph.findAllNodes("prim::SetAttr")}
+    for node in graph.findAllNodes("prim::GetAttr"):
+        path = attribute_path(node.output(), name_of)
+        if path is not None and path in settings and (name := node.s("name")) not in assigned:
+            graph.setInsertPoint(node)
+            node.output().replaceAllUsesWith(graph.insertConstant(name != "training" and settings[path]))
+    graph.setInsertPoint(graph.return_node())
+    _C._jit_pass_constant_propagation_immutable_types(graph)
+
+
+def _drop_checks(graph: Any) -> None:
+    """torch's own pass for this also deletes writes in place, which a converter follows."""
+    for kind in ("prim::RaiseException", "prim::Print", "aten::warn"):
+        for node in graph.findAllNodes(kind):
+            node.destroy()
+    # Constant propagation ends with the removal of dead code that knows which writes nothing reads, but
+    # only if it has folded something.
+    # A loop that only fed a check goes in the second round.
+    graph.setInsertPoint(graph.return_node())
+    for _ in range(2 if graph.findNode("prim::Loop") else 1):
+        graph.insert("aten::__not__", [graph.insertConstant(True)])
+        _C._jit_pass_constant_propagation_immutable_types(graph)
+
+
+def _skip_constant_work(graph: Any) -> None:
+    """What constant propagation removes, found without running it."""
+    constant: set[int] = set()
+    folded, aliases = [], None
+    for node in graph.nodes():
+        kind = node.kind()
+        if not all(value.unique() in constant for value in node.inputs()):
+            continue
+        if kind.startswith("aten::") or kind in ("prim::ListConstruct", "prim::NumToTensor"):
+            aliases, values = aliases or graph.alias_db(), [*node.inputs(), *node.outputs()]
+            if not node.outputsSize() or node.isNondeterministic() or any(map(aliases.has_writers, values)):
+                continue
+            folded += [node] * kind.startswith("aten::")
+        elif kind != "prim::Constant":
+            continue
+        constant.update(value.unique() for value in node.outputs())
+    _skip(graph, folded)
+
+
+def _skip_unpacked_lists(graph: Any) -> None:
+    """Drop the operators that a converter takes only together with the unpacking of their results."""
+    nodes = (node for kind in UNPACKED for node in graph.findAllNodes(kind) if node.outputsSize() == 1)
+    _skip(
+        graph, [it for it in nodes if {use.user.kind() for use in it.output().uses()} == {"prim::ListUnpack"}]
+    )
+
+
+def _skip(graph: Any, nodes: list[Any]) -> None:
+    """Remove some nodes. Each of their results becomes an input."""
+    for node in reversed(nodes):
+        for value in node.outputs():
+            if value.uses():
+                value.replaceAllUsesWith(graph.addInput().setType(value.type()))
+        node.destroy()
+
+
+def _stop_at_outputs(graph: Any) -> None:
+    """Drop what a converter never reaches, because it stops once it has the results.
+
+    A late write in place stays. The converter either follows it, or silently gives a wrong model.
+    """
+    if all(value.type().kind() == "NoneType" or value.type().str() == "()" for value in graph.outputs()):
+        return
+    packing, results, waiting = set(), set(), list(graph.outputs())
+    while waiting:
+        node = waiting.pop().node()
+        if node.kind() in ("prim::TupleConstruct", "prim::ListConstruct"):
+            packing.add(node)
+            waiting += node.inputs()
+        else:
+            results.add(node)
+    for node in reversed(list(graph.nodes())[1:]):
+        kinds = {node.kind()}.union(*map(compat.node_kinds, node.blocks()))
+        if node in results or any(map(_WRITING.fullmatch, kinds)):
+            return
+        if node not in packing:
+            node.destroy()
+
+
+def _takes_a_sequence(graph: Any) -> bool:
+    return any(value.type().kind() in ("TupleType", "ListType") for value in graph.inputs())

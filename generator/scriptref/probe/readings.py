@@ -1,0 +1,120 @@
+"""What each target's passes leave of a probe, as `check` finds it in a layer inside a parent module."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from msgspec import structs
+
+from scriptref.backend import compat, passes
+from scriptref.catalog.records import ReadOps, Signature
+from scriptref.catalog.records.targets import reading_name
+from scriptref.probe.compiler import Compiled, Compiler, reloaded
+
+_C: Any = torch._C
+_GLUE = {"prim::Constant", "prim::ListConstruct", "prim::TupleConstruct"}
+_CHANGED_ALONE = {"aten::chunk", "aten::warn", *passes.UNPACKED}
+
+
+def is_settled(ops: Sequence[str]) -> bool:
+    """Whether code is one operator that no pass takes away. Most probes are, and are spared the passes."""
+    own = set(ops) - _GLUE
+    return len(own) <= 1 and all(name.startswith("aten::") and name not in _CHANGED_ALONE for name in own)
+
+
+@dataclass(frozen=True, slots=True)
+class Reader:
+    readings: tuple[tuple[str, ...], ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [reading_name(each) for each in self.readings]
+
+    def with_layer(self, signature: Signature, loaded: Any, traced: bool = False) -> Signature:
+        """The signature, with what each reading finds in a module that was just `loaded`.
+
+        It must not have run, since torch would keep the graph that it ran. The passes spoil it.
+        """
+        plain = set((signature.traced_ops or ()) if traced else signature.ops)
+        found = [
+            ReadOps(name, traced, tuple(sorted(plain - ops)), tuple(sorted(ops - plain)))
+            for name, ops in sorted(self._read(loaded))
+            if ops - _GLUE != plain - _GLUE
+        ]
+        return structs.replace(signature, readings=(*signature.readings, *found))
+
+    def with_function(self, signature: Signature, compiler: Compiler) -> Signature:
+        """The same for a function's probe, called with its required arguments."""
+        if is_settled(signature.ops) or signature.readings:
+            return signature
+        compiled = compiler.compile(usual_call(signature))
+        # Not all that compiles can be saved. Its operators then stand as they are.
+        with suppress(RuntimeError):
+            if isinstance(compiled, Compiled):
+                return self.with_layer(signature, reloaded(compiled.function))
+        return signature
+
+    def _read(self, loaded: Any) -> Iterator[tuple[str, set[str]]]:
+        if not (methods := compat.forward_methods(loaded)):
+            return
+        graph, settings = _parent_of(methods[0]), _settings(loaded._c)
+        for each in sorted(self.readings, key=lambda each: passes.SPOILING in each):
+            yield reading_name(each), _kinds(graph, each, settings)
+
+
+def usual_call(signature: Signature) -> str:
+    """A function's probe, in which each parameter that has a default is left at that."""
+    module = ast.parse(signature.probe)
+    defaults = {each.name: each.default for each in signature.parameters if each.default}
+    if not isinstance(function := module.body[-1], ast.FunctionDef):
+        return signature.probe
+    for parameter in list(function.args.args):
+        with suppress(KeyError, ValueError, SyntaxError):
+            value = ast.literal_eval(defaults[parameter.arg])
+            declared = ast.unparse(parameter.annotation) if parameter.annotation else "Tensor"
+            if _is_of(value, declared):
+                function.body.insert(0, ast.parse(f"{parameter.arg}: {declared} = {value!r}").body[0])
+                function.args.args.remove(parameter)
+    return ast.unparse(module) + "\n"
+
+
+def _is_of(value: object, declared: str) -> bool:
+    return declared.startswith("Optional[") if value is None else type(value).__name__ == declared
+
+
+def _parent_of(method: Any) -> Any:
+    """A graph that only calls `method`. Inlining a call folds the callee's constants, so this differs."""
+    graph, called = _C.Graph(), method.graph
+    values = [
+        graph.insertConstant(parameter.default_value)
+        if _has_plain_default(parameter)
+        else graph.addInput().setType(value.type())
+        for parameter, value in zip(method.schema.arguments, called.inputs(), strict=True)
+    ]
+    call = graph.insertNode(graph.create("prim::CallMethod", values)).s_("name", method.name)
+    graph.registerOutput(call.output().setType(next(called.outputs()).type()))
+    return graph
+
+
+def _has_plain_default(parameter: Any) -> bool:
+    plain = parameter.type.kind() in ("BoolType", "IntType", "FloatType", "StringType", "OptionalType")
+    return plain and parameter.has_default_value() and not isinstance(parameter.default_value, tuple | list)
+
+
+def _kinds(graph: Any, names: tuple[str, ...], settings: passes.Settings) -> set[str]:
+    try:
+        graph = passes.after_passes(graph, names, settings)
+    except passes.PassFailed as error:
+        # What the pass couldn't remove is then what stops the model.
+        graph = passes.after_passes(graph, names[: names.index(error.name)], settings)
+    kinds = compat.graph_kinds(graph)
+    forks = (node for kind in kinds & compat.FORKS for node in graph.findAllNodes(kind))
+    return kinds.union(*(_kinds(node.g("Subgraph"), names, settings) for node in forks))
+
+
+def _settings(module: Any) -> dict[str, Any]:
+    attributes = _C._jit_debug_module_iterators(module)["named_attributes_r"]
+    return {name: it for name, it in attributes if it is None or type(it) in (bool, int, float, str)}
