@@ -82,7 +82,9 @@ def build_all() -> Iterator[Built]:
     with torch.no_grad():
         for name, (kind, settings) in (TEXT | IMAGE).items():
             words = {"vocab_size": 32, "bos_token_id": 0, "eos_token_id": 2} if name in TEXT else {}
-            config = transformers.AutoConfig.for_model(kind, torchscript=True, **settings, **words)
+            config = transformers.AutoConfig.for_model(
+                kind, torchscript=True, return_dict=False, **settings, **words
+            )
             model = transformers.AutoModel.from_config(config).eval()
             traced = trace_for_host(model, calls) if name in TEXT else TRACE.convert(model, image, {})
             count = len(traced.forward.schema.arguments) - 1

@@ -24,7 +24,6 @@ REMOVED_BEFORE_LOOK_UP = {
     "prim::TupleUnpack": "prim::Constant",
     "prim::TupleIndex": "prim::Constant",
     "prim::TupleSlice": "prim::Constant",
-    "prim::DictConstruct": "prim::Constant",
     "aten::Int": "prim::Constant",
     "aten::Float": "prim::Constant",
     "aten::IntImplicit": "prim::Constant",

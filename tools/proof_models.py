@@ -1,5 +1,6 @@
 """Save the models that `proof_models.toml` describes."""
 
+import copy
 import runpy
 import textwrap
 import tomllib
@@ -37,6 +38,16 @@ class WithUnusedMethod(nn.Module):
         return x.lgamma()
 
 
+class WithState(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.last = torch.zeros(1, 4, 8, 8)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        self.last = self.last + x
+        return self.last * 2
+
+
 def save_samples(folder: Path) -> list[Sample]:
     torch.manual_seed(0)
     samples = []
@@ -53,11 +64,11 @@ def save_samples(folder: Path) -> list[Sample]:
 
 def _compiled(folder: Path) -> Iterator[tuple[str, str, Any, torch.Tensor]]:
     table, x = tomllib.loads(TABLE.read_text(encoding="utf-8")), torch.rand(1, 4, 8, 8)
-    names = {"nn": nn, "WithUnusedMethod": WithUnusedMethod}
+    names = {"nn": nn, "WithState": WithState, "WithUnusedMethod": WithUnusedMethod}
     modules = {body: _module_of(body, folder, index) for index, body in enumerate(table["expressions"])}
     modules |= {text: eval(text, names) for text in table["modules"]}
     for name, module in modules.items():
-        yield name, "traced", TRACE.convert(module.eval(), [x], {}), x
+        yield name, "traced", TRACE.convert(copy.deepcopy(module.eval()), [x], {}), x
         yield name, "scripted", SCRIPT.convert(module, [x], {}), x
     for text in table["quantized"]:
         for how, module in _quantized(eval(text, names), x):

@@ -129,6 +129,7 @@ def models(archives):
     traced |= {name: (Text(finish).eval(), (IDS,) * 4) for name, finish in results.items()}
     traced |= {"making": (nn.Sequential(Making()).eval(), X), "noisy": (Noisy(), X)}
     traced |= {"training": (regularised(), X), "eval": (regularised().eval(), X)}
+    traced["dropping"] = Text(lambda x: F.dropout(x)).eval(), (IDS,)
     traced["dense"] = Dense(4, 2).eval(), (X, X)
     paths = {name: archives.save(name, compat.trace(*each, strict=False)) for name, each in traced.items()}
     for cls in (Defaults, Swapped, Sized, Stateful, Moving, Sometimes, Comparing, Resizing, Adding):
@@ -202,6 +203,16 @@ def test_training_mode_is_a_warning_with_its_place(plain):
     [warning] = plain["learning"].warnings
     assert "unless the host calls eval()" in warning.message and warning.places[0].module == "norm"
     assert plain["stateful"].warnings == ()
+
+
+def test_scripted_attention_in_eval_mode_changes_nothing_and_has_no_warning(archives):
+    [verdict] = check([archives.script("attention", nn.MultiheadAttention(2, 1, dropout=0.5))]).models
+    assert verdict.warnings == () and all(method.changes == () for method in verdict.methods)
+
+
+def test_a_traced_line_of_torch_names_the_models_line(plain):
+    [place] = plain["dropping"].warnings[0].places
+    assert place.file.endswith("functional.py") and place.called_from.file == __file__
 
 
 def test_elasticsearch_takes_what_it_can_call_and_read(hosted):

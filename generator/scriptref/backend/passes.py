@@ -10,7 +10,7 @@ from scriptref.backend import compat
 
 _C: Any = torch._C
 
-_WRITING = re.compile(r".*[^_]_|aten::(append|_set_item|backward)|prim::SetAttr")
+_WRITING = re.compile(r".*[^_]_|aten::(append|extend|insert|pop|update|_set_item|backward)|prim::SetAttr")
 UNPACKED = ("aten::unbind", "aten::tensor_split", "aten::meshgrid", "aten::broadcast_tensors")
 
 SPOILING = "onnx_function_substitution"
@@ -85,13 +85,25 @@ def _drop_checks(graph: Any) -> None:
     for kind in ("prim::RaiseException", "prim::Print", "aten::warn"):
         for node in graph.findAllNodes(kind):
             node.destroy()
-    # Constant propagation ends with the removal of dead code that knows which writes nothing reads, but
-    # only if it has folded something.
-    # A loop that only fed a check goes in the second round.
+    _remove_dead_code(graph)
+    # torch keeps a loop whose results only fed a check. An inner loop comes after its outer one.
+    idle = [loop for loop in graph.findAllNodes("prim::Loop") if not loop.hasUses() and not _writes(loop)]
+    for loop in reversed(idle):
+        loop.destroy()
+    if idle:
+        _remove_dead_code(graph)
+
+
+def _writes(node: Any) -> bool:
+    kinds = {node.kind()}.union(*map(compat.node_kinds, node.blocks()))
+    return any(map(_WRITING.fullmatch, kinds))
+
+
+def _remove_dead_code(graph: Any) -> None:
+    """Constant propagation ends with a removal that knows which writes are unread, if it folds anything."""
     graph.setInsertPoint(graph.return_node())
-    for _ in range(2 if graph.findNode("prim::Loop") else 1):
-        graph.insert("aten::__not__", [graph.insertConstant(True)])
-        _C._jit_pass_constant_propagation_immutable_types(graph)
+    graph.insert("aten::__not__", [graph.insertConstant(True)])
+    _C._jit_pass_constant_propagation_immutable_types(graph)
 
 
 def _skip_constant_work(graph: Any) -> None:
@@ -146,8 +158,7 @@ def _stop_at_outputs(graph: Any) -> None:
         else:
             results.add(node)
     for node in reversed(list(graph.nodes())[1:]):
-        kinds = {node.kind()}.union(*map(compat.node_kinds, node.blocks()))
-        if node in results or any(map(_WRITING.fullmatch, kinds)):
+        if node in results or _writes(node):
             return
         if node not in packing:
             node.destroy()

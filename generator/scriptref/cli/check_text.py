@@ -94,4 +94,4 @@ def _place(place: Place, indent: str) -> Iterator[str]:
         yield f"{indent}  {place.code}"
     if caller := place.called_from:
         yield f"{indent}called from {caller.file}:{caller.line}"
-        yield f"{indent}  {caller.code}"
+        yield from [f"{indent}  {caller.code}"] * bool(caller.code)

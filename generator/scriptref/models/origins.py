@@ -64,6 +64,7 @@ class Origins:
             return Place(module, position.record, line, _shown(saved), caller)
         # For traced code, the text is a Python stack, and the line itself is not kept.
         if re.match(rb".*\(\d+\): \S+\n", origin.text):
+            caller = caller or _traced_caller(origin.text.decode(errors="replace"), module)
             return Place(module, origin.file, origin.first_line, _shown(saved), caller)
         index = origin.text.count(b"\n", 0, origin.start)
         code = _shown(origin.text.split(b"\n")[index])
@@ -92,6 +93,16 @@ class Origins:
             value = read_pickle(self.container().read(name, limits.MAX_PICKLE_BYTES), name).value
             self._tables[record] = value[1:] if value[0] == "FORMAT_WITH_STRING_TABLE" else ((), value)
         return self._tables[record]
+
+
+def _traced_caller(stack: str, module: str | None) -> Place | None:
+    """For a line in torch's own code, the model's line that led there. The stack has the innermost first."""
+    for depth, (file, line) in enumerate(re.findall(r"(?m)^(.*)\((\d{1,9})\): \S+$", stack)):
+        if re.search(r"torch[/\\]jit[/\\]", file):
+            break
+        if not re.search(r"(^|[/\\])torch[/\\](nn[/\\]|\w+\.py$)", file):
+            return Place(module, file, int(line)) if depth else None
+    return None
 
 
 def _shown(line: bytes) -> str:

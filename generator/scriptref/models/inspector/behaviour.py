@@ -14,7 +14,9 @@ from scriptref.models.inspector.program import Program
 from scriptref.script.types import parse_type
 
 MAX_USES = 10
-_WRITING = re.compile(r"aten::(\w*[^_]_|__i\w+__|append|extend|insert|pop|clear|update|_set_item|Delete)")
+_WRITING = re.compile(
+    r"aten::(\w*[^_]_|__i(and|or|xor|lshift|rshift)__|append|extend|insert|pop|clear|update|_set_item|Delete)"
+)
 _WITH_A_MODE = re.compile(r"aten::(\w*dropout_?|batch_norm|rrelu_?|lstm|gru|rnn_\w+|scaled_dot_product\w+)")
 _ALIASING = re.compile(r"[^(]*\(\w+(\[\])?\(a")
 _HOLDING = (
@@ -126,7 +128,9 @@ class _InlinedMethod:
         else:
             always = _constant(switch) is True
         if always:
-            return self.guard(node) or True
+            # Attention sets its rate to 0 in eval mode, and then skips a dropout that is always on.
+            is_computed = rate is _UNKNOWN and node.owningBlock().owningNode() is not None
+            return self.guard(node) or not is_computed
         if switch is not None and switch.node().kind() == "prim::If":
             # BatchNorm writes `True if self.training else <it has no statistics>`.
             switch = switch.node().inputsAt(0)
