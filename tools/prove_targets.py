@@ -5,12 +5,14 @@ Exits with 1 if they disagree. TVM itself is not run: its newest package on PyPI
 
 import argparse
 import logging
+import os
 import re
 import sys
 import tempfile
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +23,7 @@ from proof_models import Sample, save_samples
 
 from scriptref.validate import Verdict, check
 
-_IN_PLACE = re.compile(r".*[^_]_")
+_IN_PLACE = re.compile(r".*[^_]_|prim::SetAttr")
 
 
 def _as_coreml_spells(operator: str) -> str:
@@ -44,13 +46,28 @@ RUNTIMES: dict[str, tuple[Callable[[Sample], Outcome], Callable[[str], str]]] = 
 }
 
 
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """The exporter prints the whole graph from C++ when it fails, and some of the models print too."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+            os.dup2(kept, 1)
+            os.close(kept)
+
+
 def compare(outcome: Outcome, verdict: Verdict, spell: Callable[[str], str]) -> str:
     if verdict.error or any(finding.kind == "uninspected" for finding in verdict.findings):
         return "DISAGREE: check can't inspect it"
     if outcome.error:
         return f"fails for another reason, and check {'passes' if verdict.ok else 'refuses'} it"
     if not outcome.missing and verdict.unrecognised and all(map(_IN_PLACE.fullmatch, verdict.unrecognised)):
-        return "drops a late write in place, and check refuses it"
+        return "drops a write, and check refuses it"
     if not outcome.missing:
         return "takes it, and check passes it" if verdict.ok else "DISAGREE: takes it, and check refuses it"
     if outcome.missing <= set(map(spell, verdict.unrecognised)):
@@ -65,7 +82,8 @@ def prove(
     for sample, verdict in zip(
         samples, check([it.path for it in samples], target=target).models, strict=True
     ):
-        outcome = run(sample)
+        with _silenced():
+            outcome = run(sample)
         result = compare(outcome, verdict, spell)
         counts[result, sample.kind] += 1
         if outcome.error or result.startswith(("DISAGREE", "drops")):

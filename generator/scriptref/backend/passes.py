@@ -10,7 +10,10 @@ from scriptref.backend import compat
 
 _C: Any = torch._C
 
-_WRITING = re.compile(r".*[^_]_|aten::(append|extend|insert|pop|update|_set_item|backward)|prim::SetAttr")
+_WRITING = re.compile(
+    r".*[^_]_|prim::SetAttr|aten::(append|extend|insert|pop|remove|clear|reverse|update|setdefault|popitem)"
+    r"|aten::(_set_item|Delete|backward)"
+)
 UNPACKED = ("aten::unbind", "aten::tensor_split", "aten::meshgrid", "aten::broadcast_tensors")
 
 SPOILING = "onnx_function_substitution"

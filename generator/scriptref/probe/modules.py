@@ -19,7 +19,7 @@ from scriptref.probe.calls import parameters_text
 from scriptref.probe.compiler import message_of, ops_of
 from scriptref.probe.names import Subject
 from scriptref.probe.observations import Observation, Rejected, Shortfall
-from scriptref.probe.readings import Reader
+from scriptref.probe.readings import Reader, is_settled
 from scriptref.probe.samples import Samples, usual_shapes
 from scriptref.probe.tracing import with_trace
 from scriptref.probe.types import declared_type, shown_type
@@ -82,7 +82,10 @@ def observe(subject: Subject, row: ModuleRow | None, samples: Samples, reader: R
     seen = Observation((_signature(subject, own[0].schema if own else None, result),), shortfalls)
     seen = seen if inputs is None else _compared(seen, result, inputs, samples, reader)
     return structs.replace(
-        seen, signatures=tuple(reader.with_layer(it, result.load_again()) for it in seen.signatures)
+        seen,
+        signatures=tuple(
+            it if is_settled(it.ops) else reader.with_layer(it, result.load_again()) for it in seen.signatures
+        ),
     )
 
 

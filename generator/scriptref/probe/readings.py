@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import torch
@@ -15,7 +16,7 @@ from scriptref.catalog.records.targets import reading_name
 from scriptref.probe.compiler import Compiled, Compiler, reloaded
 
 _C: Any = torch._C
-_GLUE = {"prim::Constant", "prim::ListConstruct", "prim::TupleConstruct"}
+_GLUE = {"prim::Constant", "prim::GetAttr", "prim::ListConstruct", "prim::TupleConstruct"}
 _CHANGED_ALONE = {"aten::chunk", "aten::warn", *passes.UNPACKED}
 
 
@@ -48,7 +49,11 @@ class Reader:
 
     def with_function(self, signature: Signature, compiler: Compiler) -> Signature:
         """The same for a function's probe, called with its required arguments."""
-        if is_settled(signature.ops) or signature.readings:
+        # With no argument to vary, even one operator may be folded into a constant.
+        varies = any(each.default is None for each in signature.parameters) or "f()" not in usual_call(
+            signature
+        )
+        if is_settled(signature.ops) and varies:
             return signature
         compiled = compiler.compile(usual_call(signature))
         # Not all that compiles can be saved. Its operators then stand as they are.
@@ -61,8 +66,13 @@ class Reader:
         if not (methods := compat.forward_methods(loaded)):
             return
         graph, settings = _parent_of(methods[0]), _settings(loaded._c)
+        # Inlining costs the most, and comes first in most readings.
+        inlined = cache(lambda first: passes.after_passes(graph, (first,), settings))
         for each in sorted(self.readings, key=lambda each: passes.SPOILING in each):
-            yield reading_name(each), _kinds(graph, each, settings)
+            if each[0] in ("inline", passes.SPOILING):
+                yield reading_name(each), _kinds(inlined(each[0]), each, settings, done=1)
+            else:
+                yield reading_name(each), _kinds(graph, each, settings)
 
 
 def usual_call(signature: Signature) -> str:
@@ -104,12 +114,13 @@ def _has_plain_default(parameter: Any) -> bool:
     return plain and parameter.has_default_value() and not isinstance(parameter.default_value, tuple | list)
 
 
-def _kinds(graph: Any, names: tuple[str, ...], settings: passes.Settings) -> set[str]:
+def _kinds(graph: Any, names: tuple[str, ...], settings: passes.Settings, done: int = 0) -> set[str]:
+    """The operators after some passes, of which `done` have run."""
     try:
-        graph = passes.after_passes(graph, names, settings)
+        graph = passes.after_passes(graph, names[done:], settings) if names[done:] else graph
     except passes.PassFailed as error:
         # What the pass couldn't remove is then what stops the model.
-        graph = passes.after_passes(graph, names[: names.index(error.name)], settings)
+        graph = passes.after_passes(graph, names[done : names.index(error.name, done)], settings)
     kinds = compat.graph_kinds(graph)
     forks = (node for kind in kinds & compat.FORKS for node in graph.findAllNodes(kind))
     return kinds.union(*(_kinds(node.g("Subgraph"), names, settings) for node in forks))
