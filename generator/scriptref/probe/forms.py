@@ -40,7 +40,7 @@ def observe(row: FormRow, session: Session) -> Observation:
     if "Tensor" in compiled.returns and any(map(torch.is_tensor, arguments := snippet.arguments())):
         signature = with_trace(signature, snippet.function, arguments, reader)
     if not is_settled(compiled.ops):
-        signature = reader.with_layer(signature, reloaded(compiled.function.module))
+        signature = reader.with_layer(signature, lambda: reloaded(compiled.function.module))
     return Observation((signature,), differences=differences, ran=True)
 
 

@@ -84,7 +84,7 @@ def observe(subject: Subject, row: ModuleRow | None, samples: Samples, reader: R
     return structs.replace(
         seen,
         signatures=tuple(
-            it if is_settled(it.ops) else reader.with_layer(it, result.load_again()) for it in seen.signatures
+            it if is_settled(it.ops) else reader.with_layer(it, result.load_again) for it in seen.signatures
         ),
     )
 

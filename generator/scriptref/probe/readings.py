@@ -1,9 +1,8 @@
 """What each target's passes leave of a probe, as `check` finds it in a layer inside a parent module."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -13,7 +12,9 @@ from msgspec import structs
 from scriptref.backend import compat, passes
 from scriptref.catalog.records import ReadOps, Signature
 from scriptref.catalog.records.targets import reading_name
+from scriptref.config.recorded_readings import key_of, recorded_for
 from scriptref.probe.compiler import Compiled, Compiler, reloaded
+from scriptref.versions import release_of
 
 _C: Any = torch._C
 _GLUE = {"prim::Constant", "prim::GetAttr", "prim::ListConstruct", "prim::TupleConstruct"}
@@ -26,25 +27,24 @@ def is_settled(ops: Sequence[str]) -> bool:
     return len(own) <= 1 and all(name.startswith("aten::") and name not in _CHANGED_ALONE for name in own)
 
 
-@dataclass(frozen=True, slots=True)
 class Reader:
-    readings: tuple[tuple[str, ...], ...]
+    """Adds to a signature what each of some `readings`, which are series of passes, finds in it."""
 
-    @property
-    def names(self) -> list[str]:
-        return [reading_name(each) for each in self.readings]
+    def __init__(self, readings: tuple[tuple[str, ...], ...]) -> None:
+        self.readings = readings
+        self.names = [reading_name(each) for each in readings]
+        self._recorded = recorded_for(release_of(torch.__version__), self.names)
 
-    def with_layer(self, signature: Signature, loaded: Any, traced: bool = False) -> Signature:
-        """The signature, with what each reading finds in a module that was just `loaded`.
-
-        It must not have run, since torch would keep the graph that it ran. The passes spoil it.
-        """
-        plain = set((signature.traced_ops or ()) if traced else signature.ops)
-        found = [
-            ReadOps(name, traced, tuple(sorted(plain - ops)), tuple(sorted(ops - plain)))
-            for name, ops in sorted(self._read(loaded))
-            if ops - _GLUE != plain - _GLUE
-        ]
+    def with_layer(self, signature: Signature, load: Callable[[], Any], traced: bool = False) -> Signature:
+        """`load` gives a new copy of the saved layer: torch keeps a graph that ran, and passes spoil it."""
+        found = self._recorded.get(key_of(signature, traced))
+        if found is None:
+            plain = set((signature.traced_ops or ()) if traced else signature.ops)
+            found = tuple(
+                ReadOps(name, traced, tuple(sorted(plain - ops)), tuple(sorted(ops - plain)))
+                for name, ops in sorted(self._read(load()))
+                if ops - _GLUE != plain - _GLUE
+            )
         return structs.replace(signature, readings=(*signature.readings, *found))
 
     def with_function(self, signature: Signature, compiler: Compiler) -> Signature:
@@ -55,15 +55,19 @@ class Reader:
         )
         if is_settled(signature.ops) and varies:
             return signature
-        compiled = compiler.compile(usual_call(signature))
-        # Not all that compiles can be saved. Its operators then stand as they are.
-        with suppress(RuntimeError):
-            if isinstance(compiled, Compiled):
-                return self.with_layer(signature, reloaded(compiled.function))
-        return signature
+
+        def load() -> Any:
+            compiled = compiler.compile(usual_call(signature))
+            return reloaded(compiled.function) if isinstance(compiled, Compiled) else None
+
+        try:
+            return self.with_layer(signature, load)
+        except RuntimeError:
+            # Not all that compiles can be saved. Its operators then stand as they are.
+            return signature
 
     def _read(self, loaded: Any) -> Iterator[tuple[str, set[str]]]:
-        if not (methods := compat.forward_methods(loaded)):
+        if loaded is None or not (methods := compat.forward_methods(loaded)):
             return
         graph, settings = _parent_of(methods[0]), _settings(loaded._c)
         # Inlining costs the most, and comes first in most readings.

@@ -45,7 +45,7 @@ def with_trace(
     if is_settled(ops) and any(map(holds_tensors, arguments)):
         return signature
     try:
-        return reader.with_layer(signature, reloaded(traced), traced=True)
+        return reader.with_layer(signature, lambda: reloaded(traced), traced=True)
     except RuntimeError:
         # What can't be saved and loaded reaches no target.
         return structs.replace(signature, traced_ops=None)
