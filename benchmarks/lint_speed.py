@@ -1,4 +1,4 @@
-"""Time `scriptref lint` beside one failing `torch.jit.script` process. Exits with 1 if a goal is missed."""
+"""Measure `scriptref lint` beside plain `torch.jit.script`. Exits with 1 if a goal is missed."""
 
 import contextlib
 import json
@@ -10,11 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 import torch
-
-from scriptref.backend import compiler_state
-from scriptref.lint import session
-from scriptref.lint.requests import LintRequest
 
 RUNS = 5
 FAULTS = 10
@@ -71,6 +68,32 @@ import short
 script(short.build())
 """
 
+LARGE = """
+import torch
+from torch import nn
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Linear(2048, 2048) for _ in range(24))
+
+    def forward(self, x):
+        for i in range(len(self.layers)):
+            x = x + self.layers[i](x).tanh()
+        return x
+"""
+LARGE_INPUTS = "(torch.ones(2, 2048),)"
+
+ROUND_TRIP = """
+from torch.jit._script import script
+from torch.jit._serialization import load, save
+import large
+model = large.Net()
+save(script(model), "large.pt")
+load("large.pt")
+"""
+
 
 def model(blocks: int) -> str:
     parts = ", ".join(f"Block_{number}()" for number in range(blocks))
@@ -78,17 +101,18 @@ def model(blocks: int) -> str:
     return f"{HEADER}\n{code}\n\ndef build():\n    return nn.Sequential({parts})\n"
 
 
-def lint(file: str) -> list[str]:
+def lint(subject: str, *options: str, inputs: str = INPUTS) -> list[str]:
     return [
         sys.executable,
         "-m",
         "scriptref",
         "lint",
-        f"{file}:build()",
+        subject,
         "--inputs",
-        INPUTS,
+        inputs,
         "--format",
         "json",
+        *options,
     ]
 
 
@@ -101,45 +125,52 @@ def failing(command: list[str]) -> tuple[float, bytes]:
     return time.perf_counter() - start, done.stdout
 
 
-def work(file: str) -> float:
-    """The processor time of examining a model. Starting up, which would hide the growth, is left out."""
-
-    def once() -> float:
-        start = time.process_time()
-        with compiler_state.fresh_compiler():
-            session.answer(LintRequest(file, "build()", (INPUTS,)))
-        return time.process_time() - start
-
-    return min(once() for _ in range(3))
+def peak_memory(command: list[str]) -> float:
+    """The most MiB that a command and its processes hold at once. What they share counts for each."""
+    peak = 0
+    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(True))))
+            time.sleep(0.01)
+    if process.returncode:
+        sys.exit(f"{command} ended with status {process.returncode}")
+    return peak / 2**20
 
 
 def main() -> int:
-    torch.set_num_threads(1)
     commands = {
         "torch.jit.script, 10 faults": [sys.executable, "-W", "ignore", "-c", SCRIPT],
-        "lint, 10 faults": lint("short.py"),
-        "lint, 100 faults": lint("long.py"),
+        "lint, 10 faults": lint("short.py:build()"),
+        "lint, 100 faults": lint("long.py:build()"),
+        "lint --diff --unsafe-fixes, 10 faults": lint("short.py:build()", "--diff", "--unsafe-fixes"),
     }
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for file, blocks in (("short.py", 1), ("long.py", 10)):
             Path(file).write_text(model(blocks))
             # This also fills the cache with the catalog.
-            found = len(json.loads(failing(lint(file))[1])["findings"])
+            found = len(json.loads(failing(lint(f"{file}:build()"))[1])["findings"])
             if found != FAULTS * blocks:
                 sys.exit(f"{file} has {FAULTS * blocks} faults, and lint found {found}")
         # The commands take turns, so that a busy moment costs them all alike.
         rounds = [{name: failing(command)[0] for name, command in commands.items()} for _ in range(RUNS)]
-        few, many = work("short.py"), work("long.py")
+        Path("large.py").write_text(LARGE)
+        start = time.perf_counter()
+        fixing = peak_memory(lint("large.py:Net()", "--fix", inputs=LARGE_INPUTS))
+        fixing_seconds = time.perf_counter() - start
+        plain = peak_memory([sys.executable, "-W", "ignore", "-c", ROUND_TRIP])
     seconds = {name: statistics.median(each[name] for each in rounds) for name in commands}
     print(f"torch {torch.__version__}, {os.cpu_count()} cores")
     for label, each in seconds.items():
-        print(f"{label:32}{each:7.2f} s")
-    print(f"Without starting up, 10 faults take {few:.2f} s of processor time, and 100 take {many:.2f} s")
-    peer, short, long = seconds.values()
+        print(f"{label:40}{each:7.2f} s")
+    print(f"--fix on 100 million parameters takes {fixing:.0f} MiB and {fixing_seconds:.0f} s")
+    print(f"Scripting, saving and loading that model takes {plain:.0f} MiB")
+    peer, short, long, mending = seconds.values()
     goals = [
         ("time for ten faults / one failing script", short / peer, 3),
         ("time for ten times the code", long / short, 12),
-        ("work for ten times the code", many / few, 12),
+        ("time to mend ten faults / one failing script", mending / peer, 3),
+        ("memory of --fix / script, save and load", fixing / plain, 4),
     ]
     for label, value, goal in goals:
         print(f"{label:46}{value:6.2f}  (at most {goal}{'' if value <= goal else ': MISSED'})")

@@ -143,9 +143,13 @@ class Workers(Generic[C]):
         self._waiting.append(batch)
         return batch
 
-    def _advance(self) -> None:
+    def start(self) -> None:
+        """Start on the jobs that are queued, so that the host can do other work before it awaits them."""
         while self._waiting and len(self._running) < min(os.cpu_count() or 1, MAX_WORKERS):
             self._running.append(_Worker(self._waiting.popleft(), self._method, self._prepare, self._timeout))
+
+    def _advance(self) -> None:
+        self.start()
         wait([worker.process.sentinel for worker in self._running], POLL_SECONDS)
         for worker in [worker for worker in self._running if not worker.poll()]:
             self._running.remove(worker)

@@ -12,6 +12,7 @@ from msgspec import structs
 
 from scriptref.backend import exporting
 from scriptref.catalog.errors.recognition import match
+from scriptref.catalog.records import ErrorPattern
 from scriptref.diagnosis.faults import Diagnosis, Fault
 from scriptref.diagnosis.guards import MANY, DeadBranch, dead_branches
 from scriptref.diagnosis.placing import home
@@ -154,11 +155,10 @@ class Examiner:
         return [list(dead_branches(*each)) if each[1] and self.route == "script" else [] for each in compiled]
 
     def _recognised(self, fault: Fault) -> Fault:
-        """With the topics that fit its error, among those that some rewrite is registered for."""
+        """With the topics that fit its error."""
         if not fault.error:
             return fault
-        wanted = {topic for rule in all_rules() for topic in rule.topics}
-        patterns = (each for each in self.knowledge.errors if each[0] in wanted)
+        patterns = rewritable_errors(self.knowledge)
         return replace(
             fault, recognised=frozenset(name for name, each in patterns if match(each, fault.error))
         )
@@ -195,6 +195,12 @@ def examine_live(
     name = getattr(built, "__qualname__", type(built).__name__)
     with process_kept():
         return Examiner({name: subject}, knowledge, folder, route).examination(True, for_runtime)
+
+
+def rewritable_errors(knowledge: Knowledge) -> list[tuple[str, ErrorPattern]]:
+    """The patterns of the topics that some rewrite is registered for."""
+    wanted = {topic for rule in all_rules() for topic in rule.topics}
+    return [each for each in knowledge.errors if each[0] in wanted]
 
 
 def _can_export() -> bool:

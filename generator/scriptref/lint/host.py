@@ -1,18 +1,25 @@
 """One run of the `lint` command in a host, which leaves it to workers to import the user's code."""
 
+import importlib
+import re
 from dataclasses import replace
 from functools import partial
 
 from msgspec import structs
+from torch import nn
 
+from scriptref.backend import compat, compiler_state
 from scriptref.errors import InputError
 from scriptref.isolation.jobs import Lost
 from scriptref.isolation.workers import Workers
 from scriptref.lint import attempts
 from scriptref.lint.attempts import Attempt, Workbench
+from scriptref.lint.examining import rewritable_errors
 from scriptref.lint.requests import Examination, LintAnswer, LintRequest
 from scriptref.rewrites.proposing import is_writable_file
+from scriptref.rewrites.rules import spellings
 from scriptref.text import shown_path
+from scriptref.usercode.calls import seed
 
 _SECONDS_BETWEEN_STEPS = 3600.0
 """The user's code runs in steps, which have their own limit. This is for scriptref's own work."""
@@ -20,7 +27,11 @@ _SECONDS_BETWEEN_STEPS = 3600.0
 
 def answer(request: LintRequest) -> LintAnswer:
     with Workers(partial(Workbench, request), _SECONDS_BETWEEN_STEPS) as workers:
-        first = attempts.in_worker(workers, attempts.examine_first, None)
+        examining = workers.map(attempts.examine_first, [None], per_worker=1, tries=1)
+        workers.start()
+        if request.rewrites != "none":
+            _prepare_to_rewrite(request)
+        (first,) = examining.results()
         if isinstance(first, Lost):
             raise InputError(first.message)
         before = first.examination
@@ -30,6 +41,18 @@ def answer(request: LintRequest) -> LintAnswer:
             before = _noted(before, *_out_of_reach(first))
             return LintAnswer(before, before)
         return _mended(first, workers)
+
+
+def _prepare_to_rewrite(request: LintRequest) -> None:
+    """While the first worker is busy, do once what the host or each later worker would have to."""
+    importlib.import_module("scriptref.lint.rounds")
+    # Seeding imports NumPy's generators, and the first module to be scripted costs more than the next.
+    seed()
+    with compiler_state.fresh_compiler():
+        compat.script(nn.Linear(1, 1))
+    spellings.table()
+    for _, pattern in rewritable_errors(request.knowledge):
+        re.compile(pattern.message, re.ASCII)
 
 
 def _mended(first: Attempt, workers: Workers[Workbench]) -> LintAnswer:

@@ -10,9 +10,7 @@ from scriptref.config.tables import shipped_tables
 from scriptref.errors import InputError
 from scriptref.files import scratch_folder
 from scriptref.lint.records import LintReport, RouteName
-from scriptref.lint.reporting import Deployment, report_of
 from scriptref.lint.requests import Knowledge
-from scriptref.pipeline import catalog_for
 
 
 def lint(
@@ -30,7 +28,10 @@ def lint(
     `inputs` is a tuple of arguments, or a list of such tuples. Each of `calls` is a method's name, its
     arguments and perhaps its keywords. Raises `InputError` if Python can't run them.
     """
+    # Every host imports this package, and needs none of these.
     from scriptref.lint.examining import examine_live
+    from scriptref.lint.reporting import Deployment, report_of
+    from scriptref.pipeline import catalog_for
 
     if route not in get_args(RouteName):
         raise InputError(f"route: {route!r} is not one of {', '.join(get_args(RouteName))}")

@@ -7,7 +7,7 @@ A dotted name matches however the user's file spells it.
 import ast
 import sys
 from collections.abc import Iterator, Mapping
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 from scriptref.usercode.evidence import Scope
@@ -31,8 +31,8 @@ def _matches(pattern: ast.expr, node: ast.expr, kinds: Mapping[str, str], holes:
     if isinstance(pattern, ast.Name) and pattern.id in kinds:
         holes[pattern.id] = node
         return _fits(node, kinds[pattern.id], scope)
-    root, *path = ast.unparse(pattern).split(".")
-    if root in ("torch", "numpy", "math") and all(map(str.isidentifier, path)):
+    if dotted := _dotted(pattern):
+        root, *path = dotted
         return root in sys.modules and scope.value(node) is reduce(getattr, path, sys.modules[root])
     match pattern, node:
         case ast.Attribute(), ast.Attribute():
@@ -54,6 +54,17 @@ def _matches(pattern: ast.expr, node: ast.expr, kinds: Mapping[str, str], holes:
             for a, b in zip(mine, theirs, strict=True)
         )
     )
+
+
+@cache
+def _dotted(pattern: ast.expr) -> list[str]:
+    """The parts of a name in one of the packages that patterns speak of. Empty for anything else."""
+    match pattern:
+        case ast.Name("torch" | "numpy" | "math" as root):
+            return [root]
+        case ast.Attribute(owner, name) if _dotted(owner):
+            return [*_dotted(owner), name]
+    return []
 
 
 def _arguments_match(

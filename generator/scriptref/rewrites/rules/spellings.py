@@ -27,8 +27,16 @@ _KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
 @cache
-def table() -> list[tuple[ast.expr, RewriteRow]]:
-    return [(expression(row.pattern), row) for row in source_rewrites()]
+def table() -> list[tuple[ast.expr, dict[str, str], RewriteRow]]:
+    """Each row with its pattern, and with the kinds that its holes must have been seen to have."""
+
+    def seen(kinds: str) -> str:
+        return " ".join(_REFINEMENTS.get(each, each) for each in kinds.split())
+
+    return [
+        (expression(row.pattern), {hole: seen(kinds) for hole, kinds in row.holes.items()}, row)
+        for row in source_rewrites()
+    ]
 
 
 @rewrite(ANY_TOPIC)
@@ -40,11 +48,7 @@ def other_spelling(fault: Fault, scope: Scope) -> Mends:
     around = [source.parents[call] for call in calls[:1]]
     wider = [each for each in around if isinstance(each, ast.Attribute | ast.BinOp)]
     for node in dict.fromkeys([*calls[::-1], *wider, *near(fault)]):
-        for pattern, row in table():
-            kinds = {
-                hole: " ".join(_REFINEMENTS.get(each, each) for each in text.split())
-                for hole, text in row.holes.items()
-            }
+        for pattern, kinds, row in table():
             holes = match(pattern, kinds, node, scope)
             if holes is None or any(fault.node in ast.walk(each) for each in parts(holes)):
                 continue
