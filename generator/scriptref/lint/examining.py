@@ -36,6 +36,7 @@ from scriptref.text import shown_path
 from scriptref.usercode.calls import ModelCall
 from scriptref.usercode.evidence import Evidence
 from scriptref.usercode.loading import as_arguments, method_named, model_and_entry
+from scriptref.usercode.project import MOST_FILES
 from scriptref.usercode.sources import Sources, is_installed
 from scriptref.usercode.subjects import UserModel, process_kept
 from scriptref.versions import release_key
@@ -166,6 +167,8 @@ class Examiner:
     def _notes(self) -> Iterator[str]:
         for evidence, diagnosis in zip(self.evidence, self.diagnoses, strict=True):
             yield from diagnosis.notes
+            if self.faults and evidence.project.gave_up:
+                yield f"No rewrite is offered where more than {MOST_FILES} files use what it would change."
             subject = evidence.subject
             failed = (
                 each.error for each in evidence.outcomes.get(False, ())[: len(subject.calls)] if each.error

@@ -6,6 +6,7 @@ import math
 import re
 import typing
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,7 +32,7 @@ from scriptref.rewrites.rules import (
     shapes,
     spellings,
 )
-from scriptref.usercode.project import Project
+from scriptref.usercode.project import Project, TooWidelyUsed
 from scriptref.usercode.sources import UserFile, bound_names, is_installed
 
 _IN_ORDER = (
@@ -80,12 +81,14 @@ def proposals(fault: Fault, project: Project) -> list[Proposal]:
 
 def _proposals(fault: Fault, project: Project) -> Iterator[Proposal]:
     for rule in (each for each in all_rules() if each.is_for(fault)):
-        for change in rule.changes(fault, project):
-            edits = change.edits
-            if edits and all(
-                is_writable_file(each.source.file) and _has_usual_names(each, project) for each in edits
-            ):
-                yield Proposal(rule.name, tuple(edits), change.assumes or _caught(change, fault, project))
+        # What can't be looked through can't be judged.
+        with suppress(TooWidelyUsed):
+            for mend in rule.changes(fault, project):
+                edits = tuple(mend.edits)
+                if edits and all(
+                    is_writable_file(each.source.file) and _has_usual_names(each, project) for each in edits
+                ):
+                    yield Proposal(rule.name, edits, mend.assumes or _caught(mend, fault, project))
 
 
 def is_writable_file(file: str) -> bool:

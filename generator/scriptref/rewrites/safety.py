@@ -61,9 +61,7 @@ def is_unused_attribute(scope: Scope, name: str) -> bool:
     if hasattr(scope.module, name):
         return False
     files = {each.source for each in family(scope)}
-    return not any(
-        each.source in files and _is_about_self(each) for each in scope.evidence.project.mentions(name)
-    )
+    return not any(map(_is_about_self, scope.evidence.project.mentions(name, files)))
 
 
 def _is_about_self(use: Occurrence) -> bool:

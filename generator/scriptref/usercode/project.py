@@ -8,7 +8,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +30,12 @@ _MUTATORS = {
     "reverse",
 }
 
+MOST_FILES = 100
+
+
+class TooWidelyUsed(Exception):
+    """More than `MOST_FILES` files would have to be parsed to answer, as for a large library's base class."""
+
 
 class Occurrence(NamedTuple):
     source: UserFile
@@ -45,29 +51,39 @@ class Occurrence(NamedTuple):
 
 
 class Project:
-    """Only the files that have a name in their text are parsed."""
+    """Only the files that have a name in their text are parsed. It `gave_up` if those were ever too many."""
 
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
         self._heirs: dict[ast.ClassDef, list[Occurrence]] = {}
+        self.gave_up = False
+        self._matching: dict[str, list[str]] = {}
         self._globals: dict[UserFile, dict[str, object]] = {}
         self._notebooks: dict[str, UserFile] = {}
 
-    def mentions(self, name: str) -> Iterator[Occurrence]:
-        """Each variable, attribute, import, definition and string that is this name."""
-        for source in self._files(rf"\b{re.escape(name)}\b"):
+    def mentions(self, name: str, files: Iterable[UserFile] | None = None) -> Iterator[Occurrence]:
+        """Each variable, attribute, import, definition and string that is this name, in all or some `files`."""
+        for source in self._files([name], rf"\b{name}\b") if files is None else files:
             yield from (Occurrence(source, each) for each in source.parents if _name_of(each) == name)
 
     def heirs(self, cls: ast.ClassDef) -> list[Occurrence]:
         """The subclasses, at any depth."""
+        found = list(self._children(cls))
+        for _, heir in found:
+            assert isinstance(heir, ast.ClassDef)
+            found += [each for each in self._children(heir) if each not in found and each.node is not cls]
+        return found
+
+    def _children(self, cls: ast.ClassDef) -> list[Occurrence]:
         if cls not in self._heirs:
+            files = self._files([cls.name], rf"\bclass\s[^:]*\([^:]*\b{cls.name}\b|\b{cls.name}\s+as\b")
             self._heirs[cls] = found = []
-            for source in self._files(rf"\b{cls.name}\b"):
+            for source in files:
                 imports = (each for each in source.parents if isinstance(each, ast.alias))
                 names = {cls.name, *(each.asname for each in imports if each.name == cls.name)}
                 for each in source.classes:
                     if each is not cls and any(_name_of(base) in names - {None} for base in each.bases):
-                        found += [Occurrence(source, each), *self.heirs(each)]
+                        found.append(Occurrence(source, each))
         return self._heirs[cls]
 
     def globals_of(self, source: UserFile) -> dict[str, object]:
@@ -83,16 +99,18 @@ class Project:
         """Its own file, and those that name it, a subclass or its module."""
         heirs = self.heirs(cls) if isinstance(cls, ast.ClassDef) else []
         names = {cls.name, *(str(_name_of(each.node)) for each in heirs)}
-        imported = rf"^\s*(?:import|from)\b.*\b{re.escape(Path(source.file).stem)}\b"
-        return list(dict.fromkeys([source, *self._files(rf"(?m)\b(?:{'|'.join(names)})\b|{imported}")]))
+        module = Path(source.file).stem
+        pattern = rf"(?m)\b(?:{'|'.join(names)})\b|^\s*(?:import|from)\b.*\b{re.escape(module)}\b"
+        return list(dict.fromkeys([source, *self._files([*names, module], pattern)]))
 
     def stores(self, family: list[Occurrence], name: str) -> list[Occurrence]:
         """What may set, delete or fill an attribute: the `family` on `self`, and any code on others."""
         classes = {each.node for each in family}
-        files = [
-            *(each.source for each in family),
-            *self._files(rf"""(?<!\bself)\.{name}\b|['"]{name}['"]"""),
-        ]
+        changed = (
+            rf"(?<!\bself)\.{name}\b(?:[^=\n(]*=(?!=)|\.(?:{'|'.join(_MUTATORS)})\()|\bdel\b.*\.{name}\b"
+        )
+        named = rf"""(?:{"|".join(_SETTERS)})\([^)]*['"]{name}['"]|['"]{name}['"]\]\s*[-+*/]?=(?!=)"""
+        files = [*(each.source for each in family), *self._files([name], f"{changed}|{named}")]
         uses = (
             Occurrence(source, node)
             for source in dict.fromkeys(files)
@@ -101,10 +119,18 @@ class Project:
         )
         return [each for each in uses if not _is_on_self(each.node) or each.cls in {*classes, None}]
 
-    def _files(self, pattern: str) -> list[UserFile]:
-        search = re.compile(pattern).search
-        found = (self._parsed(file) for file, text in self._texts.items() if search(text))
-        return list(filter(None, found))
+    def _files(self, words: Collection[str], pattern: str) -> list[UserFile]:
+        """Those that have the pattern, which needs one of the words. A word is found far sooner."""
+        if pattern not in self._matching:
+            search = re.compile(pattern).search
+            texts = self._texts.items()
+            self._matching[pattern] = [
+                file for file, text in texts if any(each in text for each in words) and search(text)
+            ]
+        if len(self._matching[pattern]) > MOST_FILES:
+            self.gave_up = True
+            raise TooWidelyUsed
+        return list(filter(None, map(self._parsed, self._matching[pattern])))
 
     def _parsed(self, file: str) -> UserFile | None:
         if not file.endswith(".ipynb"):

@@ -54,7 +54,10 @@ def declare_attribute(fault: Fault, scope: Scope) -> Mends:
     if not (cls and node and self_attribute(node)):
         return
     # Code that asks whether the attribute exists would get another answer.
-    if any(isinstance(each.node, ast.Constant) for each in scope.evidence.project.mentions(node.attr)):
+    project = scope.evidence.project
+    if any(
+        isinstance(each.node, ast.Constant) for each in project.mentions(node.attr, project.near(source, cls))
+    ):
         return
     found = _held(scope, cls, node.attr)
     if is_writable(found) and (first := placeholder(source, found)):
