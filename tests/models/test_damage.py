@@ -84,7 +84,9 @@ def test_a_damaged_model_that_passes_uses_only_allowed_operators(archives, origi
     paths = [with_damaged_record(archives, f"record{n}", originals[n % 3], chance) for n in range(90)]
     allowed = {name for original in originals for name in archives.load_and_walk(original)}
     verdicts = check(paths, target=Target(tuple(allowed), {})).models
-    assert all(verdict.ok or verdict.error or verdict.findings for verdict in verdicts)
+    # Damage is the file's fault, so it gets a sentence about the file and never a traceback.
+    reasons = [verdict.error for verdict in verdicts if verdict.error]
+    assert len(reasons) > 5 and not [each for each in reasons if "Traceback" in each or "\n" in each]
     passed = [verdict for verdict in verdicts if verdict.ok]
     assert 5 < len(passed) < 70
     # Loading a damaged model may crash, or fail on a weight, which `check` doesn't read.

@@ -172,7 +172,8 @@ class Ledger:
         The fault is then where that attribute is used, and not in the class's methods.
         """
         held = {type(each) for module in self.evidence.subject.modules for each in vars(module).values()}
-        given_up = (base for cls in held - compiled if not issubclass(cls, nn.Module) for base in cls.__mro__)
+        taken = {each for each in compiled if each.__bases__ == (object,)}
+        given_up = (base for cls in held - taken if not issubclass(cls, nn.Module) for base in cls.__mro__)
         nodes = {node for _, node in filter(None, map(self.sources.class_definition, given_up))}
         self.faults = [
             each for each in self.faults if each.error or nodes.isdisjoint(each.source.outwards(each.node))

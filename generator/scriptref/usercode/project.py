@@ -62,7 +62,7 @@ class Project:
         self._notebooks: dict[str, UserFile] = {}
 
     def mentions(self, name: str, files: Iterable[UserFile] | None = None) -> Iterator[Occurrence]:
-        """Each variable, attribute, import, definition and string that is this name, in all or some `files`."""
+        """Each variable, attribute, import, definition and string with this name, in all or some `files`."""
         for source in self._files([name], rf"\b{name}\b") if files is None else files:
             yield from (Occurrence(source, each) for each in source.parents if _name_of(each) == name)
 
