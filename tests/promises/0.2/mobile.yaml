@@ -1,0 +1,3 @@
+operators:
+  aten::mul.Tensor: {}
+  aten::relu: {}
