@@ -9,6 +9,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 import torch
+from stored import within
 
 from scriptref import InputError
 from scriptref.backend import compat
@@ -32,15 +33,6 @@ from scriptref.validate import (
 def old(tmp_path):
     shutil.copytree(Path(__file__).with_name("0.1"), tmp_path, dirs_exist_ok=True)
     return tmp_path
-
-
-def within(then, now):
-    """`now`, less the fields that `then` didn't have."""
-    if isinstance(then, dict) and isinstance(now, dict):
-        return {key: within(then[key], now[key]) for key in then if key in now}
-    if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
-        return list(map(within, then, now))
-    return now
 
 
 def test_an_old_catalog_opens_whole(old):

@@ -54,7 +54,10 @@ def test_an_old_golden_file_gets_the_same_verdict(old, scriptref):
 
 def test_lint_gives_the_old_fields_and_the_old_diff(old, scriptref):
     options = ("--inputs", "(torch.ones(2, 3),)", "--catalog", "catalog.json", "--diff", "--format", "json")
-    then, now = stored(old / "lint.json"), json.loads(scriptref("lint", "twolib.py:Masked()", *options).stdout)
+    then, now = (
+        stored(old / "lint.json"),
+        json.loads(scriptref("lint", "twolib.py:Masked()", *options).stdout),
+    )
     assert then.keys() <= now.keys()
     assert then["findings"][0].keys() <= now["findings"][0].keys()
     assert (now["ok"], now["diff"], len(now["fixed"])) == (then["ok"], then["diff"], len(then["fixed"]))
