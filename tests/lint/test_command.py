@@ -138,7 +138,7 @@ def test_each_unsafe_rewrite_is_reported_with_what_it_assumes(lint, tmp_path):
     (tmp_path / "net.py").write_text(code)
     status, out, _ = lint("net.py:Net()", *INPUTS, "--fix")
     assert (status, (tmp_path / "net.py").read_text()) == (1, code)
-    assert "--fix --unsafe-fixes has one that assumes something for 1" in out
+    assert "--unsafe-fixes adds a rewrite for 1 error" in out
     status, out, _ = lint("net.py:Net()", *INPUTS, "--fix", "--unsafe-fixes")
     assert status == 0
     assert "The unsafe rewrite of net.py:5 assumes that the global `EPS` never changes" in out

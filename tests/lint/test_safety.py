@@ -10,6 +10,7 @@ import torch
 
 from scriptref.backend import compiler_state
 from scriptref.backend.comparing import compare
+from scriptref.usercode.outcomes import frozen
 
 HARMED = {path.stem: path for path in sorted(Path(__file__).parents[1].glob("harmed_by_fix/*.py"))}
 
@@ -50,15 +51,16 @@ def other_use(data, path, monkeypatch):
 )
 def test_another_use_of_the_code_is_unharmed(name, rewrites, examine, tmp_path, monkeypatch):
     old = HARMED[name].read_bytes()
-    answer = examine(old, "build()", "inputs()", rewrites=rewrites)
-    new = answer.changes[0].new if answer.changes else old
+    shown, _, elsewhere = old.partition(b"# lint isn't shown what follows.")
+    answer = examine(shown, "build()", "inputs()", rewrites=rewrites)
+    new = answer.changes[0].new + elsewhere if answer.changes else old
     before, after = (other_use(data, tmp_path / f"v{n}.py", monkeypatch) for n, data in enumerate((old, new)))
     assert not answer.before.report.ok
-    assert compare(before, after) is None
+    assert compare(frozen(before), frozen(after)) is None
 
 
 SCALED = """
-def scale(t, k):
+def _scale(t, k):
     return t * k
 
 class Net(nn.Module):
@@ -79,10 +81,10 @@ NOTEBOOK = (
     ("forward", "rewrites", "file", "text"),
     [
         (
-            "return scale(x, 2.0)",
+            "return _scale(x, 2.0)",
             "safe",
             "other.py",
-            "from net import scale\ndef f(x, y):\n    return scale(x, y)",
+            "from net import _scale\ndef f(x, y):\n    return _scale(x, y)",
         ),
         (
             PICKS,

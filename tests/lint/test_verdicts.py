@@ -80,6 +80,16 @@ def test_a_method_that_a_saved_model_would_lack_is_an_error(report):
         report(module("return x"), calls=["stop()"])
 
 
+def test_a_method_that_forward_calls_is_in_the_saved_model_unmarked(report):
+    code = module("return self.step(x)", more="def step(self, x, gain: float = 1.0):\n    return x * gain")
+    assert report(code, inputs=None, calls=["step(torch.ones(2), gain=3.0)"]).ok
+
+
+def test_a_branch_on_a_dtype_gets_a_warning_on_a_recording(report):
+    found = report(module("return x / 255 if x.dtype == torch.uint8 else x"), "Net().eval()", route="trace")
+    assert (found.ok, [each.severity for each in found.findings]) == (True, ["warning"])
+
+
 def test_a_method_can_be_the_subject(report):
     chunk = "def chunk(self, x):\n    return self.fc(x){}"
     assert report(module("return x", "self.fc = nn.Linear(4, 4)", chunk.format("")), "Net().chunk").ok
@@ -91,6 +101,11 @@ DECISIONS = {
     "a value": ("if x.sum() > 0:\n    x = x + 1\nreturn x", "if x.sum() > 0:"),
     "a size": ("if x.size(0) > 2:\n    x = x + 1\nreturn x", "if x.size(0) > 2:"),
     "a count": ("for i in range(x.size(0)):\n    x = x + i\nreturn x", "for i in range(x.size(0)):"),
+    "a silent test": ("if torch.equal(x, x * 0):\n    x = x + 1\nreturn x", "if torch.equal(x, x * 0):"),
+    "pieces": (
+        "y = [t.sum(1) for t in x.split(64, 1)]\nreturn y[-1]",
+        "y = [t.sum(1) for t in x.split(64, 1)]",
+    ),
     "a cache": ("self.last = self.last + x.sum()\nreturn x + self.last", "self.last = self.last + x.sum()"),
     "random": ("y = x * (random.random() < 2)\nreturn y", "y = x * (random.random() < 2)"),
 }

@@ -112,11 +112,9 @@ def _verdict(report: LintReport, was_run: bool) -> str:
     sentences = [f"Not ok to {report.route}: {counted(len(errors), 'error')} of {causes}{tail}."]
     safe, unsafe = sum(each.fixable for each in errors), sum(bool(each.assumes) for each in errors)
     if safe and not report.rewrites:
-        sentences.append(f"--fix has a safe rewrite for {safe}.")
+        sentences.append(f"--fix has a safe rewrite for {counted(safe, 'error')}.")
     if unsafe and not any(each.assumes for each in report.rewrites):
-        sentences.append(
-            f"--fix --unsafe-fixes has one that assumes something for {unsafe}{' more' * bool(safe)}."
-        )
+        sentences.append(f"--unsafe-fixes adds a rewrite for {counted(unsafe, 'error')}.")
     if not was_run:
         sentences.append("With --inputs, lint learns the real types, finds more, and can fix.")
     return " ".join(sentences)

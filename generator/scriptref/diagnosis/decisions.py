@@ -2,13 +2,17 @@
 
 import ast
 import random
+import sys
+import traceback
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
 from scriptref.diagnosis import placing
 from scriptref.diagnosis.faults import Fault
@@ -35,6 +39,24 @@ _FOR_EXPORT = (
     "Compute it with tensors, as `torch.where` and `torch.cond` do, or script the model. "
     "An export also fixes each size that is 1 in the example."
 )
+_KINDS = ("dtype", "dim", "ndim", "ndimension", "is_floating_point", "is_complex", "device", "is_cuda")
+
+
+class _SilentTests(TorchFunctionMode):
+    """Notes the calls that lead to each such test, the nearest outside torch first."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stacks: dict[tuple[tuple[str, int], ...], None] = {}
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(func, "__name__", "") in ("equal", "allclose", "is_nonzero", "__contains__"):
+            frames = ((each.f_code.co_filename, line) for each, line in traceback.walk_stack(sys._getframe()))
+            outside = (
+                each for each in frames if each[0] != __file__ and not Path(each[0]).is_relative_to(_TORCH)
+            )
+            self.stacks[tuple(outside)] = None
+        return func(*args, **(kwargs or {}))
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +101,39 @@ class Decisions:
             )
             inside = CompilerError("", Location(*stack[-1], 0, "", ""))
             yield replace(fault, stage="compile", error=inside)
+
+    def silent_tests(self) -> Iterator[Fault]:
+        """Tests of a tensor's values that give a plain bool, of which the tracer doesn't warn."""
+        subject, watcher = self.evidence.subject, _SilentTests()
+        with subject.scratch(self.mode), watcher:
+            for call in subject.calls:
+                with subject.step("watching the model in Python"), suppress(Exception, SystemExit):
+                    call.copy().make(subject.model)
+        for stack in watcher.stacks:
+            source = subject.sources.read(stack[0][0])
+            if not (source and _only_checks(source.statement_at(stack[0][1]))):
+                yield self._fixed(placing.nearest(subject, stack) or placing.home(subject), _BRANCH)
+
+    def on_kinds_of_input(self) -> Iterator[Fault]:
+        """Branches on a dtype or a rank, as warnings. They are right for inputs like the example."""
+        for source, node in self._nodes():
+            if (
+                isinstance(node, ast.If | ast.IfExp)
+                and self._ran(node.test)
+                and not _only_checks(source.statement(node))
+            ):
+                parts = (each for each in ast.walk(node.test) if isinstance(each, ast.Attribute))
+                asked = (
+                    each
+                    for each in parts
+                    if each.attr in _KINDS and not ast.unparse(each).startswith("self.")
+                )
+                if any(
+                    each.value in self.evidence.seen and self.evidence.seen[each.value].dtypes
+                    for each in asked
+                ):
+                    message = f"{self.recording} keeps the branch for the example's dtype, device and rank"
+                    yield replace(self.fault((source, node.test), message, False), severity="warning")
 
     def random_values(self) -> Iterator[Fault]:
         """Calls that give another value each time, and that are no operators of torch's."""

@@ -37,9 +37,9 @@ def nearest(subject: UserModel, lines: Iterable[tuple[str | None, int | None]]) 
     return None
 
 
-def where_raised(subject: UserModel, error: BaseException) -> Position:
+def where_raised(subject: UserModel, error: BaseException, method: str) -> Position:
     frames = traceback.extract_tb(error.__traceback__)[::-1]
-    return nearest(subject, ((each.filename, each.lineno) for each in frames)) or home(subject)
+    return nearest(subject, ((each.filename, each.lineno) for each in frames)) or home(subject, method)
 
 
 def placed(stage: FaultStage, error: CompilerError, evidence: Evidence) -> Fault:

@@ -69,11 +69,13 @@ class _Recording:
         if all(each.error for each in expected):
             return
         loaded, faults = self._trace() if self.route == "trace" else self._export()
-        yield from faults
-        if loaded is not None:
+        if loaded is None:
+            yield from faults
+        else:
             fixed = [*faults, *self.decisions.random_values(), *self.decisions.lost_state(loaded)]
             yield from fixed
             yield from self._differences(loaded, is_explained=bool(fixed))
+            yield from self.decisions.on_kinds_of_input()
 
     def _trace(self) -> tuple[Any, list[Fault]]:
         subject, calls = self.subject, {name: call.copy() for name, call in self.examples.items()}
@@ -89,7 +91,7 @@ class _Recording:
             carried = carry(subject.model, route, first.arguments, first.keywords, self.file)
         if isinstance(carried, Stopped):
             return None, [self._stopped(carried)]
-        return carried.loaded, list(self.decisions.warned_of(caught))
+        return carried.loaded, [*self.decisions.warned_of(caught), *self.decisions.silent_tests()]
 
     def _export(self) -> tuple[Any, list[Fault]]:
         subject, (first, *others) = self.subject, self.examples.values()
@@ -113,8 +115,15 @@ class _Recording:
         error = parse_error(str(stopped.error))
         message = f"it can't be {self.route.rstrip('e')}ed: {error.message.partition('. ')[0]}"
         where = placing.nearest(self.subject, ((each.file, each.line) for each in error.places))
-        where = where or placing.where_raised(self.subject, stopped.error)
+        where = where or placing.where_raised(self.subject, stopped.error, self._least_traceable())
         return Fault("compile" if stopped.stage == "compile" else "save", *where, message, error=error)
+
+    def _least_traceable(self) -> str:
+        """The first method that is given more than tensors, or else the first of all."""
+        calls = self.examples.values()
+        return min(
+            calls, key=lambda each: len(each.tensors) >= len(each.arguments) + len(each.keywords)
+        ).method
 
     def _differences(self, loaded: Any, is_explained: bool) -> Iterator[Fault]:
         """On the given calls, and then on each example with other values and other sizes."""

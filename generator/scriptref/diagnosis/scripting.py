@@ -28,8 +28,9 @@ _REACHES = {"compile": Reach.REFUSED, "save": Reach.COMPILED, None: Reach.RIGHT}
 
 def diagnose_scripting(evidence: Evidence, traps: Sequence[TrapPattern], file: Path) -> Diagnosis:
     subject = evidence.subject
-    absent = [_not_exported(name, subject) for name in absent_methods(subject)]
-    with compiler_state.exported(subject.methods.values()), compiler_state.fresh_compiler():
+    names = absent_methods(subject)
+    absent = [_not_exported(name, subject) for name in names]
+    with compiler_state.exported(subject.methods[name] for name in names), compiler_state.fresh_compiler():
         trial = try_scripting(evidence, file)
         ledger = FaultSearch(evidence).run() if trial.failed else Ledger(evidence)
         errors = _errors(trial, ledger, evidence) if trial.failed else []

@@ -217,8 +217,9 @@ def _guard(branch: DeadBranch) -> Guard:
 def _tracing(errors: Sequence[Fault], has_modes: bool) -> Tracing:
     if not errors:
         tried = "on your inputs, and on the other values and sizes that Python takes"
-        mode = " It keeps the mode that it was traced in." * has_modes
-        return Tracing(True, f"Tracing would serve: `torch.jit.trace` gave Python's results {tried}.{mode}")
+        mode = "mode, " * has_modes
+        keeps = f"It keeps the {mode}dtypes and ranks that it was traced with."
+        return Tracing(True, f"Tracing would serve: `torch.jit.trace` gave Python's results {tried}. {keeps}")
     if stopped := next((each for each in errors if each.stage in ("compile", "save")), None):
         return Tracing(False, f"Tracing fails too: {tidied(stopped.message).rstrip('.')}.")
     hazards = (

@@ -13,6 +13,9 @@ from torch import nn
 
 from scriptref.usercode.value_types import tensors_in
 
+_FAR, _MOST_ELEMENTS = 600, 2**15
+"""A size past the usual lengths of a chunk or a window, which is tried where the inputs stay small."""
+
 
 @dataclass(frozen=True, slots=True)
 class ModelCall:
@@ -65,11 +68,11 @@ def with_other_values(call: ModelCall) -> ModelCall:
 
 
 def with_other_sizes(call: ModelCall) -> Iterator[ModelCall]:
-    """Each dimension in turn twice as long, and then one shorter, in all the tensors that have it."""
+    """Each dimension in turn twice as long, one shorter, and far longer, in all the tensors that have it."""
 
-    def doubled(dim: int) -> ModelCall:
+    def repeated(dim: int, times: int) -> ModelCall:
         return call.with_tensors(
-            lambda each: torch.cat([each, each.flip(dim)], dim) if each.dim() > dim else each
+            lambda each: torch.cat([each, each.flip(dim)] * (times // 2), dim) if each.dim() > dim else each
         )
 
     def shortened(dim: int) -> ModelCall:
@@ -82,8 +85,12 @@ def with_other_sizes(call: ModelCall) -> Iterator[ModelCall]:
         )
 
     dims = range(max((each.dim() for each in call.tensors), default=0))
-    yield from map(doubled, dims)
+    yield from (repeated(dim, 2) for dim in dims)
     yield from (shortened(dim) for dim in dims if any(each.shape[dim:][:1] > (2,) for each in call.tensors))
+    for dim in dims:
+        times = _FAR // max(max(each.size(dim) for each in call.tensors if each.dim() > dim), 1)
+        if times > 2 and times * sum(each.numel() for each in call.tensors) <= _MOST_ELEMENTS:
+            yield repeated(dim, times)
 
 
 def can_be_varied(call: ModelCall) -> bool:

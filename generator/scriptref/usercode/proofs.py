@@ -12,7 +12,7 @@ from scriptref.usercode.inference import SHARED_WITH_NUMPY, Kinds, kinds_of
 from scriptref.usercode.sources import reads, self_attribute
 from scriptref.usercode.value_types import TENSOR
 
-_PASS_ANYTHING = (torch.nn.Identity, torch.nn.Sequential)
+_OF_TENSORS = ("shape", "size", "dim", "ndim", "numel", "dtype")
 _TENSOR: Kinds = frozenset({"Tensor"})
 
 
@@ -20,6 +20,14 @@ def proven(node: ast.AST, scope: Scope) -> Kinds:
     def known(part: ast.AST) -> Kinds:
         if isinstance(scope.value(part), torch.dtype) and ast.unparse(part).startswith("torch."):
             return frozenset({"torch.dtype"})
+        # A module or a configuration may have a `shape` of its own, which can hold anything.
+        named = getattr(part, "func", part)
+        if (
+            isinstance(named, ast.Attribute)
+            and named.attr in _OF_TENSORS
+            and not _is_array(named.value, scope)
+        ):
+            return frozenset({"unknown"})
         return _TENSOR if _is_a_tensor(part, scope) else frozenset()
 
     return kinds_of(node, scope.definition, known)
@@ -31,31 +39,28 @@ def is_torchs(callee: ast.expr, scope: Scope) -> bool:
     return str(getattr(value, "__module__", None)).partition(".")[0] == "torch"
 
 
+def _is_array(node: ast.expr, scope: Scope) -> bool:
+    """Whether it was a tensor, or in code that didn't run, is a variable and no part of the module."""
+    seen = scope.seen(node).types
+    return seen == {TENSOR} if seen else all(each.id != "self" for each in reads(node))
+
+
 def _is_a_tensor(node: ast.AST, scope: Scope) -> bool:
     match node:
         case ast.Subscript(whole) if scope.module is not None:
             return self_attribute(whole) in (*scope.module._buffers, *scope.module._parameters)
         case ast.Call(callee) if scope.seen(node).types == {TENSOR}:
-            return is_for_tensors(callee, scope)
+            return _is_for_tensors(callee, scope)
         case ast.arg(name) if scope.seen(node).types == {TENSOR}:
             return any(_needs_a_tensor(each, scope) for each in _first_uses(name, scope))
     return False
 
 
-def is_for_tensors(callee: ast.expr, scope: Scope) -> bool:
-    """Whether it is one of torch's functions or layers, or a method that only a tensor has."""
-    source, cls = scope.definition.source, scope.definition.source.around(callee, ast.ClassDef)
-    if not (name := self_attribute(callee)):
-        method = getattr(callee, "attr", "")
-        is_method = scope.value(callee) is UNKNOWN and hasattr(torch.Tensor, method)
-        return is_torchs(callee, scope) or (is_method and method not in SHARED_WITH_NUMPY)
-    stores = [each for each in source.attributes[name] if isinstance(each.ctx, ast.Store)]
-    made = [
-        getattr(source.parents[each], "value", None)
-        for each in stores
-        if source.around(each, ast.ClassDef) is cls
-    ]
-    return bool(made) and all(isinstance(each, ast.Call) and is_torchs(each.func, scope) for each in made)
+def _is_for_tensors(callee: ast.expr, scope: Scope) -> bool:
+    """Whether it is one of torch's functions, or a method that only a tensor has. A layer can be swapped."""
+    method = "" if self_attribute(callee) else getattr(callee, "attr", "")
+    is_method = scope.value(callee) is UNKNOWN and hasattr(torch.Tensor, method)
+    return is_torchs(callee, scope) or (is_method and method not in SHARED_WITH_NUMPY)
 
 
 def _first_uses(name: str, scope: Scope) -> list[ast.Name]:
@@ -75,7 +80,5 @@ def _needs_a_tensor(read: ast.Name, scope: Scope) -> bool:
     parents = scope.definition.source.parents
     match parents[read], parents[parents[read]]:
         case (ast.Attribute(attr=method) as callee, ast.Call(function)) if function is callee:
-            return method == "size" or is_for_tensors(callee, scope)
-        case (ast.Call(callee, [first, *_]), _) if first is read and self_attribute(callee):
-            return is_for_tensors(callee, scope) and not isinstance(scope.value(callee), _PASS_ANYTHING)
+            return method == "size" or _is_for_tensors(callee, scope)
     return False

@@ -156,7 +156,8 @@ def _other_callers(
             each for each in reads(definition.node) if each.id == name and not _is_checked(each, scope)
         ]
         return f"no other configuration scripts now with a tensor for `{name}`" if unchecked else SAFE
-    if all(kinds and "Tensor" not in kinds for kinds in given):
+    is_private = definition.node.name.startswith("_")
+    if is_private and all(kinds and kinds.isdisjoint({"Tensor", "unknown"}) for kinds in given):
         return SAFE
     return f"no scripted caller passes a tensor for `{name}`"
 

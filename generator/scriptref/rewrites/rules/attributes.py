@@ -5,21 +5,19 @@ import ast
 from torch import nn
 
 from scriptref.diagnosis.faults import Fault
-from scriptref.diagnosis.stand_ins import is_empty
 from scriptref.diagnosis.topics import missing_attribute
 from scriptref.rewrites.editor.edits import (
     Edit,
     Replace,
 )
 from scriptref.rewrites.editor.imports import spelled
-from scriptref.rewrites.registry import SAFE, Mend, Mends, rewrite
+from scriptref.rewrites.registry import Mend, Mends, rewrite
 from scriptref.rewrites.safety import (
     declaration,
     is_named_nearby,
     is_unused_attribute,
     later_stores,
     new_attribute,
-    same_in_every_configuration,
 )
 from scriptref.rewrites.snippets import annotation, code, in_constructor, operand, placeholder, snake_case
 from scriptref.rewrites.structure import (
@@ -88,19 +86,8 @@ def annotate_attribute(fault: Fault, scope: Scope) -> Mends:
                 and (edit := declaration(scope, name, annotation(source, found)))
             ):
                 yield Mend(
-                    [edit], _always_starts_so(scope, cls, name) or same_in_every_configuration(scope, node)
+                    [edit], f"no model is scripted once `{name}` holds a value, or with another type for it"
                 )
-
-
-def _always_starts_so(scope: Scope, cls: ast.ClassDef, name: str) -> str:
-    constructor = methods(cls).get("__init__")
-    starts = [each.value for each in assignments(constructor, f"self.{name}")] if constructor else []
-    is_alone = not scope.evidence.project.heirs(cls) and all(
-        each.cls is cls for each in later_stores(scope, name)
-    )
-    if starts and is_alone and all(is_empty(each) or ast.unparse(each) == "None" for each in starts):
-        return SAFE
-    return f"no other configuration or subclass scripts now with another type for `{name}`"
 
 
 @rewrite("modules.attribute-changes-type")

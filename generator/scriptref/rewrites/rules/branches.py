@@ -16,11 +16,11 @@ from scriptref.rewrites.editor.edits import (
 from scriptref.rewrites.registry import ANY_TOPIC, SAFE, Mend, Mends, rewrite
 from scriptref.rewrites.safety import (
     constant,
-    family,
     is_settled,
     is_unused_attribute,
     later_stores,
     new_attribute,
+    same_in_every_configuration,
     stores_during_calls,
 )
 from scriptref.rewrites.snippets import (
@@ -32,7 +32,6 @@ from scriptref.rewrites.structure import (
     can_precede,
     choices_before,
     near,
-    origins,
     owner,
 )
 from scriptref.usercode.evidence import Scope
@@ -59,7 +58,7 @@ def _settings(module: object) -> dict[str, object]:
     return {key: each for key, each in vars(module).items() if type(each) in (bool, int, str, type(None))}
 
 
-def _final_flags(tests: list[ast.expr], scope: Scope) -> Mend:
+def _final_flags(tests: list[ast.expr], fault: Fault, scope: Scope) -> Mend:
     """Declarations of the module's flags in these tests, which let the compiler decide them."""
     flags = {
         name
@@ -74,19 +73,18 @@ def _final_flags(tests: list[ast.expr], scope: Scope) -> Mend:
         if not any(each.function in running for each in stores_during_calls(scope, name))
     ]
     edits = {name: edit for name in usable if (edit := constant(scope, name, "bool"))}
-    doubtful = next((name for name in edits if not _is_a_fixed_flag(name, scope)), None)
-    assumes = (
-        f"`{doubtful}` is always a bool, and no code changes it on a scripted model" if doubtful else SAFE
-    )
-    return Mend(list(edits.values()), assumes)
+    names = " and ".join(f"`{name}`" for name in edits)
+    assumes = f"no code gives {names} a tensor, or changes that on a scripted model"
+    return Mend(list(edits.values()), SAFE if _never_scripts(fault, scope, flags) else assumes)
 
 
-def _is_a_fixed_flag(name: str, scope: Scope) -> bool:
-    """Whether only constructors set it, and it is only ever tested or passed on."""
-    uses = [source.parents[each] for source, _ in family(scope) for each in source.attributes[name]]
-    is_more = any(isinstance(each, ast.Subscript | ast.Attribute | ast.BinOp | ast.For) for each in uses)
-    is_called = any(self_attribute(getattr(each, "func", each)) == name for each in uses)
-    return not stores_during_calls(scope, name) and not is_more and not is_called
+def _never_scripts(fault: Fault, scope: Scope, flags: set[str]) -> bool:
+    """Whether the fault is the code's own, whatever the module holds. Then none scripts now."""
+    called = {each.func for each in ast.walk(fault.statement) if isinstance(each, ast.Call)}
+    held = {self_attribute(each) for each in own_expressions(fault.statement) if each not in called}
+    if fault.has_found("None") or missing_attribute(fault) or held - {None, "training", *flags}:
+        return False
+    return not same_in_every_configuration(scope, fault.node)
 
 
 @rewrite(
@@ -111,7 +109,7 @@ def skip_other_configuration(fault: Fault, scope: Scope) -> Mends:
     if not (absent and fault.topic == "modules.missing-attribute") and not nones:
         return
     for test, _ in choices:
-        yield _final_flags([test], scope)
+        yield _final_flags([test], fault, scope)
     called = [
         each
         for each in nones
@@ -126,16 +124,8 @@ def skip_other_configuration(fault: Fault, scope: Scope) -> Mends:
         there = f'hasattr({code(source, absent.value)}, "{absent.attr}")'
     # Python would fail on this line too. The compiler reads nothing after an assertion that can't hold.
     if can_precede(source, use):
-        assumes = (
-            SAFE
-            if absent or _is_made_or_none(use, scope)
-            else f"`{ast.unparse(use)}` is never a plain function"
-        )
-        yield Mend(
-            [Insert(source, source.statement(use), f"assert {there}")],
-            assumes,
-            ("AttributeError", "TypeError"),
-        )
+        check = Insert(source, source.statement(use), f"assert {there}")
+        yield Mend([check], _can_be_tested(use, bool(absent), scope), ("AttributeError", "TypeError"))
     for test, outcome in [each for each in choices if _encloses(each[0], fault)][:1]:
         # What a caller asks for must not be passed over in silence.
         if {each.id for each in reads(test)} & scope.definition.local_names <= {"self"}:
@@ -145,15 +135,13 @@ def skip_other_configuration(fault: Fault, scope: Scope) -> Mends:
             yield Mend([edit], f"`{ast.unparse(use)}` is there whenever this branch is asked for")
 
 
-def _is_made_or_none(attribute: ast.AST, scope: Scope) -> bool:
-    """The compiler can't test a function for None, and another configuration may call one there."""
-    cls, is_called = owner(scope), isinstance(scope.definition.source.parents[attribute], ast.Call)
-    options = origins(cls, ast.unparse(attribute)) if cls else []
-    return not is_called or all(
-        ast.unparse(each) == "None"
-        or (isinstance(each, ast.Call) and isinstance(scope.value(each.func), type))
-        for each in options
-    )
+def _can_be_tested(attribute: ast.AST, is_absent: bool, scope: Scope) -> str:
+    """Scripted, `hasattr` is false for a property, and a function can't be compared with None."""
+    written, parent = ast.unparse(attribute), scope.definition.source.parents[attribute]
+    is_called = getattr(parent, "func", None) is attribute
+    if is_absent:
+        return SAFE if is_called else f"no subclass makes `{written}` a property"
+    return f"`{written}` is never a plain function" if is_called else SAFE
 
 
 def _encloses(test: ast.expr, fault: Fault) -> bool:
@@ -175,7 +163,7 @@ def decide_branches(fault: Fault, scope: Scope) -> Mends:
     ):
         return
     tests = [test for each in about for test, _ in choices_before(source, each)]
-    yield _final_flags([*tests, *filter(None, [getattr(fault.node, "test", None)])], scope)
+    yield _final_flags([*tests, *filter(None, [getattr(fault.node, "test", None)])], fault, scope)
 
 
 @rewrite("functions.as-value", "types.condition")

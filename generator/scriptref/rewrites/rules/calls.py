@@ -66,7 +66,9 @@ def block_for_decorator(fault: Fault, scope: Scope) -> Mends:
             body = Enclose(
                 fault.source, first_statement(function), function.body[-1], "with torch.no_grad():"
             )
-            yield Mend([Remove(fault.source, decorator), body], SAFE)
+            yield Mend(
+                [Remove(fault.source, decorator), body], "no code unwraps the function to get its gradients"
+            )
 
 
 @rewrite("modules.static-method")

@@ -12,11 +12,10 @@ from scriptref.rewrites.editor.edits import (
     Edit,
     Replace,
 )
-from scriptref.rewrites.registry import SAFE, Mend, Mends, rewrite
+from scriptref.rewrites.registry import Mend, Mends, rewrite
 from scriptref.rewrites.safety import (
     can_be_annotated,
     constant,
-    family,
     is_unused_attribute,
     new_attribute,
     stores_during_calls,
@@ -127,10 +126,7 @@ def class_constant(fault: Fault, scope: Scope) -> Mends:
         kind = annotation(source, type_of(value))
         stated = [each for each in assignments(cls, name) if each in cls.body and can_be_annotated(scope)]
         edit = Annotate(source, stated[0], f"Final[{kind}]") if stated else constant(scope, name, kind)
-        is_set = scope.evidence.project.stores(family(scope), name)
-        yield Mend(
-            [edit] if edit else [], f"each module's own `{name}` is a constant too" if is_set else SAFE
-        )
+        yield Mend([edit] if edit else [], f"no module or subclass gives `{name}` a tensor")
     if is_writable(type_of(value)):
         copy = in_constructor(source, cls, f"self.{name} = self.{name}")
         yield Mend([copy], f"`{cls.name}.{name}` doesn't change once a module is built")

@@ -92,11 +92,10 @@ def loop_over_modules(fault: Fault, scope: Scope) -> Mends:
     if not is_bounded:
         edits.append(Enclose(source, loop.body[0], loop.body[-1], f"if {index} < {code(source, count)}:"))
     edits += [Replace(source, loop.target, target), Replace(source, loop.iter, items)]
-    yield Mend(
-        edits,
-        stay_as_they_are(scope, list(lists.values()), count),
-        ("IndexError", "LookupError") * bool(longer),
+    long_enough = (
+        f"{' and '.join(f'`{each}`' for each in longer)} always has `{ast.unparse(count)}` modules or more"
     )
+    yield Mend(edits, long_enough if longer else stay_as_they_are(scope, list(lists.values())))
 
 
 def _is_used_after(name: str, loop: ast.For, scope: Scope) -> bool:
@@ -143,7 +142,7 @@ def comprehend_over_modules(fault: Fault, scope: Scope) -> Mends:
             ]
             attributes = [str(self_attribute(each)) for each in (container, count)]
             if ast.unparse(count) == f"len({ast.unparse(container)})":
-                yield Mend(edits, stay_as_they_are(scope, [container], count))
+                yield Mend(edits, stay_as_they_are(scope, [container]))
             elif (
                 is_pure(count)
                 and can_precede(source, source.parents[whole])
@@ -165,7 +164,7 @@ def is_indexed(node: ast.AST, scope: Scope) -> TypeGuard[ast.Subscript]:
     )
 
 
-def stay_as_they_are(scope: Scope, containers: list[ast.expr], count: ast.expr | None = None) -> str:
+def stay_as_they_are(scope: Scope, containers: list[ast.expr]) -> str:
     """`SAFE` if looping over each container gives what indexing it does, in every configuration."""
     cls = owner(scope)
     for container in containers:
@@ -175,9 +174,6 @@ def stay_as_they_are(scope: Scope, containers: list[ast.expr], count: ast.expr |
             return f"`{text}` is a list of modules in every configuration, and never a dict"
         if any(each.cls and self_attribute(each.node) for each in stores_during_calls(scope, name)):
             return f"`{text}` doesn't change during the loop"
-    for name in filter(None, map(self_attribute, ast.walk(count or ast.Pass()))):
-        if any(each.cls and self_attribute(each.node) for each in stores_during_calls(scope, name)):
-            return f"`self.{name}` doesn't change during the loop"
     return SAFE
 
 

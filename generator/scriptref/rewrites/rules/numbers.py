@@ -41,6 +41,9 @@ from scriptref.usercode.sources import (
 )
 from scriptref.usercode.value_types import BOOL, FLOAT, INT, TENSOR, type_of
 
+_FRACTIONS = ("p", "dropout", "eps", "momentum", "negative_slope")
+"""A layer keeps its arguments, and code that reads another, such as a padding value, may need an int."""
+
 
 def _as_float(source: UserFile, node: ast.expr, is_number: bool = False) -> str:
     """Code that turns an int into a float. In another configuration, it leaves a tensor or None as it is."""
@@ -157,7 +160,7 @@ def convert_for_constructor(fault: Fault, project: Project) -> Mends:
     is_named = ast.unparse(call.func).rpartition(".")[2] == cls.__name__
     for_torch = is_named and cls.__module__.startswith("torch.")
     changes = [
-        _floated(source, given, for_torch)
+        _floated(source, given, for_torch and name in _FRACTIONS)
         for name in ints_for_floats(fault)
         if (given := argument(call, cls, name))
     ]
@@ -197,8 +200,8 @@ def keep_python_type(fault: Fault, scope: Scope) -> Mends:
         for each in edits
         if not any(other is not each and each.node in ast.walk(other.node) for other in edits)
     ]
-    unsure = next((each for each in edits if "int" not in proven(each.node, scope)), None)
-    yield Mend(edits, f"`{unsure.code}` loses nothing in any configuration" if unsure else SAFE)
+    converted = " and ".join(f"`{each.code}`" for each in edits)
+    yield Mend(edits, f"{converted} loses nothing in any configuration, and that no trace needs it to vary")
 
 
 def _loose_type(node: ast.expr, scope: Scope) -> str | None:

@@ -4,7 +4,6 @@ import ast
 import re
 from collections.abc import Sized
 from itertools import takewhile
-from types import MethodType
 
 import torch
 from torch import nn
@@ -19,6 +18,7 @@ from scriptref.rewrites.editor.edits import (
 )
 from scriptref.rewrites.registry import ANY_TOPIC, SAFE, Mend, Mends, rewrite
 from scriptref.rewrites.safety import (
+    is_pure,
     same_in_every_configuration,
     stores_during_calls,
 )
@@ -37,7 +37,7 @@ from scriptref.rewrites.structure import (
     siblings,
 )
 from scriptref.usercode.evidence import Scope
-from scriptref.usercode.proofs import is_for_tensors, is_torchs, proven
+from scriptref.usercode.proofs import is_torchs, proven
 from scriptref.usercode.sources import (
     is_condition,
     own_expressions,
@@ -186,11 +186,18 @@ def refine_attribute(fault: Fault, scope: Scope) -> Mends:
 
 
 def _stays(name: str, block: ast.stmt, scope: Scope) -> str:
-    """A method that is called meanwhile could replace the attribute, as could a subclass's version."""
-    calls = [each.func for each in ast.walk(block) if isinstance(each, ast.Call)]
-    has_methods = any(isinstance(scope.value(each), MethodType) and self_attribute(each) for each in calls)
+    """A method or a submodule's hook that runs before the attribute is read could replace it."""
+    uses = [each for each in ast.walk(block) if self_attribute(each) == name]
+    last = max((each.lineno, each.col_offset) for each in uses if isinstance(each, ast.Attribute))
+    is_repeated = any(isinstance(each, ast.For | ast.While | ast.comprehension) for each in ast.walk(block))
+    calls = (each for each in ast.walk(block) if isinstance(each, ast.Call))
+    earlier = (
+        each for each in calls if is_repeated or (each.end_lineno or 0, each.end_col_offset or 0) <= last
+    )
     is_changed = any(each.function is not scope.definition.node for each in stores_during_calls(scope, name))
-    return f"nothing that is called meanwhile replaces `self.{name}`" if has_methods or is_changed else SAFE
+    if is_changed or not all(is_pure(each) or "Tensor" in proven(each, scope) for each in earlier):
+        return f"nothing that is called meanwhile replaces `self.{name}`"
+    return SAFE
 
 
 def _follows(node: ast.expr, store: ast.stmt, scope: Scope) -> bool:
@@ -253,10 +260,8 @@ def _gives_a_value(assignment: ast.AST, scope: Scope) -> bool:
             return True
         case ast.Assign(_, ast.Call(ast.Attribute(_, method) as callee)) if not self_attribute(callee):
             return is_torchs(callee, scope) or hasattr(torch.Tensor, method)
-        case ast.Assign(_, ast.Call(callee)):
-            return is_for_tensors(callee, scope)
         case ast.Assign(_, value):
-            return bool(proven(value, scope) - {"None"})
+            return bool(proven(value, scope) - {"None", "unknown"})
     return isinstance(assignment, ast.AugAssign)
 
 

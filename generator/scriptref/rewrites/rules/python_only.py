@@ -15,9 +15,6 @@ from scriptref.rewrites.editor.edits import (
     Replace,
 )
 from scriptref.rewrites.registry import SAFE, Mend, Mends, rewrite
-from scriptref.rewrites.safety import (
-    family,
-)
 from scriptref.rewrites.snippets import (
     arguments_of,
     code,
@@ -35,7 +32,6 @@ from scriptref.usercode.evidence import UNKNOWN, Scope
 from scriptref.usercode.sources import (
     UserFunction,
     reads,
-    self_attribute,
 )
 
 _UNUSED = "__jit_unused_properties__"
@@ -65,9 +61,7 @@ def leave_property(fault: Fault, scope: Scope) -> Mends:
             if stated
             else in_class(source, cls, f"{_UNUSED} = {listed}")
         )
-        uses = (each for source, _ in family(scope) for each in source.attributes[names[-1]])
-        is_used = any(map(self_attribute, uses))
-        yield Mend([edit], f"no other configuration scripts now and uses `{names[-1]}`" if is_used else SAFE)
+        yield Mend([edit], f"no other configuration or subclass uses `{names[-1]}` in scripted code")
 
 
 @rewrite("saving.autograd-function")

@@ -23,6 +23,7 @@ from scriptref.usercode.value_types import TENSOR
 
 _REFINEMENTS = {"size": "int", "positive": "int float"}
 """Kinds that only the code can prove, and the types that they narrow."""
+_NOT_TRANSFORMED = "it doesn't run under `torch.func` transforms, which refuse `requires_grad_`"
 _KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
@@ -147,9 +148,7 @@ def torch_keywords(fault: Fault, scope: Scope) -> Mends:
     if is_refused and (flag := given.pop("requires_grad", None)):
         plain = _call_with(fault, call, [f"{name}={value}" for name, value in given.items()])
         edit = Replace(source, call, plain if flag == "False" else f"{plain}.requires_grad_({flag})")
-        yield Mend(
-            [edit], SAFE if "out" not in given and flag in ("True", "False") else f"`{flag}` is a bool"
-        )
+        yield Mend([edit], SAFE if flag == "False" else _NOT_TRANSFORMED)
 
 
 def _is_a_tensor(callee: ast.expr, scope: Scope) -> str:
@@ -168,4 +167,6 @@ def set_requires_grad(fault: Fault, scope: Scope) -> Mends:
             scope.type(tensor) == TENSOR
         ):
             text = f"{operand(source, tensor)}.requires_grad_({code(source, flag)})"
-            yield Mend([Replace(source, fault.statement, text)], _is_a_tensor(target, scope))
+            yield Mend(
+                [Replace(source, fault.statement, text)], _is_a_tensor(target, scope) or _NOT_TRANSFORMED
+            )
