@@ -56,6 +56,21 @@ def test_a_rewrite_scripts_and_keeps_the_results_on_new_inputs(name, examine, tm
 
 
 @pytest.mark.parametrize(
+    ("name", "writes"),
+    [
+        ("compare_with_none", "(self.down is not None) if torch.jit.is_scripting() else self.down"),
+        ("inline_parent", "if torch.jit.is_scripting() else super().forward(t)"),
+        ("loop_for_sequential", "else:\n            out = super().forward(t)"),
+        ("unmangle_name", "x * self._Net__gain"),
+    ],
+)
+def test_plain_fix_has_a_longer_way_that_leaves_python_as_it_is(name, writes, examine):
+    answer = examine(module_code(CASES[name]), rewrites="safe")
+    assert answer.after.report.ok
+    assert writes in answer.changes[0].new.decode()
+
+
+@pytest.mark.parametrize(
     "case",
     [
         pytest.param(

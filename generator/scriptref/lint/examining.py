@@ -247,6 +247,7 @@ def _in_library(fault: Fault) -> tuple[str, int] | None:
 
 def unnamed(fault: Fault, offered: Sequence[Proposal] = ()) -> Unnamed:
     library_file, library_line = _in_library(fault) or (None, None)
+    is_fixable = any(not each.assumes for each in offered)
     finding = LintFinding(
         fault.severity,
         fault.stage,
@@ -254,10 +255,10 @@ def unnamed(fault: Fault, offered: Sequence[Proposal] = ()) -> Unnamed:
         fault.line,
         fault.topic,
         tidied(fault.message),
-        fixable=bool(offered) and not offered[0].assumes,
+        fixable=is_fixable,
         code=fault.source.lines[fault.line - 1].strip(),
         fix=fault.advice,
-        assumes=offered[0].assumes if offered else "",
+        assumes=offered[0].assumes if offered and not is_fixable else "",
         library_file=library_file,
         library_line=library_line,
     )

@@ -68,6 +68,7 @@ class Proposal:
     rule: str
     edits: tuple[Edit, ...]
     assumes: str
+    roundabout: bool
 
 
 def all_rules() -> list[SourceRule]:
@@ -75,8 +76,8 @@ def all_rules() -> list[SourceRule]:
 
 
 def proposals(fault: Fault, project: Project) -> list[Proposal]:
-    """The safe ones first. They change only files that may be written."""
-    return sorted(_proposals(fault, project), key=lambda each: bool(each.assumes))
+    """The safe ones first, unless they are roundabout. They change only files that may be written."""
+    return sorted(_proposals(fault, project), key=lambda each: (each.roundabout, bool(each.assumes)))
 
 
 def _proposals(fault: Fault, project: Project) -> Iterator[Proposal]:
@@ -88,7 +89,9 @@ def _proposals(fault: Fault, project: Project) -> Iterator[Proposal]:
                 if edits and all(
                     is_writable_file(each.source.file) and _has_usual_names(each, project) for each in edits
                 ):
-                    yield Proposal(rule.name, edits, mend.assumes or _caught(mend, fault, project))
+                    yield Proposal(
+                        rule.name, edits, mend.assumes or _caught(mend, fault, project), mend.roundabout
+                    )
 
 
 def is_writable_file(file: str) -> bool:

@@ -25,12 +25,14 @@ ANY_TOPIC = "*"
 class Mend:
     """`assumes` completes "It assumes that", or is `SAFE`.
 
-    Where Python failed with one of the exceptions that it `replaces`, it now fails with another.
+    Where Python failed with one of the exceptions that it `replaces`, it now fails with another. A safe one
+    that is `roundabout` reads worse than an unsafe one of the same fault, which is preferred where allowed.
     """
 
     edits: Sequence[Edit]
     assumes: str
     replaces: tuple[str, ...] = ()
+    roundabout: bool = False
 
 
 Mends = Iterator[Mend]

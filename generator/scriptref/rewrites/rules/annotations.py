@@ -11,12 +11,12 @@ from scriptref.rewrites.editor.edits import Annotate, Edit, Replace
 from scriptref.rewrites.registry import ANY_TOPIC, SAFE, Mend, Mends, rewrite
 from scriptref.rewrites.safety import same_in_every_configuration
 from scriptref.rewrites.snippets import annotation, code
-from scriptref.rewrites.structure import assignments, choices_before
+from scriptref.rewrites.structure import assignments, can_precede, choices_before
 from scriptref.script.types import Type, parse_type
 from scriptref.usercode.evidence import UNKNOWN, Scope
 from scriptref.usercode.proofs import proven
 from scriptref.usercode.sources import UserFunction, bound_names, own_expressions, reads
-from scriptref.usercode.value_types import NONE, TENSOR, is_writable, join
+from scriptref.usercode.value_types import INT, NONE, TENSOR, is_writable, join
 
 _INFERRED = ("List[Tensor]", "Dict[str, Tensor]", "None")
 _OPTIONAL_TENSOR = Type("Optional", (TENSOR,))
@@ -29,6 +29,7 @@ _NAMES_OF_OTHERS = re.compile(
     r"scale|alpha|beta|gamma|gain|eps|temperature|rate|ratio|factor|prob|thresh|size|shape|dim|axis|steps"
     r"|(^|_)(num|n|p|len|length|mode|name|dtype|device|config|args|fn)($|_)"
 )
+_TAKE_SIZES = ("view", "reshape", "expand", "zeros", "ones", "empty", "rand", "randn", "new_zeros")
 _VARIABLE_TOPICS = (
     *("types.empty-list", "types.empty-dict", "types.none-then-value", "types.branches-disagree"),
     *("types.mixed-list", "types.wrong-argument", "types.variable-changes-type"),
@@ -151,6 +152,8 @@ def _other_callers(
         return f"every caller passes {declared} for `{name}`"
     if never_compiled or declared == TENSOR or not may_be_tensor(name, scope):
         return SAFE
+    if declared == INT and _is_always_a_size(name, scope):
+        return SAFE
     if declared == _OPTIONAL_TENSOR:
         unchecked = [
             each for each in reads(definition.node) if each.id == name and not _is_checked(each, scope)
@@ -160,6 +163,20 @@ def _other_callers(
     if is_private and all(kinds and kinds.isdisjoint({"Tensor", "unknown"}) for kinds in given):
         return SAFE
     return f"no scripted caller passes a tensor for `{name}`"
+
+
+def _is_always_a_size(name: str, scope: Scope) -> bool:
+    """Then only a tensor of one integer worked there, and a scripted caller's is converted at the call."""
+    source, definition = scope.definition.source, scope.definition
+    for read in (each for each in reads(definition.node) if each.id == name):
+        holder = source.parents[read]
+        holder = source.parents[holder] if isinstance(holder, ast.Tuple | ast.List) else holder
+        is_size = isinstance(holder, ast.Slice) or (
+            isinstance(holder, ast.Call) and getattr(holder.func, "attr", "") in _TAKE_SIZES
+        )
+        if is_size and can_precede(source, read) and not choices_before(source, read):
+            return len(definition.bindings[name]) == 1
+    return False
 
 
 def _is_checked(read: ast.Name, scope: Scope) -> bool:

@@ -11,7 +11,7 @@ from scriptref.rewrites.editor.edits import (
     Replace,
 )
 from scriptref.rewrites.editor.imports import spelled
-from scriptref.rewrites.registry import Mend, Mends, rewrite
+from scriptref.rewrites.registry import SAFE, Mend, Mends, rewrite
 from scriptref.rewrites.safety import (
     declaration,
     is_named_nearby,
@@ -103,11 +103,14 @@ def widen_attribute(fault: Fault, scope: Scope) -> Mends:
 
 @rewrite("modules.private-name")
 def unmangle_name(fault: Fault, scope: Scope) -> Mends:
-    """`self.__step` becomes `self._step`."""
+    """`self.__step` becomes `self._step`, or `self._Net__step`, which is what Python makes of it."""
     source, cls, node = fault.source, owner(scope), missing_attribute(fault)
     if not (cls and node):
         return
     old, new = node.attr, node.attr[1:]
+    inside = [each for each in ast.walk(scope.definition.node) if self_attribute(each) == old]
+    spelled_out = [Replace(source, each, f"self._{cls.name.lstrip('_')}{old}") for each in inside]
+    yield Mend(spelled_out, SAFE, roundabout=True)
     if hasattr(scope.module, new) or is_named_nearby(scope, new, f"_{cls.name}{old}"):
         return
     uses = [each for each in source.attributes[old] if cls in source.outwards(each)]

@@ -176,6 +176,18 @@ def convert_for_constructor(fault: Fault, project: Project) -> Mends:
         )
 
 
+@rewrite("types.float-for-int", "types.wrong-argument")
+def multiply_for_square(fault: Fault, scope: Scope) -> Mends:
+    """`n ** 2`, which scripted is a float, becomes `n * n`."""
+    squares = (
+        (node, operand(fault.source, node.left))
+        for node in own_expressions(fault.statement)
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow) and ast.unparse(node.right) == "2"
+        if is_pure(node.left) and scope.type(node) == INT
+    )
+    yield Mend([Replace(fault.source, node, f"{base} * {base}") for node, base in squares], SAFE)
+
+
 @rewrite(ANY_TOPIC)
 def keep_python_type(fault: Fault, scope: Scope) -> Mends:
     """Scripted, `n ** 2` and `round(p)` are floats and `x.item()` is either. They get Python's type back."""

@@ -85,6 +85,9 @@ def _test_for_none(node: ast.expr, fault: Fault, scope: Scope) -> Mends:
         negated = isinstance(parent, ast.UnaryOp)
         edit = Replace(source, parent if negated else node, f"{text} is {'not ' * (not negated)}None")
         yield Mend([edit], f"`{text}` is never False, 0 or an empty container")
+        if isinstance(parent, ast.If) and not parent.orelse and _only_applies(parent.body, ast.unparse(node)):
+            test = f"({text} is not None) if torch.jit.is_scripting() else {text}"
+            yield Mend([Replace(source, node, test)], SAFE, roundabout=True)
     elif scope.value(node) is None or NONE in scope.seen(node).types or fault.has_found("Optional"):
         if isinstance(parent, ast.If) and not parent.orelse and can_precede(source, node):
             yield Mend([Enclose(source, parent, parent, f"if {text} is not None:")], SAFE)
@@ -93,6 +96,13 @@ def _test_for_none(node: ast.expr, fault: Fault, scope: Scope) -> Mends:
             yield Mend([edit], f"`{text}` is always None or a container")
         elif self_attribute(node) or fault.has_found("Optional"):
             yield Mend([Replace(source, node, f"bool({text}) if {text} is not None else False")], SAFE)
+
+
+def _only_applies(block: list[ast.stmt], module: str) -> bool:
+    """Whether it is `x = module(x)`, which an empty Sequential leaves as it is."""
+    return len(block) == 1 and bool(
+        re.fullmatch(rf"(\w+) = {re.escape(module)}\(\1\)", ast.unparse(block[0]))
+    )
 
 
 def _is_module_or_none(node: ast.expr, scope: Scope) -> bool:
