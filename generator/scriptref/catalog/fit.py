@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from typing import Literal
 
-from scriptref.catalog.records import Api, Catalog, Releases, Target
+from scriptref.catalog.records import Api, Catalog, Releases, Signature, Target
 from scriptref.catalog.records.targets import reading_name
 from scriptref.versions import release_key
 
@@ -92,14 +92,23 @@ class TargetJudge:
         ends = release_key(releases.first), release_key(releases.last)
         return ends[0] <= release_key(self._release) <= ends[1] and self._release not in releases.gaps
 
+    def _too_new(self, api: Api, signature: Signature) -> tuple[str, ...]:
+        """The operator of a signature that requires an argument which the target's release lacks."""
+        required = (each.name for each in signature.parameters if each.default is None)
+        if len(signature.ops) == 1 and not all(self._loads(api.argument_releases.get(it)) for it in required):
+            return signature.ops
+        return ()
+
     def _fit(self, api: Api, traced: bool) -> Fit | None:
-        forms = [ops for each in api.signatures if (ops := each.as_read(self._reading, traced)) is not None]
-        if not (blocking := [refused(ops, self._allowed) for ops in forms]):
+        read = ((each, each.as_read(self._reading, traced)) for each in api.signatures)
+        forms = [(each, ops) for each, ops in read if ops is not None]
+        blocking = [refused(ops, self._allowed) or self._too_new(api, each) for each, ops in forms]
+        if not blocking:
             return None
         if all(blocking):
             return Fit("blocked", min(blocking, key=len))
         # A signature doesn't record its overloads, so it may need one that the target lacks.
-        lacking = set().union(*blocking, *map(self._restricted.intersection, forms))
+        lacking = set().union(*blocking, *(self._restricted.intersection(ops) for _, ops in forms))
         if lacking or len(forms) < len(api.signatures):
             return Fit("some", tuple(sorted(lacking)))
         return Fit("fits")

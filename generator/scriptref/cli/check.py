@@ -1,6 +1,7 @@
 """`scriptref check`: judge saved models against a target or a release."""
 
 import argparse
+import gc
 from collections.abc import Callable
 
 from scriptref.cli import check_ci, check_text, model_options
@@ -30,6 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    # Reading a model makes many small objects and no cycles, so the collector would only rescan them.
+    gc.freeze()
+    gc.set_threshold(100_000)
     with progress_bar("Checking") as progress:
         report = check(
             arguments.models, torch=arguments.torch, progress=progress, **model_options.settings(arguments)

@@ -18,7 +18,7 @@ from scriptref.versions import release_of
 
 _C: Any = torch._C
 _GLUE = {"prim::Constant", "prim::GetAttr", "prim::ListConstruct", "prim::TupleConstruct"}
-_CHANGED_ALONE = {"aten::chunk", "aten::warn", *passes.UNPACKED}
+_CHANGED_ALONE = {"aten::chunk", "aten::warn", "aten::has_torch_function", *passes.UNPACKED}
 
 
 def is_settled(ops: Sequence[str]) -> bool:
