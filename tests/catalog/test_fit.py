@@ -8,6 +8,7 @@ from scriptref.catalog.records import (
     Api,
     Catalog,
     Difference,
+    Parameter,
     ReadOps,
     Releases,
     Signature,
@@ -81,6 +82,15 @@ def test_a_caveat_about_gradients_or_scripting_does_not_count_against_inference_
     plain = judged(replace(api, differences=(difference,)))
     assert (plain.scripted, plain.traced) == (Fit("caveats"), Fit("fits"))
     assert judged(replace(api, differences=(replace(difference, gradients=True),))).scripted == Fit("fits")
+
+
+def test_a_signature_that_needs_a_newer_argument_is_blocked_on_an_older_release():
+    signature = Signature("f(out_dtype)", (Parameter("out_dtype", "int"),), "Tensor", ("a",), "")
+    api = Api(
+        "function", "supported", None, (signature,), argument_releases={"out_dtype": Releases("2.8", "2.16")}
+    )
+    assert judged(api, replace(TARGET, torch="2.7")).scripted == Fit("blocked", ("a",))
+    assert judged(api, replace(TARGET, torch="2.8")).scripted == Fit("fits")
 
 
 def test_what_the_targets_release_cannot_load_is_blocked():
