@@ -1,7 +1,6 @@
 """Time `scriptref check` beside loading a model and walking its graphs. Exits with 1 if a goal is missed."""
 
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import tomlkit
 import torch
 
 from scriptref.backend import compat
@@ -142,8 +142,10 @@ def work(model: Path) -> float:
 
 
 def elasticsearch_for(model: Path) -> Path:
-    """The shipped target, whose search reads every weight, with the operators that `model` needs."""
-    target = Path(shutil.copy(builtin_targets()["elasticsearch"], model.parent))
+    """The shipped target, whose search reads every weight, with the operators and the call of `model`."""
+    table = tomlkit.parse(builtin_targets()["elasticsearch"].read_text(encoding="utf-8"))
+    table["calls"] = [{"arguments": ["x: Tensor"], "returns": ["Tensor"]}]
+    (target := model.with_name("elasticsearch.toml")).write_text(tomlkit.dumps(table), encoding="utf-8")
     command = [sys.executable, "-m", "scriptref", "ops", str(model), "--update", str(target)]
     seconds(Run(command))
     return target

@@ -171,7 +171,7 @@ def test_an_error_that_names_nothing_asks_for_more(visit, small_site):
         ("weight=trap", ["torch.Tensor.view"]),
         ("namespace=torch&status=unsupported", ["torch.finfo"]),
         ("namespace=prim::", ["prim::If"]),
-        ("target=tiny&namespace=torch.nn", ["torch.nn.GELU"]),
+        ("target=tiny&namespace=torch.nn", ["torch.nn.Conv2d", "torch.nn.GELU"]),
         ("release=2.0", ["torch.add", "torch.Tensor.view", "torch.zeros", "aten::qr"]),
         ("release=2.0&status=unsupported", ["torch.finfo", "torch.nn.functional.gelu"]),
         ("q=requires_grad", ["torch.zeros"]),

@@ -4,7 +4,7 @@ import pytest
 from language_jobs import save_models
 
 from scriptref import validate
-from scriptref.catalog.fit import target_fit
+from scriptref.catalog.fit import TargetJudge
 from scriptref.isolation import host
 
 pytestmark = pytest.mark.pinned
@@ -55,9 +55,10 @@ def verdicts(catalog, tmp_path_factory):
 
 @pytest.mark.parametrize("name", USES)
 def test_the_page_agrees_with_check(catalog, verdicts, name):
-    allowed = set(catalog.targets["elasticsearch"].allowed)
-    fit = target_fit(catalog.apis[name], "elasticsearch", allowed).scripted
-    assert fit.verdict in (("fits", "caveats", "some") if verdicts[name].ok else ("blocked", "some"))
+    fit = TargetJudge("elasticsearch", catalog).fit(catalog.apis[name]).scripted
+    # These models take one input, and Elasticsearch passes more.
+    takes_its_operators = all(each.kind == "signature" for each in verdicts[name].findings)
+    assert fit.verdict in (("fits", "caveats", "some") if takes_its_operators else ("blocked", "some"))
 
 
 @pytest.mark.parametrize("name", USES)
