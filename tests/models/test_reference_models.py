@@ -98,8 +98,12 @@ def test_a_model_whose_second_parameter_is_not_the_mask_is_traced(entries):
 def test_a_model_is_traced_as_elasticsearch_calls_it(entries):
     for name, count in (("base", 4), ("head", 4), ("roberta", 2), ("gpt", 4)):
         [forward] = entries[name].model.methods
-        assert (len(forward.parameters), forward.returns) == (count, "Tensor")
+        assert len(forward.parameters) == count and forward.returns.startswith(("Tensor", "Tuple[Tensor"))
         assert [each.name for each in forward.parameters[:2]] == ["input_ids", "attention_mask"]
+
+
+def test_the_operators_of_every_result_are_listed(entries):
+    assert "aten::tanh" in entries["roberta"].ops
 
 
 def test_a_model_that_fails_says_why_and_costs_no_other(entries):

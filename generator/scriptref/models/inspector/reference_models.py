@@ -108,10 +108,9 @@ class _Hosted(torch.nn.Module):
 
     def run(self, given: dict[str, Any]) -> Any:
         result = self.model(**{name: value for name, value in given.items() if name in self.taken})
-        # A host reads one tensor, and an answer has a start and an end.
-        return (
-            torch.stack(result[:2]) if type(self.model).__name__.endswith("QuestionAnswering") else result[0]
-        )
+        # A host reads the first tensor, and an answer has a start and an end. A cache can't be traced.
+        is_answer = type(self.model).__name__.endswith("QuestionAnswering")
+        return torch.stack(result[:2]) if is_answer else tuple(filter(torch.is_tensor, result[:]))
 
 
 def _padded_sentence(config: Any) -> dict[str, torch.Tensor]:
