@@ -176,6 +176,12 @@ def test_a_fault_in_an_installed_package_has_that_place_too_and_comes_after_the_
     assert f"inside {folder / 'theirs.py'}:4" in text
 
 
+def test_a_model_that_hangs_on_made_up_inputs_still_gets_its_report(report):
+    found = report(module("while len(x) > 2:\n    pass\nreturn x.bool()"), seconds=2.0)
+    assert (errors(found), found.tracing) == (["return x.bool()"], None)
+    assert "didn't finish within 2 seconds" in found.notes[-1]
+
+
 def test_errors_of_one_cause_stand_together(report):
     init = "\n".join(f"self.c{n} = nn.utils.weight_norm(nn.Linear(4, 4))" for n in range(3))
     text = describe(report(module("return self.c0(self.c1(self.c2(x))).bool()", init)), True, True)

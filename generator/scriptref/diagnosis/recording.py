@@ -20,7 +20,7 @@ from scriptref.script.errors import parse_error
 from scriptref.usercode.calls import ModelCall, can_be_varied, with_other_sizes, with_other_values
 from scriptref.usercode.evidence import Evidence
 from scriptref.usercode.outcomes import first_parting, outcomes
-from scriptref.usercode.subjects import Mode
+from scriptref.usercode.subjects import Mode, UserModel
 
 
 def diagnose_recording(evidence: Evidence, route: Literal["trace", "export"], file: Path) -> Diagnosis:
@@ -48,21 +48,28 @@ class _Entered:
         return self if name == self.method else getattr(getattr(self.program, exporting.HELD), name)
 
 
+@dataclass(frozen=True)
 class _Recording:
-    """Each method is recorded on its first call."""
+    evidence: Evidence
+    route: Literal["trace", "export"]
+    mode: Mode
+    file: Path
 
-    def __init__(self, evidence: Evidence, route: Literal["trace", "export"], mode: Mode, file: Path) -> None:
-        self.evidence, self.subject, self.route, self.mode, self.file = (
-            evidence,
-            evidence.subject,
-            route,
-            mode,
-            file,
-        )
-        self.examples: dict[str, ModelCall] = {}
+    @property
+    def subject(self) -> UserModel:
+        return self.evidence.subject
+
+    @property
+    def examples(self) -> dict[str, ModelCall]:
+        """Each method is recorded on its first call."""
+        examples: dict[str, ModelCall] = {}
         for call in self.subject.calls:
-            self.examples.setdefault(call.method, call)
-        self.decisions = Decisions(evidence, "a trace" if route == "trace" else "an export", mode)
+            examples.setdefault(call.method, call)
+        return examples
+
+    @property
+    def decisions(self) -> Decisions:
+        return Decisions(self.evidence, "a trace" if self.route == "trace" else "an export", self.mode)
 
     def faults(self) -> Iterator[Fault]:
         expected = self.evidence.outcomes[self.mode][: len(self.subject.calls)]
@@ -113,7 +120,7 @@ class _Recording:
 
     def _stopped(self, stopped: Stopped) -> Fault:
         error = parse_error(str(stopped.error))
-        message = f"it can't be {self.route.rstrip('e')}ed: {error.message.partition('. ')[0]}"
+        message = f"the {self.route} fails: {error.message.partition('. ')[0]}"
         where = placing.nearest(self.subject, ((each.file, each.line) for each in error.places))
         where = where or placing.where_raised(self.subject, stopped.error, self._least_traceable())
         return Fault("compile" if stopped.stage == "compile" else "save", *where, message, error=error)
@@ -135,9 +142,8 @@ class _Recording:
         unexplained = []
         with subject.scratch(self.mode):
             # Tracing makes each call once, and the file has the state that those left.
-            list(
-                outcomes(subject, subject.model, self.examples.values() if self.route == "trace" else (), "")
-            )
+            made = self.examples.values() if self.route == "trace" else ()
+            list(outcomes(subject, subject.model, made, "running the model in Python"))
             partings = []
             for what, call in calls:
                 (expected,) = outcomes(subject, subject.model, [call], "running the model in Python")

@@ -70,6 +70,7 @@ class Workbench:
     request: LintRequest
     home: Path = field(default_factory=Path.cwd)
     _loaded: list[UserModel] = field(default_factory=list)
+    _examiner: Examiner | None = None
     _configurations: list[variants.Configuration] | None = None
 
     def subjects(self, files: Files) -> list[UserModel]:
@@ -87,24 +88,29 @@ class Workbench:
 
     def examiner(self, files: Files) -> Examiner:
         request = self.request
+        if self._examiner:
+            return self._examiner
         subjects = dict(zip(map(str, request.models), self.subjects(files), strict=True))
-        return Examiner(
+        self._examiner = Examiner(
             subjects, request.knowledge, Path(tempfile.mkdtemp(dir=request.folder)), request.route
         )
+        return self._examiner
 
 
 def examine(files: Files, bench: Workbench) -> Attempt:
-    """The whole examination of a version."""
-    request, examiner = bench.request, bench.examiner(files)
-    return _attempt(examiner, examiner.examination(other_routes=True, for_runtime=request.for_runtime))
+    """A version, on the route that was asked about."""
+    examiner = bench.examiner(files)
+    examination = examiner.examination(other_routes=False)
+    return Attempt(examination) if bench.request.rewrites == "none" else _attempt(examiner, examination)
 
 
-def examine_first(_: None, bench: Workbench) -> Attempt:
-    """The examination of the user's files. Code that is about to be replaced isn't tried on other routes."""
-    request, examiner = bench.request, bench.examiner({})
-    is_replaced = request.writes and any(allowed(offered, request) for _, offered in examiner.faults)
-    examination = examiner.examination(other_routes=not is_replaced, for_runtime=request.for_runtime)
-    return Attempt(examination) if request.rewrites == "none" else _attempt(examiner, examination)
+def examine_on_all_routes(job: tuple[Files, bool], bench: Workbench) -> Examination | None:
+    """None for code that isn't final, and is about to be replaced."""
+    (files, is_final), request = job, bench.request
+    examiner = bench.examiner(files)
+    if not is_final and request.writes and any(allowed(offered, request) for _, offered in examiner.faults):
+        return None
+    return examiner.examination(other_routes=True, for_runtime=request.for_runtime)
 
 
 def allowed(offered: Iterable[Proposal], request: LintRequest) -> list[Proposal]:

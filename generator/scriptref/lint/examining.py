@@ -221,7 +221,7 @@ def _tracing(errors: Sequence[Fault], has_modes: bool) -> Tracing:
         keeps = f"It keeps the {mode}dtypes and ranks that it was traced with."
         return Tracing(True, f"Tracing would serve: `torch.jit.trace` gave Python's results {tried}. {keeps}")
     if stopped := next((each for each in errors if each.stage in ("compile", "save")), None):
-        return Tracing(False, f"Tracing fails too: {tidied(stopped.message).rstrip('.')}.")
+        return Tracing(False, f"Tracing is no way out, since {tidied(stopped.message).rstrip('.')}.")
     hazards = (
         TracingHazard(each.topic or "tracing.python-values", tidied(each.message), *_place(each))
         for each in errors

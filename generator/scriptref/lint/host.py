@@ -27,14 +27,17 @@ _SECONDS_BETWEEN_STEPS = 3600.0
 
 def answer(request: LintRequest) -> LintAnswer:
     with Workers(partial(Workbench, request), _SECONDS_BETWEEN_STEPS) as workers:
-        examining = workers.map(attempts.examine_first, [None], per_worker=1, tries=1)
+        lane = workers.lane(per_worker=2, tries=1)
+        examining = lane.map(attempts.examine, [{}])
+        on_all_routes = lane.map(attempts.examine_on_all_routes, [({}, False)])
         workers.start()
         if request.rewrites != "none":
             _prepare_to_rewrite(request)
         (first,) = examining.results()
         if isinstance(first, Lost):
             raise InputError(first.message)
-        before = first.examination
+        before = _fuller(first.examination, *on_all_routes.results())
+        first = replace(first, examination=before)
         if request.rewrites == "none":
             return LintAnswer(before, before)
         if not any(attempts.allowed(each.proposals, request) for each in first.errors):
@@ -62,8 +65,9 @@ def _mended(first: Attempt, workers: Workers[Workbench]) -> LintAnswer:
     version = mender.mend()
     after = version.attempt.examination
     if request.writes and (request.for_runtime or not after.report.ok):
-        final = attempts.in_worker(workers, attempts.examine, version.files)
-        after = after if isinstance(final, Lost) else final.examination
+        after = _fuller(
+            after, attempts.in_worker(workers, attempts.examine_on_all_routes, (version.files, True))
+        )
     # Every rewrite that may be applied has been tried on what remains.
     is_tried = [
         each.finding.fixable or (request.rewrites == "all" and bool(each.finding.assumes))
@@ -86,6 +90,13 @@ def _mended(first: Attempt, workers: Workers[Workbench]) -> LintAnswer:
         mender.fixed(version),
         version.rewrites,
     )
+
+
+def _fuller(examination: Examination, on_all_routes: Examination | Lost | None) -> Examination:
+    """The other routes make up inputs, on which a model may hang or crash. That costs only their advice."""
+    if isinstance(on_all_routes, Lost):
+        return _noted(examination, f"The other routes weren't judged: {on_all_routes.message}.")
+    return on_all_routes or examination
 
 
 def _out_of_reach(first: Attempt) -> list[str]:

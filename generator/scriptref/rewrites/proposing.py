@@ -26,18 +26,31 @@ from scriptref.rewrites.rules import (
     loops,
     numbers,
     optionals,
+    parameters,
     picking,
     python_only,
     settings,
     shapes,
     spellings,
+    truth_tests,
 )
 from scriptref.usercode.project import Project, TooWidelyUsed
 from scriptref.usercode.sources import UserFile, bound_names, is_installed
 
 _IN_ORDER = (
-    *(python_only, spellings, annotations, numbers, shapes, loops, constants, attributes, settings),
-    *(containers, picking, inheritance, calls, optionals, branches),
+    *(
+        python_only,
+        spellings,
+        parameters,
+        annotations,
+        numbers,
+        shapes,
+        loops,
+        constants,
+        attributes,
+        settings,
+    ),
+    *(containers, picking, inheritance, calls, truth_tests, optionals, branches),
 )
 _TYPING = ("Dict", "Final", "List", "Optional", "Tuple", "Union")
 _BUILTINS = (

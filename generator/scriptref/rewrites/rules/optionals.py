@@ -1,22 +1,19 @@
-"""Tests for None that the compiler understands."""
+"""Values that may be None, and what shows the compiler that they are not."""
 
 import ast
 import re
-from collections.abc import Sized
 from itertools import takewhile
 
 import torch
-from torch import nn
 
 from scriptref.diagnosis.faults import Fault
 from scriptref.diagnosis.stand_ins import variable_in
 from scriptref.rewrites.editor.edits import (
     Edit,
-    Enclose,
     Insert,
     Replace,
 )
-from scriptref.rewrites.registry import ANY_TOPIC, SAFE, Mend, Mends, rewrite
+from scriptref.rewrites.registry import SAFE, Mend, Mends, rewrite
 from scriptref.rewrites.safety import (
     is_pure,
     same_in_every_configuration,
@@ -24,131 +21,23 @@ from scriptref.rewrites.safety import (
 )
 from scriptref.rewrites.snippets import (
     annotation,
-    code,
-    operand,
     unused_name,
 )
 from scriptref.rewrites.structure import (
     assignments,
     can_precede,
     near,
-    origins,
-    owner,
     siblings,
 )
 from scriptref.usercode.evidence import Scope
 from scriptref.usercode.proofs import is_torchs, proven
 from scriptref.usercode.sources import (
-    is_condition,
     own_expressions,
     self_attribute,
 )
-from scriptref.usercode.value_types import FLOAT, INT, NONE, TENSOR, is_writable, join
+from scriptref.usercode.value_types import NONE, TENSOR, is_writable, join
 
 _ON_NONE = ("TypeError", "AttributeError")
-
-
-@rewrite(
-    "types.condition",
-    "types.comparison",
-    "functions.as-value",
-    "modules.as-value",
-    "types.optional-not-refined",
-    "modules.optional-attribute",
-)
-def compare_with_none(fault: Fault, scope: Scope) -> Mends:
-    """`if self.downsample:` becomes `is not None`. What may also be 0 or empty keeps its own test as well."""
-    source = fault.source
-    for node in near(fault):
-        match node:
-            case ast.Compare(left, [ast.Eq() | ast.NotEq() as equal], [ast.Constant(None)]):
-                text = f"{operand(source, left)} is {'not ' * isinstance(equal, ast.NotEq)}None"
-                assumes = f"`{ast.unparse(left)}` is never an array, which compares each element"
-                yield Mend([Replace(source, node, text)], SAFE if is_condition(source, node) else assumes)
-            case ast.Compare(ast.Name(name), [ast.Eq() | ast.NotEq() as equal], [ast.Constant()]):
-                guard = "is not None and" if isinstance(equal, ast.Eq) else "is None or"
-                if fault.has_found("Optional"):
-                    yield Mend([Replace(source, node, f"{name} {guard} {code(source, node)}")], SAFE)
-            case ast.Name() | ast.Attribute() if is_condition(source, node) and _is_about_truth(fault):
-                yield from _test_for_none(node, fault, scope)
-
-
-def _is_about_truth(fault: Fault) -> bool:
-    return bool(fault.cause("not_a_condition", "not_a_value")) or any(
-        each.wanted == "bool" for each in fault.causes
-    )
-
-
-def _test_for_none(node: ast.expr, fault: Fault, scope: Scope) -> Mends:
-    source, parent, text = fault.source, fault.source.parents[node], code(fault.source, node)
-    if _is_module_or_none(node, scope):
-        negated = isinstance(parent, ast.UnaryOp)
-        edit = Replace(source, parent if negated else node, f"{text} is {'not ' * (not negated)}None")
-        yield Mend([edit], f"`{text}` is never False, 0 or an empty container")
-        if isinstance(parent, ast.If) and not parent.orelse and _only_applies(parent.body, ast.unparse(node)):
-            test = f"({text} is not None) if torch.jit.is_scripting() else {text}"
-            yield Mend([Replace(source, node, test)], SAFE, roundabout=True)
-    elif scope.value(node) is None or NONE in scope.seen(node).types or fault.has_found("Optional"):
-        if isinstance(parent, ast.If) and not parent.orelse and can_precede(source, node):
-            yield Mend([Enclose(source, parent, parent, f"if {text} is not None:")], SAFE)
-        if fault.has_found("Optional") and fault.has_found("Dict", "List", "str"):
-            edit = Replace(source, node, f"{text} is not None and len({text}) > 0")
-            yield Mend([edit], f"`{text}` is always None or a container")
-        elif self_attribute(node) or fault.has_found("Optional"):
-            yield Mend([Replace(source, node, f"bool({text}) if {text} is not None else False")], SAFE)
-
-
-def _only_applies(block: list[ast.stmt], module: str) -> bool:
-    """Whether it is `x = module(x)`, which an empty Sequential leaves as it is."""
-    return len(block) == 1 and bool(
-        re.fullmatch(rf"(\w+) = {re.escape(module)}\(\1\)", ast.unparse(block[0]))
-    )
-
-
-def _is_module_or_none(node: ast.expr, scope: Scope) -> bool:
-    """In every configuration, as the class shows: it is called, and never set to another false value."""
-    cls, text, value = owner(scope), ast.unparse(node), scope.value(node)
-    called = any(
-        isinstance(each, ast.Call) and ast.unparse(each.func) == text
-        for each in ast.walk(scope.definition.node)
-    )
-    if not cls or not called or not (value is None or callable(value)):
-        return False
-    options = origins(cls, text)
-    empty = ("False", "0", "''", "[]")
-    return not any(
-        isinstance(each, ast.BoolOp) or ast.unparse(each) in empty or _may_be_empty(each, value, scope)
-        for each in options
-    )
-
-
-def _may_be_empty(origin: ast.expr, held: object, scope: Scope) -> bool:
-    """Whether a call may make a container with no modules, which is false."""
-    if not isinstance(origin, ast.Call):
-        return False
-    if scope.value(origin.func) is nn.Sequential:
-        given = [ast.unparse(each) for each in origin.args if not isinstance(each, ast.Starred)]
-        return len(given) < 2 and not any(each.startswith(("nn.", "torch.nn.")) for each in given)
-    return isinstance(held, Sized)
-
-
-@rewrite(ANY_TOPIC)
-def conditional_for_or(fault: Fault, scope: Scope) -> Mends:
-    """`scale or 0.125` becomes a conditional, since a scripted `or` gives a bool."""
-    source = fault.source
-    for node in own_expressions(fault.statement):
-        match node:
-            case ast.BoolOp(ast.Or(), [ast.Name() | ast.Attribute() as first, second]) if not is_condition(
-                source, node
-            ):
-                text, other = code(source, first), operand(source, second)
-                optional = NONE in scope.seen(first).types or fault.has_found("Optional")
-                if scope.type(node) in (INT, FLOAT):
-                    test = f"{text} is not None and {text}" if optional else text
-                    yield Mend([Replace(source, node, f"{text} if {test} else {other}")], SAFE)
-                elif optional and scope.type(node).name in ("torch.device", "torch.dtype"):
-                    edit = Replace(source, node, f"{text} if {text} is not None else {other}")
-                    yield Mend([edit], f"`{text}` is never 0 or an empty string")
 
 
 @rewrite(

@@ -1,6 +1,7 @@
 """Modules out of a container, chosen at run time or by a slice."""
 
 import ast
+from textwrap import indent
 
 from torch import nn
 
@@ -12,7 +13,7 @@ from scriptref.rewrites.editor.edits import (
     Remove,
     Replace,
 )
-from scriptref.rewrites.registry import Mend, Mends, rewrite
+from scriptref.rewrites.registry import SAFE, Mend, Mends, rewrite
 from scriptref.rewrites.rules.containers import is_indexed, item_name, stay_as_they_are
 from scriptref.rewrites.safety import (
     is_pure,
@@ -44,45 +45,53 @@ def _is_from_a_slice(fault: Fault) -> bool:
 @rewrite("modules.index-by-variable", "modules.key-by-variable")
 def pick_in_loop(fault: Fault, scope: Scope) -> Mends:
     """`self.heads[name](x)` is computed in a loop over the heads, by the one whose key is `name`."""
-    source, statement, function = fault.source, fault.statement, scope.definition.node
+    source, statement = fault.source, fault.statement
     if not isinstance(statement, ast.Assign | ast.AugAssign | ast.Expr | ast.Return):
         return
     for node in near(fault):
-        key = unused_name(
-            function, "key" if isinstance(node, ast.Call) or not is_indexed(node, scope) else "index"
-        )
         if not (choice := _choice(node, scope)) or not is_pure(choice[2]):
             continue
-        container, pairs, wanted = choice
-        item, callees = item_name(container, scope, []), _stands_for(node, scope)
-        result = unused_name(function, f"{item}_out")
-        calls = [source.parents[each] for each in callees or [node]]
-        edits: list[Edit] = [Remove(source, statement)] if callees else []
-        for number, (call, callee) in enumerate(zip(calls, callees or [node], strict=True)):
-            if not (isinstance(call, ast.Call) and call.func is callee and is_first_call(source, call)):
-                break
-            if (
-                not is_writable(found := scope.type(call) if scope.seen(call).times else TENSOR)
-                or found.required != found
-            ):
-                break
-            name = unused_name(function, f"{result}_{number + 1}") if number else result
-            lines = (
-                f"{name}: Optional[{annotation(source, found)}] = None",
-                f"for {key}, {item} in {pairs}:",
-                f"    if {key} == {operand(source, wanted)}:",
-                f"        {name} = {item}({arguments_of(source, call)})",
-                f"assert {name} is not None",
-            )
-            edits += [Insert(source, source.statement(call), "\n".join(lines)), Replace(source, call, name)]
-        else:
-            if len(set(map(source.statement, calls))) == len(calls):
-                never = (
-                    "is never negative, and that "
-                    if is_indexed(node, scope)
-                    else "names a submodule, and that "
-                )
-                yield Mend(edits, f"`{ast.unparse(wanted)}` {never}the module never returns None")
+        variables = _stands_for(node, scope)
+        loops = [_loop(each, node, choice, number, scope) for number, each in enumerate(variables or [node])]
+        picks = [each for each in loops if each]
+        if len({source.statement(call) for call, _, _ in picks}) < len(loops):
+            continue
+        edits: list[Edit] = [Remove(source, statement)] if variables else []
+        for call, name, loop in picks:
+            edits += [Insert(source, source.statement(call), loop), Replace(source, call, name)]
+        fits = "is never negative" if is_indexed(node, scope) else "names a submodule"
+        yield Mend(edits, f"`{ast.unparse(choice[2])}` {fits}, and that the module never returns None")
+        if not variables and not isinstance(statement, ast.AugAssign):
+            ((call, name, loop),) = picks
+            python = f"else:\n    {name} = {code(source, call)}"
+            fork = f"if torch.jit.is_scripting():\n{indent(loop, '    ')}\n{python}"
+            yield Mend([Insert(source, statement, fork), Replace(source, call, name)], SAFE, roundabout=True)
+
+
+def _loop(
+    callee: ast.expr, picked: ast.expr, choice: tuple[ast.expr, str, ast.expr], number: int, scope: Scope
+) -> tuple[ast.Call, str, str] | None:
+    """A call of the picked module, a name for its result, and the lines that compute that."""
+    source, function = scope.definition.source, scope.definition.node
+    call, (container, pairs, wanted) = source.parents[callee], choice
+    if not (isinstance(call, ast.Call) and call.func is callee and is_first_call(source, call)):
+        return None
+    found = scope.type(call) if scope.seen(call).times else TENSOR
+    if not is_writable(found) or found.required != found:
+        return None
+    key, item = (
+        unused_name(function, "index" if is_indexed(picked, scope) else "key"),
+        item_name(container, scope, []),
+    )
+    name = unused_name(function, f"{item}_out_{number + 1}" if number else f"{item}_out")
+    lines = (
+        f"{name}: Optional[{annotation(source, found)}] = None",
+        f"for {key}, {item} in {pairs}:",
+        f"    if {key} == {operand(source, wanted)}:",
+        f"        {name} = {item}({arguments_of(source, call)})",
+        f"assert {name} is not None",
+    )
+    return call, name, "\n".join(lines)
 
 
 def _stands_for(value: ast.expr, scope: Scope) -> list[ast.expr]:
