@@ -213,5 +213,9 @@ def test_a_target_gives_the_rewrite_that_check_has_and_judges_the_trace(examine,
     flattened = judged("return torch.flatten(x, 1)")
     assert (flattened.accepted, flattened.tracing.accepted) == (False, False)
     assert "reshape" in flattened.findings[0].fix
+    placed = judged("return x.to('cuda') if x.size(0) > 9 else x")
+    assert [each.code for each in placed.findings if each.severity == "warning"] == [
+        "return x.to('cuda') if x.size(0) > 9 else x"
+    ]
     ranked = judged("return x * x.dim()")
     assert (ranked.accepted, ranked.tracing.accepted) == (False, True)

@@ -67,6 +67,12 @@ def report_of(examination: Examination, catalog: Catalog, deployment: Deployment
         for each in verdict.findings
         for finding in _refusals(each, saved, catalog)
     )
+    warnings = (
+        LintFinding("warning", "target", file, line, None, each.message, code=code)
+        for saved, verdict in judged
+        for each in verdict.warnings
+        for file, line, code in _users_lines(each.places, saved)
+    )
     notes = [note for _, verdict in judged for note in (*verdict.notes, verdict.error) if note]
     accepted: bool | None = all(verdict.ok for _, verdict in judged)
     if not judged or len(judged) < len(examination.saved):
@@ -74,7 +80,7 @@ def report_of(examination: Examination, catalog: Catalog, deployment: Deployment
         accepted = None if accepted else False
     return replace(
         report,
-        findings=tuple(dict.fromkeys([*report.findings, *findings])),
+        findings=tuple(dict.fromkeys([*report.findings, *findings, *warnings])),
         notes=tuple(dict.fromkeys([*report.notes, *notes])),
         accepted=accepted,
     )
@@ -102,14 +108,18 @@ def _refusals(refusal: Finding, saved: SavedModel, catalog: Catalog) -> Iterator
     fix = "\n".join(
         [refusal.advice or "", *(line for each in refusal.alternatives for line in each.lines())]
     ).strip()
-    for file, line, code in dict.fromkeys(_users_lines(refusal.places)) or [(*saved.home, "")]:
+    for file, line, code in _users_lines(refusal.places, saved):
         yield LintFinding("error", "target", file, line, entry, refusal.message, code=code, fix=fix)
 
 
-def _users_lines(places: Iterable[Place]) -> Iterator[tuple[str, int, str]]:
-    for place in (each.called_from or each for each in places):
-        if place.file and place.line and "site-packages" not in place.file and Path(place.file).is_file():
-            yield shown_path(place.file), place.line, place.code or ""
+def _users_lines(places: Iterable[Place], saved: SavedModel) -> list[tuple[str, int, str]]:
+    """The file, line and code of each place in the user's files, or else the model's own."""
+    lines = (
+        (shown_path(place.file), place.line, place.code or "")
+        for place in (each.called_from or each for each in places)
+        if place.file and place.line and "site-packages" not in place.file and Path(place.file).is_file()
+    )
+    return list(dict.fromkeys(lines)) or [(*saved.home, "")]
 
 
 def named(found: Iterable[Unnamed], catalog: Catalog) -> tuple[LintFinding, ...]:
