@@ -28,6 +28,9 @@ def proven(node: ast.AST, scope: Scope) -> Kinds:
             and not _is_array(named.value, scope)
         ):
             return frozenset({"unknown"})
+        if isinstance(part, ast.Subscript) and scope.module is not None:
+            held = (*scope.module._buffers, *scope.module._parameters)
+            return _TENSOR | {"buffer"} if self_attribute(part.value) in held else frozenset()
         return _TENSOR if _is_a_tensor(part, scope) else frozenset()
 
     return kinds_of(node, scope.definition, known)
@@ -47,8 +50,6 @@ def _is_array(node: ast.expr, scope: Scope) -> bool:
 
 def _is_a_tensor(node: ast.AST, scope: Scope) -> bool:
     match node:
-        case ast.Subscript(whole) if scope.module is not None:
-            return self_attribute(whole) in (*scope.module._buffers, *scope.module._parameters)
         case ast.Call(callee) if scope.seen(node).types == {TENSOR}:
             return _is_for_tensors(callee, scope)
         case ast.arg(name) if scope.seen(node).types == {TENSOR}:

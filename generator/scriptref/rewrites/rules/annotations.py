@@ -11,7 +11,8 @@ from scriptref.rewrites.safety import same_in_every_configuration
 from scriptref.rewrites.snippets import annotation, code
 from scriptref.rewrites.structure import assignments
 from scriptref.script.types import Type, parse_type
-from scriptref.usercode.evidence import UNKNOWN, Scope
+from scriptref.usercode.evidence import Scope
+from scriptref.usercode.proofs import proven
 from scriptref.usercode.sources import UserFunction, bound_names, own_expressions, reads
 from scriptref.usercode.value_types import NONE, is_writable, join
 
@@ -77,9 +78,12 @@ def annotate_variable(fault: Fault, scope: Scope) -> Mends:
 
 
 def _same_type(fault: Fault, scope: Scope, name: str) -> str:
-    """A list that gets a number from an attribute may get a tensor in another configuration."""
-    held = (scope.value(each) for each in own_expressions(fault.statement) if isinstance(each, ast.Attribute))
-    if fault.cause("wrong_item") and any(each is not UNKNOWN and not callable(each) for each in held):
+    """What an attribute or a submodule puts in a list may be a tensor in another configuration."""
+    added = [each for call in own_expressions(fault.statement) for each in getattr(call, "args", ())]
+    is_proven = any(
+        proven(each, scope) - {"Tensor", "unknown"} for each in added if isinstance(each, ast.expr)
+    )
+    if not fault.cause("variable_retyped") and not is_proven:
         return f"`{name}` holds the same type in every configuration"
     return same_in_every_configuration(scope, fault.node, about=name)
 
@@ -138,9 +142,19 @@ def annotate_result(fault: Fault, scope: Scope) -> Mends:
     if not is_writable(found) or (function.returns and would_narrow(function.returns, found)):
         return
     assumes = decorator_doubt(scope.definition) or same_in_every_configuration(scope, *returned)
-    if function.returns:
+    if function.returns or not _always_disagree(returned, scope):
         assumes = f"`{scope.definition.name}` returns {found} in every configuration"
     yield Mend([Annotate(source, function, annotation(source, found))], assumes)
+
+
+def _always_disagree(returned: list[ast.expr], scope: Scope) -> bool:
+    """Whether two results differ in type whatever the submodules give, as `y` and `(y, weights)` do."""
+    texts = set(map(ast.unparse, returned))
+    tuples = [each for each in returned if isinstance(each, ast.Tuple)]
+    if any(ast.unparse(item) in texts for each in tuples for item in each.elts):
+        return True
+    kinds = {kind for each in returned for kind in proven(each, scope) & {"Tensor", "Tuple", "List", "None"}}
+    return len(kinds) > 1 or len({len(each.elts) for each in tuples}) > 1
 
 
 def _said_union(text: str) -> Type | None:

@@ -20,7 +20,6 @@ from scriptref.rewrites.safety import (
     is_unused_attribute,
     later_stores,
     new_attribute,
-    same_in_every_configuration,
     stores_during_calls,
 )
 from scriptref.rewrites.snippets import (
@@ -58,7 +57,7 @@ def _settings(module: object) -> dict[str, object]:
     return {key: each for key, each in vars(module).items() if type(each) in (bool, int, str, type(None))}
 
 
-def _final_flags(tests: list[ast.expr], fault: Fault, scope: Scope) -> Mend:
+def _final_flags(tests: list[ast.expr], scope: Scope) -> Mend:
     """Declarations of the module's flags in these tests, which let the compiler decide them."""
     flags = {
         name
@@ -74,17 +73,8 @@ def _final_flags(tests: list[ast.expr], fault: Fault, scope: Scope) -> Mend:
     ]
     edits = {name: edit for name in usable if (edit := constant(scope, name, "bool"))}
     names = " and ".join(f"`{name}`" for name in edits)
-    assumes = f"no code gives {names} a tensor, or changes that on a scripted model"
-    return Mend(list(edits.values()), SAFE if _never_scripts(fault, scope, flags) else assumes)
-
-
-def _never_scripts(fault: Fault, scope: Scope, flags: set[str]) -> bool:
-    """Whether the fault is the code's own, whatever the module holds. Then none scripts now."""
-    called = {each.func for each in ast.walk(fault.statement) if isinstance(each, ast.Call)}
-    held = {self_attribute(each) for each in own_expressions(fault.statement) if each not in called}
-    if fault.has_found("None") or missing_attribute(fault) or held - {None, "training", *flags}:
-        return False
-    return not same_in_every_configuration(scope, fault.node)
+    assumes = f"no code gives {names} a tensor, and that no subclass or scripted model changes that"
+    return Mend(list(edits.values()), assumes)
 
 
 @rewrite(
@@ -109,7 +99,7 @@ def skip_other_configuration(fault: Fault, scope: Scope) -> Mends:
     if not (absent and fault.topic == "modules.missing-attribute") and not nones:
         return
     for test, _ in choices:
-        yield _final_flags([test], fault, scope)
+        yield _final_flags([test], scope)
     called = [
         each
         for each in nones
@@ -163,7 +153,7 @@ def decide_branches(fault: Fault, scope: Scope) -> Mends:
     ):
         return
     tests = [test for each in about for test, _ in choices_before(source, each)]
-    yield _final_flags([*tests, *filter(None, [getattr(fault.node, "test", None)])], fault, scope)
+    yield _final_flags([*tests, *filter(None, [getattr(fault.node, "test", None)])], scope)
 
 
 @rewrite("functions.as-value", "types.condition")

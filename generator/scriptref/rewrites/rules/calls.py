@@ -42,6 +42,8 @@ from scriptref.usercode.sources import (
     reads,
 )
 
+_INNER_SCOPES = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
 
 @module_rewrite("modules.dunder-call")
 def forward_for_call(fault: Fault, project: Project) -> Mends:
@@ -188,6 +190,13 @@ def lift_function(fault: Fault, scope: Scope) -> Mends:
     is_rebound = len(scope.definition.bindings.get(name, ())) > isinstance(statement, ast.Assign)
     has_defaults = any(reads(each) for each in (*arguments.defaults, *filter(None, arguments.kw_defaults)))
     if is_rebound or has_defaults or inside.intersection(uses) or (captured and len(calls) < len(uses)):
+        return
+    around = (each for call in calls for each in source.outwards(call) if isinstance(each, _INNER_SCOPES))
+    # At such a call, the name of a captured variable would mean another.
+    if any(
+        bound_names(each).union(getattr(part, "arg", "") for part in ast.walk(each)) & set(captured)
+        for each in around
+    ):
         return
     is_method, new_name = "self" in captured, f"_{name.lstrip('_')}"
     if not _is_free(new_name, name, scope, is_method):

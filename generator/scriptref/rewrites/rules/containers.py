@@ -172,6 +172,9 @@ def stay_as_they_are(scope: Scope, containers: list[ast.expr]) -> str:
         made = [each.value for each in assignments(cls, text)] if cls else []
         if not name or not made or not all(_makes_a_list(each, scope) for each in made):
             return f"`{text}` is a list of modules in every configuration, and never a dict"
+        replaced = (each.source.parents[each.node] for each in later_stores(scope, name))
+        if not all(_makes_a_list(each.value, scope) for each in replaced if isinstance(each, ast.Assign)):
+            return f"what replaces `{text}` gives the same modules in a loop as by index"
         if any(each.cls and self_attribute(each.node) for each in stores_during_calls(scope, name)):
             return f"`{text}` doesn't change during the loop"
     return SAFE

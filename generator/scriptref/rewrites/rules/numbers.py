@@ -52,7 +52,10 @@ def _as_float(source: UserFile, node: ast.expr, is_number: bool = False) -> str:
         return f"[{', '.join(_as_float(source, each) for each in node.elts)}]"
     if re.fullmatch(r"-?\d+", text):
         return f"{text}.0"
-    if is_number or not is_pure(node):
+    if is_number:
+        # `float` would fix a size in a trace, and fail on one under torch.fx.
+        return f"{operand(source, node)} * 1.0"
+    if not is_pure(node):
         return f"float({text})"
     return text if isinstance(node, ast.Constant) else f"float({text}) if isinstance({text}, int) else {text}"
 
@@ -159,8 +162,13 @@ def convert_for_constructor(fault: Fault, project: Project) -> Mends:
     # Through a variable, another configuration may call another class.
     is_named = ast.unparse(call.func).rpartition(".")[2] == cls.__name__
     for_torch = is_named and cls.__module__.startswith("torch.")
+    owner_class = source.around(call, ast.ClassDef)
+    files = project.near(source, owner_class) if owner_class else [source]
+    read = {
+        name for file in files for name in _FRACTIONS if not all(map(self_attribute, file.attributes[name]))
+    }
     changes = [
-        _floated(source, given, for_torch and name in _FRACTIONS)
+        _floated(source, given, for_torch and name in _FRACTIONS and name not in read)
         for name in ints_for_floats(fault)
         if (given := argument(call, cls, name))
     ]

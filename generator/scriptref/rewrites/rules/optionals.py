@@ -87,6 +87,12 @@ def refine_attribute(fault: Fault, scope: Scope) -> Mends:
 def _stays(name: str, block: ast.stmt, scope: Scope) -> str:
     """A method or a submodule's hook that runs before the attribute is read could replace it."""
     uses = [each for each in ast.walk(block) if self_attribute(each) == name]
+    test = getattr(block, "test", None)
+    is_read_first = test is not None and ast.unparse(test).startswith(f"self.{name} is ")
+    if not is_read_first and not any(
+        can_precede(scope.definition.source, each) for each in uses if each in set(own_expressions(block))
+    ):
+        return f"every configuration has `self.{name}`, and that nothing that is called meanwhile replaces it"
     last = max((each.lineno, each.col_offset) for each in uses if isinstance(each, ast.Attribute))
     is_repeated = any(isinstance(each, ast.For | ast.While | ast.comprehension) for each in ast.walk(block))
     calls = (each for each in ast.walk(block) if isinstance(each, ast.Call))

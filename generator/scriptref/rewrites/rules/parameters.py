@@ -11,11 +11,11 @@ from scriptref.rewrites.editor.edits import Annotate
 from scriptref.rewrites.registry import SAFE, Mend, Mends, rewrite
 from scriptref.rewrites.rules.annotations import decorator_doubt, said_type, would_narrow
 from scriptref.rewrites.snippets import annotation, code
-from scriptref.rewrites.structure import can_precede, choices_before
+from scriptref.rewrites.structure import can_precede, choices_before, origins, owner
 from scriptref.script.types import Type
 from scriptref.usercode.evidence import Scope
 from scriptref.usercode.proofs import proven
-from scriptref.usercode.sources import UserFunction, reads
+from scriptref.usercode.sources import UserFunction, reads, self_attribute
 from scriptref.usercode.value_types import INT, NONE, TENSOR, join
 
 _OPTIONAL_TENSOR = Type("Optional", (TENSOR,))
@@ -134,7 +134,7 @@ def _other_callers(
             each for each in reads(definition.node) if each.id == name and not _is_checked(each, scope)
         ]
         return f"no other configuration scripts now with a tensor for `{name}`" if unchecked else SAFE
-    is_private = definition.node.name.startswith("_")
+    is_private = definition.node.name.startswith("_") and not definition.self_name
     if is_private and all(kinds and kinds.isdisjoint({"Tensor", "unknown"}) for kinds in given):
         return SAFE
     return f"no scripted caller passes a tensor for `{name}`"
@@ -143,15 +143,22 @@ def _other_callers(
 def _is_always_a_size(name: str, scope: Scope) -> bool:
     """Then only a tensor of one integer worked there, and a scripted caller's is converted at the call."""
     source, definition = scope.definition.source, scope.definition
-    for read in (each for each in reads(definition.node) if each.id == name):
+
+    def is_size(read: ast.Name) -> bool:
         holder = source.parents[read]
         holder = source.parents[holder] if isinstance(holder, ast.Tuple | ast.List) else holder
-        is_size = isinstance(holder, ast.Slice) or (
-            isinstance(holder, ast.Call) and getattr(holder.func, "attr", "") in _TAKE_SIZES
-        )
-        if is_size and can_precede(source, read) and not choices_before(source, read):
-            return len(definition.bindings[name]) == 1
-    return False
+        return isinstance(holder, ast.Call) and getattr(holder.func, "attr", "") in _TAKE_SIZES
+
+    uses = [each for each in reads(definition.node) if each.id == name]
+    divides = [each for each in uses if isinstance(getattr(source.parents[each], "op", None), ast.FloorDiv)]
+    is_needed = any(
+        is_size(each) and can_precede(source, each) and not choices_before(source, each) for each in uses
+    )
+    return (
+        is_needed
+        and len(definition.bindings[name]) == 1
+        and all(is_size(each) or each in divides for each in uses)
+    )
 
 
 def _is_checked(read: ast.Name, scope: Scope) -> bool:
@@ -160,9 +167,13 @@ def _is_checked(read: ast.Name, scope: Scope) -> bool:
     tests = [test for test, _ in choices_before(source, read)] + [source.parents[read]]
     if any(re.search(rf"\b{read.id} is (not )?None", ast.unparse(each)) for each in tests):
         return True
-    return (read in scope.evidence.seen and not isinstance(source.statement(read), ast.Return)) or (
-        read in scope.evidence.seen and isinstance(source.parents[read], ast.Call | ast.keyword)
-    )
+    call = source.around(read, ast.Call)
+    if call and (name := self_attribute(call.func)) and (cls := owner(scope)):
+        # Another configuration may hold a submodule that takes only a tensor.
+        made = origins(cls, f"self.{name}")
+        if not all(isinstance(each, ast.Call) and isinstance(scope.value(each.func), type) for each in made):
+            return False
+    return read in scope.evidence.seen and (bool(call) or not isinstance(source.statement(read), ast.Return))
 
 
 @rewrite("types.wrong-argument")

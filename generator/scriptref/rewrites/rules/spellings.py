@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from functools import cache
 from types import FunctionType
 from typing import Any
@@ -11,7 +12,7 @@ from scriptref.diagnosis.faults import Fault
 from scriptref.rewrites.editor.edits import Replace
 from scriptref.rewrites.editor.imports import spelled
 from scriptref.rewrites.registry import ANY_TOPIC, SAFE, Mend, Mends, rewrite
-from scriptref.rewrites.safety import is_pure
+from scriptref.rewrites.safety import is_named_nearby, is_pure
 from scriptref.rewrites.snippets import code, operand
 from scriptref.rewrites.structure import near
 from scriptref.usercode.evidence import Scope
@@ -21,9 +22,10 @@ from scriptref.usercode.sources import own_expressions, reads
 from scriptref.usercode.trees import expression, rebuilt
 from scriptref.usercode.value_types import TENSOR
 
-_REFINEMENTS = {"size": "int", "positive": "int float"}
+_REFINEMENTS = {"size": "int", "positive": "int float", "buffer": "Tensor"}
 """Kinds that only the code can prove, and the types that they narrow."""
 _NOT_TRANSFORMED = "it doesn't run under `torch.func` transforms, which refuse `requires_grad_`"
+_GLOBAL_HOOKS = ("register_module_forward_hook", "register_module_forward_pre_hook")
 _KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
@@ -68,6 +70,8 @@ def _assumption(row: RewriteRow, holes: Holes, scope: Scope) -> str | None:
         return None
     texts = {name: f"`{', '.join(map(ast.unparse, nodes))}`" for name, nodes in filled.items()}
     doubts = [row.assumes.format_map(texts)] if row.assumes else []
+    if re.match(r"torch\.nn\.\w+\(.*\)\(", row.pattern) and is_named_nearby(scope, *_GLOBAL_HOOKS):
+        doubts.append("no global hook needs to see the layer")
     for name in (each for each in row.holes if each not in row.unproven):
         kinds = set(row.holes[name].split())
         if not all(kinds & proven(each, scope) for each in filled[name]):

@@ -128,7 +128,13 @@ def conditional_for_or(fault: Fault, scope: Scope) -> Mends:
                 optional = NONE in scope.seen(first).types or fault.has_found("Optional")
                 if scope.type(node) in (INT, FLOAT):
                     test = f"{text} is not None and {text}" if optional else text
-                    yield Mend([Replace(source, node, f"{text} if {test} else {other}")], SAFE)
+                    is_parameter = any(each.arg == text for each in scope.definition.parameters)
+                    assumes = (
+                        SAFE
+                        if is_parameter
+                        else f"`{text}` is a plain {scope.type(node)} in every configuration"
+                    )
+                    yield Mend([Replace(source, node, f"{text} if {test} else {other}")], assumes)
                 elif optional and scope.type(node).name in ("torch.device", "torch.dtype"):
                     edit = Replace(source, node, f"{text} if {text} is not None else {other}")
                     yield Mend([edit], f"`{text}` is never 0 or an empty string")
