@@ -59,6 +59,15 @@ def elasticsearch(session: nox.Session) -> None:
 
 
 @nox.session
+def libraries(session: nox.Session) -> None:
+    """Build the reference of kornia, timm and torchaudio, and hold its verdicts to plain torch."""
+    # timm imports torchvision, which needs the very torch that it was built with.
+    session.install("torch==2.14.1", "torchvision==0.29.1", "kornia==0.10.0", "timm==1.0.32", ".")
+    session.install("--no-deps", "torchaudio==2.11.0")
+    session.run("python", "tools/check_libraries.py", *session.posargs)
+
+
+@nox.session
 def audit(session: nox.Session) -> None:
     """Search for differences from Python that the tables don't record."""
     install(session, "audit")

@@ -27,6 +27,41 @@ SCRIPTREF = (sys.executable, "-m", "scriptref")
 FUNCTION = "def function_{0}(input: Tensor, scale: float = {0}.0) -> Tensor:\n    return {1}\n\n\n"
 BODIES = ("torch.relu(input) * scale", "input.sum(0) + scale", "input[0] / scale", "input.bool()")
 
+LIBRARY_HEAD = """\
+import torch
+from torch import Tensor, nn
+
+
+def _tiny(x: Tensor) -> float:
+    return torch.finfo(x.dtype).tiny
+"""
+PLAIN = """\
+def NAME(x: Tensor, dim: int = 1, keep: bool = False) -> Tensor:
+    return (x - x.mean(dim, keepdim=True)).abs().sum(dim, keepdim=keep)
+"""
+DOCUMENTED = """\
+def NAME(image: Tensor, mode: str = "max") -> Tensor:
+    '''
+    >>> NAME(torch.rand(1, 3, 4, 5)).shape
+    torch.Size([1, 4, 5])
+    '''
+    assert image.size(1) == 3
+    return image.mean(1) if mode == "mean" else image.amax(1)
+"""
+BLOCKED = "def NAME(x: Tensor) -> Tensor:\n    return (x + _tiny(x)).log()\n"
+TRAPPED = "def NAME(x: Tensor, scale: float = 0.5) -> Tensor:\n    return x * (scale or 0.125)\n"
+LAYER = """\
+class NAME(nn.Module):
+    def __init__(self, dim: int, bias: bool = True):
+        super().__init__()
+        self.linear = nn.Linear(dim, dim, bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.linear(x).relu()
+"""
+KINDS_IN_A_FILE = (*[PLAIN] * 8, *[DOCUMENTED] * 7, *[BLOCKED] * 3, *[TRAPPED] * 2, *[LAYER] * 5)
+LIBRARY_APIS = 500
+
 
 @dataclass(frozen=True, slots=True)
 class Job:
@@ -78,6 +113,20 @@ def generated_namespace(folder: Path, entries: int) -> Job:
     settings = 'stdlib = false\npython_path = ["."]\nnamespaces = ["generated"]\n'
     (folder / "scriptref.toml").write_text(f'{settings}builtin_targets = ["elasticsearch"]\n')
     return Job([*SCRIPTREF, "build"], folder, ["site", "cache", "__pycache__"])
+
+
+def generated_library(folder: Path, entries: int) -> Job:
+    """Files of 25 APIs, of which a fifth are modules. Three don't compile, and two have a trap."""
+    (folder / "generated").mkdir(parents=True)
+    parts = range(entries // len(KINDS_IN_A_FILE))
+    for part in parts:
+        apis = (kind.replace("NAME", f"api_{part}_{index}") for index, kind in enumerate(KINDS_IN_A_FILE))
+        (folder / "generated" / f"part_{part}.py").write_text("\n\n".join([LIBRARY_HEAD, *apis]))
+    (folder / "generated" / "__init__.py").touch()
+    (folder / "scriptref.toml").write_text(
+        'stdlib = false\npython_path = ["."]\nnamespaces = ["generated.*"]\n'
+    )
+    return Job([*SCRIPTREF, "build"], folder, ["site", "cache"])
 
 
 def medians(jobs: dict[str, Job], rounds: int) -> dict[str, float]:
@@ -145,20 +194,39 @@ def measure_growth(scratch: Path, entries: int) -> bool:
     return compare(times, large, small, 12)
 
 
+def _busy_seconds() -> float:
+    """The processor time of the commands that have ended, with their workers."""
+    return sum(os.times()[2:4])
+
+
+def measure_library(folder: Path) -> bool:
+    """Cold, so torch's own catalog is made too."""
+    before, seconds = _busy_seconds(), generated_library(folder, LIBRARY_APIS).seconds()
+    busy = _busy_seconds() - before
+    apis = load(folder / "site" / "supported-ops.json").apis.values()
+    if len(apis) != LIBRARY_APIS or any(api.is_only_compiled or api.status == "unknown" for api in apis):
+        sys.exit("the library's APIs weren't all judged")
+    return report(f"{LIBRARY_APIS} APIs, cold", f"seconds; the processors worked for {busy:.0f}", seconds, 60)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3, help="how many runs a median is taken of")
     parser.add_argument(
-        "--entries", type=int, default=2000, help="the size of the smaller generated namespace"
+        "--entries", type=int, default=300, help="the size of the smaller generated namespace"
     )
+    parser.add_argument("--library", action="store_true", help="measure only the build of a library")
     arguments = parser.parse_args()
     print(
         f"torch {version('torch')}, Sphinx {version('sphinx')}, {os.cpu_count()} {platform.machine()} cores"
     )
     with tempfile.TemporaryDirectory() as scratch:
+        if arguments.library:
+            return int(not measure_library(Path(scratch, "library")))
         met = [
             *measure_site(Path(scratch), arguments.rounds),
             measure_edit(Path(scratch, "edit"), arguments.rounds),
+            measure_library(Path(scratch, "library")),
             measure_growth(Path(scratch), arguments.entries),
         ]
     return 0 if all(met) else 1

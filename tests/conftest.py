@@ -33,6 +33,21 @@ def generated(cache_home, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def new_cache(generated, cache_home):
+    """Make a cache that has only torch's own catalog, which a library's build would otherwise make first."""
+    entries = ((path, path.read_bytes()) for path in cache_home.rglob("catalogs/*.entry"))
+    stock = {path.relative_to(cache_home): data for path, data in entries if generated.data in data}
+
+    def make(folder):
+        for path, data in stock.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(data)
+        return str(folder)
+
+    return make
+
+
+@pytest.fixture(scope="session")
 def catalog(generated):
     return loads(generated.data)
 

@@ -19,8 +19,8 @@ SINE, COSINE = "def g(x):\n    return x.sin()\n", "def g(x):\n    return x.cos()
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+def project(tmp_path, monkeypatch, new_cache):
+    monkeypatch.setenv("XDG_CACHE_HOME", new_cache(tmp_path / "cache"))
     (tmp_path / "scriptref.toml").write_text(
         "stdlib = false\npython_path = ['.']\nnamespaces = ['top']\ntargets.mine = 'ops.txt'"
     )
@@ -49,7 +49,8 @@ def test_two_builds_at_once_ask_torch_once_and_a_damaged_entry_is_made_again(pro
     assert len(hosts) == 1
     assert list(project.rglob("*.lock")) == []
     for entry in (project / "cache").rglob("*.entry"):
-        entry.write_bytes(entry.read_bytes().replace(b"aten::sin", b"aten::cos"))
+        if b"top.f" in (data := entry.read_bytes()):
+            entry.write_bytes(data.replace(b"aten::sin", b"aten::cos"))
     assert generate(project).data == first.data
     assert len(hosts) == 2
 
@@ -182,7 +183,7 @@ def test_another_search_path_finds_another_helper(project, monkeypatch):
 def test_code_that_starts_a_program_is_not_cached(project):
     (project / "helper.py").write_text(f"import os\nos.system('exit 0')\n{SINE}")
     assert loads(generate(project).data).apis["top.f"].status == "supported"
-    assert list(project.rglob("*.entry")) == []
+    assert list(project.rglob("observations/*.entry")) == []
 
 
 def test_what_stays_unknown_is_reported_and_not_cached(project):
@@ -191,10 +192,12 @@ def test_what_stays_unknown_is_reported_and_not_cached(project):
         "    def __init__(self):\n        os.kill(os.getpid(), 9)\n"
     )
     [notice] = (each.message for each in generate(project).notices if "target" not in each.message)
-    assert notice.startswith("top.Killed: is unknown") and notice.endswith("killed by SIGKILL")
-    assert list(project.rglob("*.entry")) == []
+    assert notice.startswith("top.Killed: is unknown") and "killed by SIGKILL" in notice
+    assert list(project.rglob("observations/*.entry")) == []
 
 
 def test_a_cache_that_cant_be_written_only_costs_time(project):
+    (project / "scriptref.toml").write_text("stdlib = false")
+    (project / "cache").rename(project / "aside")
     (project / "cache").write_text("a file in the way")
-    assert loads(generate(project).data).apis["top.f"].status == "supported"
+    assert "aten::sin" in loads(generate(project).data).operators

@@ -57,6 +57,9 @@ class CacheEntry:
             stored = self.path.read_bytes()
         except OSError:
             return b""
+        with suppress(OSError):
+            # The entries that were used last are the ones that are kept.
+            self.path.touch()
         data = stored[_DIGEST_BYTES:]
         return data if hashlib.sha256(data).digest() == stored[:_DIGEST_BYTES] else b""
 

@@ -14,8 +14,9 @@ import msgspec
 from scriptref import cache
 from scriptref.catalog import Catalog, dumps, load, loads
 from scriptref.config.settings import Config
-from scriptref.config.tables import Tables
+from scriptref.config.tables import shipped_tables
 from scriptref.config.targets import configured_targets, readings_to_measure
+from scriptref.config.trap_patterns import trap_patterns
 from scriptref.isolation import host
 from scriptref.isolation.dependencies import Dependencies
 from scriptref.verdicts.notices import Notice
@@ -26,11 +27,14 @@ if TYPE_CHECKING:
 _PROBING_CODE = (
     "probe/**/*",
     "backend/*",
+    "diagnosis/**/*",
+    "usercode/*",
     "isolation/*",
     "script/*",
     "config/*",
     "config/data/*",
     "config/data/topics/*",
+    "config/data/library/*",
     "config/data/rewrites/*",
     "catalog/records/*",
     "*.py",
@@ -68,10 +72,14 @@ def generate(
         if meanwhile:
             meanwhile()
 
-    observed = _observations(config, cache.entry("observations", probing), progress, while_torch_starts)
+    # A library is held to what is known of torch itself: its traps, and the causes of its errors.
+    stock = _stock(config, progress) if config.settings.python_namespaces and config.runs_libraries else None
+    observed = _observations(
+        config, stock, cache.entry("observations", probing), progress, while_torch_starts
+    )
     from scriptref.verdicts.merge import merge
 
-    catalog, notices = merge(observed, targets, own_targets)
+    catalog, notices = merge(observed, targets, own_targets, stock)
     generated = Generated(dumps(catalog), notices, observed.read)
     if observed.is_settled:
         entry.write(pickle.dumps(generated))
@@ -81,21 +89,33 @@ def generate(
 def _probing_key(config: Config) -> str:
     settings = config.settings
     search_path = [*(str(config.resolve(folder)) for folder in settings.python_path), *sys.path]
-    modules = ["torch", "numpy", "einops", *settings.imports, *settings.namespaces]
+    modules = ["torch", "numpy", "einops", *settings.modules]
     modules += (name for row in config.tables.topics for name in row.needs)
     libraries = [str(config.resolve(library)) for library in settings.libraries]
     probed = msgspec.structs.replace(settings, title="", templates=(), targets={}, builtin_targets=None)
     installed = cache.installation(modules, search_path)
-    is_users = settings.imports or settings.namespaces or config.tables != Tables()
+    examples = [(str(each), cache.stamp(each)) for each in config.example_files()]
     # What a user's code finds under a module's name or a relative path depends on where it looks.
-    places = [str(Path(each).absolute()) for each in (".", *search_path)] if is_users else []
+    places = [str(Path(each).absolute()) for each in (".", *search_path)] if config.has_users_code else []
     return cache.key(
-        probed, readings_to_measure(config), config.tables, libraries, installed, places, code=_PROBING_CODE
+        probed,
+        readings_to_measure(config),
+        config.tables,
+        libraries,
+        installed,
+        places,
+        examples,
+        config.runs_libraries,
+        code=_PROBING_CODE,
     )
 
 
 def _observations(
-    config: Config, entry: cache.CacheEntry, progress: host.Progress, meanwhile: Callable[[], object]
+    config: Config,
+    stock: Catalog | None,
+    entry: cache.CacheEntry,
+    progress: host.Progress,
+    meanwhile: Callable[[], object],
 ) -> "Observed":
     from scriptref.probe import requests
 
@@ -105,7 +125,8 @@ def _observations(
             if read.unchanged():
                 kept: Observed = pickle.loads(pickled)
                 return msgspec.structs.replace(kept, read=read)
-        pickled = host.call(requests.observe, config, progress, meanwhile)
+        traps = trap_patterns(shipped_tables(), stock) if stock else ()
+        pickled = host.call(requests.observe, (config, traps), progress, meanwhile)
         observed: Observed = pickle.loads(pickled)
         observed.read.take_variables_from_here()
         if observed.is_settled:
@@ -116,3 +137,20 @@ def _observations(
 def catalog_for(path: Path | None, config: Config, progress: host.Progress = host.no_progress) -> Catalog:
     """The catalog in `path`, or else that of the installed torch."""
     return load(path) if path else loads(generate(config, progress).data)
+
+
+def knowledge_for(path: Path | None, config: Config, progress: host.Progress = host.no_progress) -> Catalog:
+    """For one model or one error: torch's catalog, with what can be known quickly of a library."""
+    if path or not config.settings.python_namespaces:
+        return catalog_for(path, config, progress)
+    own = catalog_for(None, msgspec.structs.replace(config, runs_libraries=False), progress)
+    if config.settings.stdlib:
+        return own
+    stock = _stock(config, progress)
+    return msgspec.structs.replace(
+        own, apis=stock.apis | own.apis, topics=stock.topics | own.topics, rules=(*stock.rules, *own.rules)
+    )
+
+
+def _stock(config: Config, progress: host.Progress) -> Catalog:
+    return catalog_for(None, Config(config.path), progress)

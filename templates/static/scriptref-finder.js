@@ -117,7 +117,7 @@ window.ScriptrefResults = class {
     const part = (selector) => item.querySelector(selector) ?? document.createElement("span");
     const status = this.statusOf(entry, filters);
     // The weight, the reason and the workaround were measured on the catalog's release, not on the chosen one.
-    const { weight, reason, advice, code } = status === entry.status ? entry : {};
+    const { weight, reason, advice, code, unrun } = status === entry.status ? entry : {};
     const isProse = ["topic", "rule"].includes(status);
     part("a").href = entry.url;
     const name = isProse ? [] : entry.name.split(/(?<=[^._:](?:\.|::|_))/);
@@ -125,8 +125,8 @@ window.ScriptrefResults = class {
     item.dataset.entry = entry.name;
     ScriptrefResults.writeProse(part(".sr-title"), entry.title ?? "");
     part(".sr-title").classList.toggle("sr-topic-title", isProse);
-    part(".sr-badge").textContent = say(weight ?? status);
-    part(".sr-badge").classList.add(`sr-${weight ?? status}`);
+    part(".sr-badge").textContent = say(weight ?? (unrun ? "compiled" : status));
+    part(".sr-badge").classList.add(`sr-${weight ?? (unrun ? "compiled" : status)}`);
     part(".sr-status").textContent = weight ? say(status) : "";
     part(".sr-meta").textContent = [
       status === "topic" && entry.name,

@@ -10,7 +10,7 @@ from torch import Tensor
 
 
 def sneaky(x: Tensor) -> Tensor:
-    return x + 1 if torch.jit.is_scripting() else x
+    return x + 1 if torch.jit.is_scripting() and x.requires_grad else x
 
 
 def noisy(x: Tensor) -> Tensor:

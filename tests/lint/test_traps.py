@@ -29,6 +29,7 @@ ELSEWHERE = {
     "plus_one(x)": "@doubled",
     "x if mask is None else x * 0": "def f(",
     "count(items)": "def count",
+    "for j in torch.arange(2):": "x[j][0] = 9.0",
     "sizes = [1]": "sizes += [a]",
 }
 TOPIC_LINES = {

@@ -5,6 +5,7 @@ import re
 import pytest
 from msgspec import structs
 
+from scriptref.catalog.history.ranges import load_history
 from scriptref.catalog.records import Condition
 from scriptref.config.settings import load_config
 from scriptref.config.tables import shipped_tables
@@ -40,6 +41,21 @@ TRAPS = [
     ("syntax.augmented_assignment", "sizes += [a]", "[1, 7, 7]", "[1, 7]", "two-changes list-int add add"),
     ("syntax.call", "def abs", "[1.]", "[0.]", "named-as-builtin abs"),
     ("builtins.getattr", "'names', None", "False", "True", "attribute-or-default set"),
+    ("syntax.index_advanced", "x[m, 0]", "[0, 4, 6]", "[0, 4, 5]", "mixed at-grid at-int"),
+    (
+        "syntax.indexed_assignment",
+        "x[m, 0] = 9",
+        "[[[9, 1]",
+        "[[[9, 1], [2, 3]], [[9, 9]",
+        "store-mixed at-grid at-int",
+    ),
+    (
+        "syntax.indexed_assignment",
+        "x[j][0] = 9.0",
+        "9.",
+        "[[0., 0.], [0., 0.]]",
+        "store-in-loop tensor first int",
+    ),
 ]
 LIMITS = [
     ("syntax.module_attribute", "self.z is not None", "refine"),
@@ -95,6 +111,8 @@ def test_the_lost_gradient_of_an_empty_product_is_an_edge_case(catalog, name):
 def test_the_audit_finds_them_again_without_their_rows(catalog, tmp_path):
     wanted = {(case[0], f"wrong_value {case[-1]}") for case in TRAPS}
     wanted |= {(case[0], f"rejected {case[-1]}") for case in LIMITS}
+    wanted |= {("syntax.module_attribute", "rejected inherited annotation optional")}
+    wanted |= {("torch.sparse.sum", "rejected call-1"), ("torch.nn.functional.ctc_loss", "rejected call-1")}
     wanted |= {("torch.nn.functional.hardtanh", "wrong_value gradient")}
     wanted |= {("torch.nn.functional.softplus", "wrong_value gradient")}
     wanted |= {("torch.full", "different_type argument Number bool fill_value")}
@@ -123,6 +141,47 @@ def test_the_audit_gives_set_a_source_that_holds_the_whole_view(catalog):
 def test_every_template_is_about_a_usable_api(catalog):
     named = {each.api for each in grammar.templates() if "*" not in each.api}
     assert {name for name in named if not (name in catalog.apis and catalog.apis[name].usable)} == set()
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("torch.sparse.sum", "tuple of one int"),
+        ("torch.nn.functional.ctc_loss", "not tuples"),
+        ("torch.nn.ModuleDict", "string literal"),
+        ("torch.nn.ParameterDict", "`items()`"),
+        ("torch.nn.TransformerDecoder", "nn.GELU()"),
+        ("syntax.module_attribute", "loses those of its base"),
+    ],
+)
+def test_an_ordinary_use_that_is_rejected_is_a_limit(catalog, name, words):
+    [found] = [each for each in catalog.apis[name].conditions if words in each.text]
+    assert found.weight == "limit" and found.message
+
+
+def test_entries_say_what_is_true_of_their_own_api(catalog):
+    apis = catalog.apis
+    assert apis["torch.dtype"].usable
+    assert [each.text for each in apis["torch.jit.Attribute"].signatures] == [
+        "self.names = torch.jit.Attribute([], List[str])"
+    ]
+    assert apis["torch.compile"].workaround != apis["torch.cond"].workaround
+    assert [each.note for each in apis["syntax.annotation"].differences if "one tensor" in each.note]
+    assert load_history().producers["aten::numpy_T"] == ("torch.Tensor.T",)
+
+
+def test_the_namespaces_around_a_model_have_entries(catalog):
+    usable = ["warnings.warn", "torch.jit.Final", "torch.amp.autocast", "torch.compiler.is_compiling"]
+    refused = ["torch.distributions.Normal", "torch.func.vmap", "torch.utils.checkpoint.checkpoint"]
+    refused += ["torch.distributed.all_reduce", "torch.onnx.export", "torch.cuda.is_available"]
+    assert [name for name in usable if catalog.apis[name].evidence != "run"] == []
+    assert [name for name in refused if not catalog.apis[name].explanation] == []
+    assert "torch.backends.cudnn.enabled" in catalog.apis
+
+
+def test_whatever_was_only_compiled_has_a_reason_of_its_own(catalog):
+    reasons = {name: api.unrun for name, api in catalog.apis.items() if api.is_only_compiled}
+    assert [name for name, why in reasons.items() if why.startswith("The audit has no call")] == []
 
 
 def test_a_property_works_and_is_compiled_even_if_unused(catalog):

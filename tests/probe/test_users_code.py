@@ -110,7 +110,7 @@ def test_a_users_namespace_is_judged_and_a_crash_or_a_hang_costs_one_entry(confi
     assert apis["Sneaky"].differences[0].kind == "wrong_value"
     assert apis["Repeats"].evidence == "run"
     assert "SIGABRT" in apis["Crashes"].reason
-    assert "no answer within 4 seconds" in apis["Hangs"].reason
+    assert "didn't finish within 4 seconds" in apis["Hangs"].reason
     assert "import mylib\n" in catalog.probe_prelude
 
 
@@ -210,7 +210,9 @@ def test_awkward_code_and_rows_get_the_right_verdicts(configured, tmp_path):
     assert (tmp_path / "mylib.py").exists()
     [broken] = (each.message for each in notices if "forms[0]" in each.message)
     assert "can't be used: in Python it raises IndexError" in broken
-    assert catalog.apis["mylib.pick"].evidence == "compiled"
+    assert [each.text for each in catalog.apis["mylib.pick"].signatures] == [
+        "mylib.pick(x: Tensor) -> Tensor"
+    ]
 
 
 @pytest.mark.pinned
@@ -220,12 +222,14 @@ def test_a_hang_is_worded_apart_from_a_crash(catalog):
     assert (hang.label, crash.label) == ("never finishes", "kills the process")
 
 
-def test_spawned_workers_give_the_same_bytes_as_forked_ones(scriptref, tmp_path):
+def test_spawned_workers_give_the_same_bytes_as_forked_ones(scriptref, tmp_path, new_cache):
     library = textwrap.dedent(LIBRARY).partition("class Crashes")[0]
     (tmp_path / "mylib.py").write_text(library)
     (tmp_path / "scriptref.toml").write_text(SETTINGS + "exclude = ['mylib.Half*']")
     forked, spawned = (
-        scriptref("catalog", env={"SCRIPTREF_START_METHOD": method, "XDG_CACHE_HOME": str(tmp_path / method)})
+        scriptref(
+            "catalog", env={"SCRIPTREF_START_METHOD": method, "XDG_CACHE_HOME": new_cache(tmp_path / method)}
+        )
         for method in ("fork", "spawn")
     )
     assert '"mylib.Counter.add"' in forked.stdout

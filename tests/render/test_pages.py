@@ -221,7 +221,7 @@ def test_the_unsupported_page_has_the_unknown_too(book, words):
 def test_modules_show_scripted_and_traced_operators(book, words):
     text = words(book.fragments["modules/list"])
     assert "torch.nn.Conv2d supported aten::conv2d aten::_convolution" in text
-    assert "torch.nn.GELU supported aten::gelu not traced" in text
+    assert "torch.nn.GELU only compiled aten::gelu not traced" in text
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,9 @@ import re
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
+from scriptref.catalog.records import Api, RouteVerdict, SourceFault
 from scriptref.render import paging
 from scriptref.render.book import render_pages
 from scriptref.render.outline import outline
@@ -79,6 +81,17 @@ def test_a_chapter_is_as_it_was(small_catalog, tmp_path):
     book = render_pages(reference, outline(reference))
     assert book.homes["invented.no-limits"] == "guide/types" and "guide/more" not in book.pages
     check("guide", whole(book, "guide/types"))
+
+
+@pytest.mark.parametrize("kind", ["causes", "routes"])
+def test_a_librarys_page_is_as_it_was(book_of, small_catalog, kind):
+    fault = SourceFault(
+        "blocks", "my/util.py", 7, "a < b", "It is <wrong>.", "torch.finfo", "Why.", "What to do."
+    )
+    routes = {"trace": RouteVerdict("limited", "my/util.py:9: a branch"), "export": RouteVerdict("works")}
+    api = Api("function", "unsupported", "No.", (), namespace="my", faults=(fault,), routes=routes)
+    catalog = structs.replace(small_catalog, apis={"my.f": api, "my.g": api}, libraries={"my": "1.0"})
+    check(kind, whole(book_of(catalog), kind))
 
 
 def test_every_kind_of_page_has_a_snapshot():

@@ -62,8 +62,10 @@ MYST = """
 
 
 def sphinx(folder, *options, builder="html"):
-    """Build strictly, in a process that can't import torch."""
+    """Build strictly, in a process that can't import torch unless the project's own autodoc needs it."""
     script = "import sys, sphinx.cmd.build as b; sys.modules['torch'] = None; sys.exit(b.main(sys.argv[1:]))"
+    if "sphinx.ext.autodoc" in (folder / "conf.py").read_text():
+        script = script.replace("sys.modules['torch'] = None; ", "")
     arguments = ["-q", "-W", "-n", "-b", builder, "-d", "_build/doctrees", *options, ".", f"_build/{builder}"]
     command = [sys.executable, "-c", script, *arguments]
     return subprocess.run(
@@ -337,7 +339,6 @@ def copy_of_the_example(tmp_path):
 
 def test_the_example_documents_its_own_library(tmp_path):
     docs = copy_of_the_example(tmp_path) / "docs"
-    # The host process imports torch, and Sphinx's doesn't.
     out = built(docs, "-j", "auto")
     statuses = {name: api.status for name, api in load(out / "supported-ops.json").apis.items()}
     assert statuses["acme.RunningMean.update"] == statuses["torch.ops.acme.soft_clip"] == "supported"
@@ -348,12 +349,16 @@ def test_the_example_documents_its_own_library(tmp_path):
     assert "blocked by aten::index" in library.find(id="acme.largest").text
     assert "The devices have no disk." in (out / "reference/targets/acme-edge.html").read_text()
     assert not (out / "reference/operators/aten.html").exists()
+    assert len({each.text for each in page(out / "api.html").select(".sr-stamp")}) == 5
+    assert "a trace keeps only the branch" in (out / "reference/routes.html").read_text()
 
 
 def test_a_stale_table_is_a_warning(tmp_path):
     project = copy_of_the_example(tmp_path)
-    with (project / "scriptref.toml").open("a") as config:
-        config.write('[[unsupported_modules]]\nname = "acme.Gate"\nreason = "Not any more."\n')
+    config = project / "scriptref.toml"
+    stale = '[[unsupported_modules]]\nname = "acme.Gate"\nreason = "Not any more."\n'
+    config.write_text(re.sub(r"(?m)^(routes|examples) = .*", "", config.read_text()) + stale)
+    (project / "docs/api.rst").write_text("API\n===\n")
     result = sphinx(project / "docs")
     assert result.returncode == 1
     assert "acme.Gate" in result.stderr and "[scriptref.table]" in result.stderr

@@ -38,12 +38,8 @@ def test_the_table_is_checked_both_ways_and_fails_only_on_a_measured_torch(versi
     assert [api.status for api in catalog.apis.values()] == ["supported", "unsupported"]
 
 
-def test_a_users_own_failing_module_is_only_a_note():
-    [finding] = merge(observed("2.13.0", {"my.Router": FAILS}), {})[1]
-    assert (finding.message, finding.fails) == (
-        "my.Router fails, and has no row in unsupported_modules: No.",
-        False,
-    )
+def test_a_users_own_failing_module_needs_no_row():
+    assert merge(observed("2.13.0", {"my.Router": FAILS}), {})[1] == ()
 
 
 def test_a_row_explains_and_keeps_the_compilers_message():

@@ -1,5 +1,6 @@
 """The private torch APIs that probes use, and how releases differ in them. Tried on 2.0 to 2.16."""
 
+import enum
 import importlib
 import inspect
 import re
@@ -158,6 +159,19 @@ def scripted_schemas(function: Any) -> list[Any]:
         return [function.schema]
     compiled = _script._get_overloads(function) or [_recursive.try_compile_fn(function, None)]
     return [each.schema for each in compiled if each is not None]
+
+
+def python_function(function: Any) -> Any:
+    """A function in Python, or the one that a script function was made from, where torch has kept that."""
+    if isinstance(function, _C.ScriptFunction):
+        function = getattr(function, "_torchdynamo_inline", None)
+    return function if inspect.isfunction(inspect.unwrap(function)) else None
+
+
+def is_plain_instance(value: object) -> bool:
+    """Whether the compiler takes this for an object of a class that it has to compile."""
+    special = (torch.Tensor, torch.nn.Module, tuple, enum.Enum, type)
+    return hasattr(value, "__dict__") and not callable(value) and not isinstance(value, special)
 
 
 def is_half_compiled(cls: type) -> bool:

@@ -111,6 +111,21 @@ def read_source(function: object) -> None:
     _sources.parse_def(function)
 
 
+def has_known_syntax(function: Any) -> bool:
+    """Whether the compiler can parse a method, which doesn't depend on any value."""
+    try:
+        frontend.get_jit_def(function, function.__name__, self_name="self")
+    except frontend.FrontendError:
+        return False
+    except (OSError, RuntimeError):
+        pass
+    return True
+
+
+def scripted_classes() -> list[type]:
+    return list(_state._script_classes)
+
+
 def _locals(error: BaseException, function: str) -> list[dict[str, Any]]:
     frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
     return [frame.f_locals for frame in frames if frame.f_code.co_name == function]

@@ -1,8 +1,10 @@
 """`torch.export`, with every size dynamic that can be. Tried on 2.8 to 2.16."""
 
 import importlib
+import io
 import logging
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -29,6 +31,13 @@ class ExportEntry(nn.Module):
     def forward(self, *arguments: Any, **keywords: Any) -> Any:
         model = getattr(self, HELD)
         return (model if self.method == "forward" else getattr(model, self.method))(*arguments, **keywords)
+
+
+@cache
+def import_ahead() -> None:
+    """Export, save and load a small module, which imports some seconds' worth of torch."""
+    torch.export.save(export(nn.Linear(2, 2), [torch.ones(2, 2)], {}), saved := io.BytesIO())
+    torch.export.load(io.BytesIO(saved.getvalue())).module()
 
 
 def export(module: nn.Module, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:

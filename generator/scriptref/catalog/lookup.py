@@ -41,10 +41,19 @@ def spelled_out(catalog: Catalog, name: str) -> str | None:
     if "::" not in name:
         if api := next((prefix + name for prefix in IMPLIED_PREFIXES if prefix + name in catalog.apis), None):
             return api
+        if api := by_alias(catalog, name):
+            return api
         if name.startswith(_OPS):
             name = name.removeprefix(_OPS).replace(".", "::", 1)
     name = name.partition(".")[0]
     return name if name in catalog.operators else None
+
+
+def by_alias(catalog: Catalog, name: str) -> str | None:
+    """The library's API that also has this name, such as the one in the module that defines it."""
+    if name.partition(".")[0] not in catalog.libraries:
+        return None
+    return next((key for key, api in catalog.apis.items() if name in api.aliases), None)
 
 
 def namespace_words(catalog: Catalog) -> set[str]:

@@ -1,7 +1,9 @@
 """A catalog as JSON, and the JSON Schema of that."""
 
 import os
+import tomllib
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -54,8 +56,18 @@ def json_schema() -> bytes:
             "else": {"properties": {"reason": {"type": "string", "minLength": 1}}},
         },
     ]
+    _describe(definitions)
     root = definitions.pop("Catalog")
     return _pretty({"$schema": "https://json-schema.org/draft/2020-12/schema", **root, "$defs": definitions})
+
+
+def _describe(definitions: dict[str, Any]) -> None:
+    path = Path(__file__).with_name("records") / "descriptions.toml"
+    described = tomllib.loads(path.read_text(encoding="utf-8"))
+    described["Difference"] |= described["Example"]
+    for name, fields in described.items():
+        for field, description in fields.items():
+            definitions[name]["properties"][field]["description"] = description
 
 
 def _pretty(value: object) -> bytes:

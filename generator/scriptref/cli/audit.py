@@ -32,19 +32,21 @@ def run(arguments: argparse.Namespace) -> int:
     modules = {name: apis.pop(name) for name, api in list(apis.items()) if api.kind == "module"}
     if arguments.coverage and not apis:
         raise InputError("--coverage lists functions and methods, and none is among the APIs to audit")
+    if not apis and not modules:
+        raise InputError("there is no usable API to audit")
     found = [
         _audit_calls(
             AuditRequest(config, apis, every_rewrite=not arguments.names), catalog, arguments.coverage
         )
         if apis
         else False,
-        _audit_modules(AuditRequest(config, modules)) if modules else False,
+        _audit_modules(AuditRequest(config, modules), bool(apis)) if modules else False,
     ]
     return int(any(found))
 
 
-def _audit_modules(request: AuditRequest) -> bool:
-    """Whether it found anything."""
+def _audit_modules(request: AuditRequest, has_calls: bool) -> bool:
+    """Whether it found anything, or tried nothing where there were no calls to audit either."""
     with progress_bar("Varying modules") as progress:
         audit = host.call(requests.audit_modules, request, progress)
     for row in audit.rows:
@@ -52,7 +54,7 @@ def _audit_modules(request: AuditRequest) -> bool:
     for each in audit.lost:
         warn(f"Didn't finish: {each}")
     warn(f"Tried {audit.variants:,} forms of {audit.modules:,} modules: {len(audit.rows)} are new.")
-    return bool(audit.rows or audit.lost)
+    return bool(audit.rows or audit.lost) or not (audit.variants or has_calls)
 
 
 def _audit_calls(request: AuditRequest, catalog: Catalog, coverage: Path | None) -> bool:
@@ -68,6 +70,9 @@ def _audit_calls(request: AuditRequest, catalog: Catalog, coverage: Path | None)
         f"Ran {audit.calls:,} calls of {len(audit.ran):,} APIs, out of {len(apis):,} usable ones: "
         f"{audit.recorded} differences are recorded, and {len(audit.findings)} are new."
     )
+    if not audit.ran:
+        warn("Nothing was compared, since no call was found that works. `scriptref show NAME` says why.")
+        return True
     if coverage:
         write_file(coverage, coverage_toml(audit, release_of(catalog.torch_version)).encode())
     elif overstated := sorted(_listed_as_run(config, catalog) & apis.keys() - set(audit.ran)):
@@ -80,12 +85,19 @@ def _chosen(catalog: Catalog, names: list[str]) -> dict[str, Api]:
     usable = {name: api for name, api in catalog.apis.items() if api.usable}
     chosen = {} if names else usable
     for name in names:
-        members = {key: api for key, api in usable.items() if api.namespace == name}
+        members = {key: api for key, api in usable.items() if _is_in(name, key, api)}
         key = resolve(catalog, name)
         if not members and key not in usable:
             raise InputError(f"{name}: is neither a namespace nor a usable API")
         chosen |= members or {str(key): usable[str(key)]}
     return chosen
+
+
+def _is_in(namespace: str, name: str, api: Api) -> bool:
+    """A library's API is also in the modules where it has another name."""
+    return (
+        namespace in (api.namespace, *(each.rpartition(".")[0] for each in api.aliases)) and name != namespace
+    )
 
 
 def _listed_as_run(config: Config, catalog: Catalog) -> set[str]:

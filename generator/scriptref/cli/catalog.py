@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 
 from scriptref import pipeline
+from scriptref.catalog import dumps, loads
+from scriptref.catalog.publishing import is_trimmed_when_published, trimmed
 from scriptref.cli import options
 from scriptref.cli.terminal import progress_bar, report_notices, write
 from scriptref.config.settings import load_config
@@ -19,8 +21,11 @@ def run(arguments: argparse.Namespace) -> int:
     config = load_config(arguments.config)
     with progress_bar("Asking torch") as progress:
         generated = pipeline.generate(config, progress)
+    data = generated.data
+    if not config.settings.stdlib and is_trimmed_when_published(catalog := loads(data)):
+        data = dumps(trimmed(catalog))
     if arguments.out:
-        write_file(arguments.out, generated.data)
+        write_file(arguments.out, data)
     else:
-        write(generated.data)
+        write(data)
     return report_notices(generated.notices)

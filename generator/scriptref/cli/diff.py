@@ -44,11 +44,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("new", metavar="B", help="another of the same sort")
     parser.add_argument("--format", choices=_PRINTERS, default="text", help="(default: text)")
+    parser.add_argument("--check", action="store_true", help="exit with 1 if a change is breaking")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    say("\n".join(_PRINTERS[arguments.format](_compare(arguments.old, arguments.new))))
-    return 0
+    found = _compare(arguments.old, arguments.new)
+    say("\n".join(_PRINTERS[arguments.format](found)))
+    changes: list[Delta | TargetChange] = [*found.changes, *found.targets]
+    return int(arguments.check and any(each.breaking for each in changes))
 
 
 def _compare(first: str, second: str) -> _AllChanges:

@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     text = _read(arguments.error)
     with progress_bar("Asking torch") as progress:
-        catalog = pipeline.catalog_for(arguments.catalog, load_config(arguments.config), progress)
+        catalog = pipeline.knowledge_for(arguments.catalog, load_config(arguments.config), progress)
     if not catalog.topics:
         warn("scriptref: note: this catalog has no topics: it is an old one, or was made with stdlib = false")
     found = explanation(text, catalog)

@@ -20,7 +20,7 @@ from scriptref.lint import patches, requests
 from scriptref.lint.launch import answer_in_host
 from scriptref.lint.records import LintReport, RouteName
 from scriptref.lint.reporting import Deployment, named, report_of
-from scriptref.pipeline import catalog_for
+from scriptref.pipeline import knowledge_for
 from scriptref.script.prelude import PRELUDE
 from scriptref.usercode.specs import DEFAULT_SECONDS, CallSpec, ModelSpec
 
@@ -124,7 +124,7 @@ def _models(arguments: argparse.Namespace, config: Config) -> tuple[ModelSpec, .
 def _of_rows(config: Config, calls: tuple[CallSpec, ...]) -> Iterator[ModelSpec]:
     """A row's code has the names that it has in a build. One with `use` is of a container, and no model."""
     settings = config.settings
-    modules = [*settings.imports, *(each for each in settings.namespaces if not each.startswith("torch."))]
+    modules = settings.modules
     for row in (each for each in config.tables.modules if not each.use):
         package = row.name.partition(".")[0]
         prelude = PRELUDE + "".join(f"import {name}\n" for name in (package, *modules))
@@ -142,7 +142,7 @@ def _lint(
         @cache
         def catalog() -> Catalog:
             doing("asking torch what scripts, which is done once")
-            return catalog_for(arguments.catalog, config)
+            return knowledge_for(arguments.catalog, config)
 
         def request() -> requests.LintRequest:
             return requests.LintRequest(

@@ -66,7 +66,9 @@ def _update(arguments: argparse.Namespace, settings: dict[str, Any]) -> int:
     if path.suffix.lower() != ".toml":
         raise InputError(f"{path}: only a .toml file can be updated; make one with --format toml")
     table, catalog = load_target(path), settings["catalog"]
-    target = table.spell_out(catalog.operators if catalog else releases.operators())
+    target = table.spell_out(
+        catalog.operators if catalog and catalog.whole_registry else releases.operators()
+    )
     listing = _list(arguments, settings | {"target": target})
     if listing.errors or listing.target is None:
         raise InputError(f"{path}: is unchanged, since not every model could be listed")

@@ -5,12 +5,24 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from scriptref.catalog.fit import TargetJudge
-from scriptref.catalog.records import Alternative, Api, Catalog, Difference, Operator, Rewrite, Target, Topic
+from scriptref.catalog.records import (
+    Alternative,
+    Api,
+    ApiCall,
+    Catalog,
+    Difference,
+    Operator,
+    Rewrite,
+    SourceFault,
+    Target,
+    Topic,
+)
 from scriptref.catalog.wording import presenting, verdicts
 from scriptref.catalog.wording.producers import by_directness, spelled
 from scriptref.versions import release_of
 
 MAX_APIS = 30
+MAX_CALL = 300
 
 
 def entry(name: str, catalog: Catalog, probes: bool) -> Iterator[str]:
@@ -34,6 +46,8 @@ def section(title: str, items: Iterable[str]) -> str:
 
 
 def _verdict(api: Api) -> str:
+    if api.is_only_compiled and not api.weight:
+        return f"{api.status}, only compiled"
     return f"{verdicts.WEIGHT_LABELS[api.weight]}, {api.status}" if api.usable and api.weight else api.status
 
 
@@ -43,6 +57,7 @@ def _api(name: str, api: Api, catalog: Catalog, probes: bool) -> Iterator[str]:
     yield section("Constructor", [api.constructor or ""])
     yield section("Signatures", (each.text for each in presenting.commonest_first(api)))
     yield section("Caveats", (_caveat(*each) for each in presenting.with_rewrites(presenting.caveats(api))))
+    yield section("Faults", map(_fault, presenting.faults_of(api)))
     if presenting.has_general_workaround(api):
         yield section(
             "Workaround", [_rewrite(api.rewrite) if api.rewrite else _wrapped(api.workaround or "")]
@@ -65,7 +80,11 @@ def _api(name: str, api: Api, catalog: Catalog, probes: bool) -> Iterator[str]:
         if fit.scripted or fit.traced
     )
     yield section("Targets", map(_wrapped, lines))
-    yield f"Evidence: {verdicts.describe_evidence(api)}" if api.usable else ""
+    yield section("Other routes", (_wrapped(words) for _, words in verdicts.describe_routes(api)))
+    yield section("Calls", map(_call, api.calls))
+    yield _wrapped(f"Also run with: {', '.join(api.variations)}") if api.variations else ""
+    evidence = ". ".join(filter(None, [verdicts.describe_evidence(api), api.unrun]))
+    yield _wrapped(f"Evidence: {evidence}") if api.usable else ""
     yield _releases(api, catalog)
     if probes:
         shown = presenting.probes(api)
@@ -81,6 +100,20 @@ def _why(api: Api) -> Iterator[str]:
         yield f"torch says: {api.message}"
     elif not api.explanation:
         yield str(api.reason)
+
+
+def _fault(fault: SourceFault) -> str:
+    lines = [
+        fault.code,
+        fault.cause and _wrapped(f"Cause: {fault.cause}"),
+        fault.fix and _wrapped(f"Fix: {fault.fix}"),
+    ]
+    head = verdicts.describe_fault(fault) + (f" [{fault.entry}]" if fault.entry else "")
+    return "\n".join([_wrapped(head), *map(_indented, filter(None, lines))])
+
+
+def _call(call: ApiCall) -> str:
+    return f"{textwrap.shorten(call.code, MAX_CALL)}  # {verdicts.ORIGIN_LABELS[call.origin]}"
 
 
 def _caveat(caveat: presenting.Caveat, rewrite: Rewrite | None) -> str:
@@ -110,6 +143,8 @@ def _rewrite(rewrite: Rewrite | Alternative) -> str:
 
 
 def _releases(api: Api, catalog: Catalog) -> str:
+    if not api.history:
+        return f"Releases: {verdicts.describe_unmeasured(release_of(catalog.torch_version))}"
     measured = [each.release for each in catalog.measured_releases]
     notes = (
         [verdicts.describe_releases(api.releases, measured), *verdicts.release_notes(api, measured)]

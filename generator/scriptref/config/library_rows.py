@@ -76,12 +76,31 @@ class AuditedRow(Row, frozen=True, kw_only=True):
     bitten: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
+class RefusalsRow(Row, frozen=True, kw_only=True):
+    """For some APIs, the `probe` that torch refused and its message, which a build takes on trust."""
+
+    refused: dict[str, tuple[str, str]]
+
+
+class UnrunRow(Row, frozen=True, kw_only=True):
+    """Why the `apis`, which are names or patterns, are only compiled. The last row that fits is used."""
+
+    apis: tuple[str, ...]
+    reason: Text
+
+
 class NamespaceRow(Row, frozen=True, kw_only=True):
     """A module of the standard library, or a class whose members are probed on the type `receiver`."""
 
     name: Text
     receiver: str | None = None
     traced: bool = False
+    below: bool = False
+    """Whether the public modules that it has imported from its own package count too."""
+    recorded: bool = False
+    """Whether its refusals are kept in a table, since nearly all of it is refused, and slowly."""
+    unprobed: dict[str, str] = field(default_factory=dict)
+    """Names that must not be probed, with the reasons."""
     unlisted: tuple[str, ...] = ()
     """Names that some releases give on request, and show in neither `dir` nor `__all__`."""
 

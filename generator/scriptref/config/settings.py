@@ -1,22 +1,28 @@
 """A user's configuration: `scriptref.toml`, or `[tool.scriptref]` in `pyproject.toml`."""
 
+import glob
 from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
+from scriptref.catalog.records import CUSTOM_PREFIXES, RecordingRoute
 from scriptref.config.reading import convert, read_toml
 from scriptref.config.tables import Tables, WrittenTables, load_tables, tables_from
 from scriptref.errors import InputError
 
 DottedName = Annotated[str, Meta(pattern=r"^[^\W\d]\w*(\.[^\W\d]\w*)*$")]
+Namespaces = Annotated[str, Meta(pattern=r"^[^\W\d]\w*(\.[^\W\d]\w*)*(\.\*)?$")]
+"""A namespace, or with `.*` a package and the public modules below it."""
+
+_EXAMPLE_SUFFIXES = (".py", ".md", ".rst", ".txt")
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     """The keys of a configuration that aren't tables. Paths are relative to its folder."""
 
     stdlib: bool = True
-    namespaces: tuple[DottedName, ...] = ()
+    namespaces: tuple[Namespaces, ...] = ()
     exclude: tuple[str, ...] = ()
     imports: tuple[DottedName, ...] = ()
     libraries: tuple[str, ...] = ()
@@ -27,6 +33,17 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     timeout: Annotated[float, Meta(gt=0, le=3600)] = 30.0
     title: str = "TorchScript reference"
     templates: tuple[str, ...] = ()
+    examples: tuple[str, ...] = ()
+    routes: tuple[RecordingRoute, ...] = ()
+
+    @property
+    def python_namespaces(self) -> list[str]:
+        return [each.removesuffix(".*") for each in self.namespaces if not each.startswith(CUSTOM_PREFIXES)]
+
+    @property
+    def modules(self) -> list[str]:
+        """What is imported before anything is probed."""
+        return [*self.imports, *self.python_namespaces]
 
     @property
     def import_timeout(self) -> float:
@@ -35,14 +52,46 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Config(Struct, frozen=True):
-    """Settings, the user's own table rows, and the file that they came from."""
+    """Settings, the user's own table rows, and the file that they came from.
+
+    Unless it `runs_libraries`, a user's functions are only compiled, which is far quicker.
+    """
 
     path: Path
     settings: Settings = Settings()
     tables: Tables = Tables()
+    runs_libraries: bool = True
 
     def resolve(self, relative: str) -> Path:
         return (self.path.parent / relative).absolute()
+
+    @property
+    def has_users_code(self) -> bool:
+        settings = self.settings
+        return bool(settings.imports or settings.namespaces or settings.libraries or self.tables != Tables())
+
+    def example_files(self) -> list[Path]:
+        """Each of `examples` is a file, a pattern or a folder. One with tests stands only for those."""
+        files: list[Path] = []
+        for written in self.settings.examples:
+            found = []
+            names = glob.glob(written, root_dir=self.path.parent, recursive=True)  # noqa: PTH207
+            for path in map(self.resolve, sorted(names)):
+                inside = sorted(
+                    each for each in path.rglob("*.py") if not each.name.startswith(("_", "conftest"))
+                )
+                found += list(filter(is_test_file, inside)) or inside if path.is_dir() else [path]
+            if not (found := [each for each in found if each.suffix in _EXAMPLE_SUFFIXES]):
+                kinds = ", ".join(_EXAMPLE_SUFFIXES)
+                raise InputError(
+                    f"{self.path}: at examples: {written} names no file that ends in one of {kinds}"
+                )
+            files += found
+        return list(dict.fromkeys(files))
+
+
+def is_test_file(path: Path) -> bool:
+    return path.name.startswith("test_") or path.stem.endswith("_test")
 
 
 def load_config(path: Path | None = None, folder: Path = Path()) -> Config:

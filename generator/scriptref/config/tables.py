@@ -15,7 +15,9 @@ from scriptref.config.library_rows import (
     NamespaceRow,
     NodeRow,
     OperatorFormRow,
+    RefusalsRow,
     SampleRow,
+    UnrunRow,
     UnsupportedModuleRow,
 )
 from scriptref.config.reading import DATA, convert, read_toml
@@ -36,6 +38,8 @@ class Tables(Struct, frozen=True, forbid_unknown_fields=True):
     rewrites: tuple[RewriteRow, ...] = ()
     nodes: tuple[NodeRow, ...] = ()
     audited: tuple[AuditedRow, ...] = ()
+    refusals: tuple[RefusalsRow, ...] = ()
+    unrun: tuple[UnrunRow, ...] = ()
     topics: tuple[TopicRow, ...] = ()
     reasons: tuple[ReasonRow, ...] = ()
     library: tuple[NamespaceRow, ...] = ()

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from scriptref.backend import compiler_state
@@ -26,26 +26,38 @@ _NAMES_SHOWN = 8
 _REACHES = {"compile": Reach.REFUSED, "save": Reach.COMPILED, None: Reach.RIGHT}
 
 
-def diagnose_scripting(evidence: Evidence, traps: Sequence[TrapPattern], file: Path) -> Diagnosis:
+@dataclass(frozen=True, slots=True)
+class ScriptDiagnosis(Diagnosis):
+    """`trial` is what the real torch did with the untouched code."""
+
+    trial: Trial = field(default_factory=Trial)
+
+
+def diagnose_scripting(
+    evidence: Evidence, traps: Sequence[TrapPattern], file: Path, most: int | None = None
+) -> ScriptDiagnosis:
+    """With `most`, code that doesn't compile gets about that many errors, and no warning of a trap."""
     subject = evidence.subject
     names = absent_methods(subject)
     absent = [_not_exported(name, subject) for name in names]
     with compiler_state.exported(subject.methods[name] for name in names), compiler_state.fresh_compiler():
         trial = try_scripting(evidence, file)
-        ledger = FaultSearch(evidence).run() if trial.failed else Ledger(evidence)
+        ledger = FaultSearch(evidence, most).run() if trial.failed else Ledger(evidence)
         errors = _errors(trial, ledger, evidence) if trial.failed else []
+    traps = traps if trial.is_saved or most is None else ()
     drafted = [Scope(evidence, draft.definition) for draft in ledger.drafts.values()]
     scopes = {each.definition.node: each for each in (*drafted, *trial.compiled)}
     compiled = [
         each for each in scopes.values() if not compiler_state.is_left_to_python(each.definition.function)
     ]
     faults = [*absent, *_with_traps(errors, list(traps_in(compiled, traps)))]
-    return Diagnosis(
+    return ScriptDiagnosis(
         faults,
         list(_notes(trial, ledger, evidence)),
         file if trial.is_saved else None,
         judged=frozenset(each.definition for each in scopes.values()),
         unjudged=frozenset(ledger.unjudged),
+        trial=trial,
         reach=_REACHES.get(trial.failed, Reach.SAVED),
     )
 
@@ -122,7 +134,7 @@ def _with_traps(errors: list[Fault], traps: list[Fault]) -> list[Fault]:
 def _notes(trial: Trial, ledger: Ledger, evidence: Evidence) -> Iterator[str]:
     """What couldn't be judged."""
     subject = evidence.subject
-    if trial.failed == "result" and not _is_repeatable(trial, evidence):
+    if trial.failed == "result" and not is_repeatable(trial, evidence):
         yield "Python's own results differ from run to run, so the difference may not be TorchScript's."
     if trial.later and not trial.failed:
         yield (
@@ -154,7 +166,7 @@ def _notes(trial: Trial, ledger: Ledger, evidence: Evidence) -> Iterator[str]:
         yield f"Some lines have types that depend on an earlier fault; {advice}: {listed}."
 
 
-def _is_repeatable(trial: Trial, evidence: Evidence) -> bool:
+def is_repeatable(trial: Trial, evidence: Evidence) -> bool:
     subject, calls = evidence.subject, evidence.subject.calls
     with subject.scratch(trial.mode):
         again = list(outcomes(subject, subject.model, calls, "running the model in Python"))

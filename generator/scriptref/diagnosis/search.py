@@ -42,8 +42,15 @@ class _Spoiled(Exception):
     """The compiler holds something that a new draft can't replace, so the search needs a fresh one."""
 
 
+class _Enough(Exception):
+    """As many faults were found as were asked for."""
+
+
 class FaultSearch:
-    def __init__(self, evidence: Evidence) -> None:
+    """Each fault costs a compilation, so a caller that has many models may ask for only the first `most`."""
+
+    def __init__(self, evidence: Evidence, most: int | None = None) -> None:
+        self._most = most
         self.subject, self.ledger = evidence.subject, Ledger(evidence)
         self._scripted: dict[nn.Module, Any] = {}
         self._retried: set[Any] = set()
@@ -56,8 +63,10 @@ class FaultSearch:
                 self._scripted.clear()
                 self._retried.clear()
                 with compiler_state.fresh_compiler(), suppress(_Spoiled):
-                    self._save(self._compile(self.subject.model))
-                    self.ledger.forget_classes_but(compiler_state.compiled_classes())
+                    with suppress(_Enough):
+                        self._save(self._compile(self.subject.model))
+                    if self.subject.modules or not self._has_enough():
+                        self.ledger.forget_classes_but(compiler_state.compiled_classes())
                     return self.ledger
 
     def _compile(self, model: Any) -> Any:
@@ -72,9 +81,21 @@ class FaultSearch:
             # While an error's frames live, the compiler adds their calls to every later error.
             traceback.clear_frames(result.__traceback__)
             del result
+            if self._has_enough():
+                raise _Enough
             if spoiled:
                 raise _Spoiled
         return self._scripted[model]
+
+    def _has_enough(self) -> bool:
+        """A fault in a plain class may be none for a module, which can do without an attribute of it."""
+        sure = [
+            each
+            for each in self.ledger.faults
+            if not (self.subject.modules and each.scope and each.scope.definition.self_name)
+            or each.scope.module is not None
+        ]
+        return self._most is not None and len(sure) >= self._most
 
     def _in_place_of(self, refused: Any) -> Any:
         is_chain = isinstance(refused, nn.Sequential)

@@ -69,7 +69,8 @@ def _file(path: str) -> str:
 
 def _listing(path: str, endings: str | tuple[str, ...] = "") -> str:
     try:
-        return _digest(sorted(name for name in os.listdir(path) if name.endswith(endings)))  # noqa: PTH208
+        names = set(os.listdir(path)) - {"__pycache__"}  # noqa: PTH208
+        return _digest(sorted(name for name in names if name.endswith(endings)))
     except (OSError, ValueError):
         return "absent"
 
@@ -195,6 +196,11 @@ def note_file(path: str | Path) -> None:
     """For a file that is read where Python can't see it, such as a compiled module."""
     if _watcher:
         _watcher.note("file", path)
+
+
+def note_listing(folder: str) -> None:
+    if _watcher:
+        _watcher.note("listing", folder)
 
 
 def take_new() -> Dependencies | None:

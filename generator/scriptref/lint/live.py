@@ -31,7 +31,7 @@ def lint(
     # Every host imports this package, and needs none of these.
     from scriptref.lint.examining import examine_live
     from scriptref.lint.reporting import Deployment, report_of
-    from scriptref.pipeline import catalog_for
+    from scriptref.pipeline import knowledge_for
 
     if route not in get_args(RouteName):
         raise InputError(f"route: {route!r} is not one of {', '.join(get_args(RouteName))}")
@@ -41,7 +41,7 @@ def lint(
     deployment = Deployment(target, torch, catalog, config)
     deployment.validate(route, bool(examples or methods))
     known = (
-        catalog if isinstance(catalog, Catalog) else catalog_for(Path(catalog) if catalog else None, config)
+        catalog if isinstance(catalog, Catalog) else knowledge_for(Path(catalog) if catalog else None, config)
     )
     knowledge = Knowledge.of(known, shipped_tables() + config.tables)
     with scratch_folder() as folder:

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from scriptref.catalog import Catalog, Target
-from scriptref.catalog.errors.explaining import explain
+from scriptref.catalog.errors.naming import cause_of
 from scriptref.config.settings import Config
 from scriptref.errors import InputError
 from scriptref.lint.records import LintFinding, LintReport, RouteName
@@ -130,14 +130,7 @@ def named(found: Iterable[Unnamed], catalog: Catalog) -> tuple[LintFinding, ...]
 
 def _named(unnamed: Unnamed, catalog: Catalog) -> LintFinding:
     finding = unnamed.finding
-    if topic := catalog.topics.get(finding.entry or ""):
-        return replace(finding, cause=topic.cause, fix=topic.fix)
-    api = catalog.apis.get(finding.entry or "")
-    if api and (traps := [each for each in api.differences if each.weight == "trap"]):
-        advice = f"`scriptref show {finding.entry}` has examples, and what to write."
-        return replace(finding, cause=traps[0].note if len(traps) == 1 else "", fix=advice)
-    if api or finding.severity == "warning":
-        return finding
-    if unnamed.error and (matches := explain(unnamed.error, catalog)):
-        return replace(finding, entry=matches[0].entry, cause=matches[0].cause, fix=matches[0].fix)
-    return replace(finding, entry=None)
+    is_error = finding.severity == "error"
+    if found := cause_of(finding.entry, unnamed.error if is_error else None, catalog):
+        return replace(finding, entry=found.entry, cause=found.cause, fix=found.fix or finding.fix)
+    return replace(finding, entry=None) if is_error else finding

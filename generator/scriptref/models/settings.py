@@ -33,7 +33,9 @@ def find_target(
     if catalog and name in catalog.targets:
         return name, catalog.targets[name]
     table = target_as_written(name, catalog, config)
-    return name, table.spell_out(catalog.operators if catalog else releases.operators())
+    return name, table.spell_out(
+        catalog.operators if catalog and catalog.whole_registry else releases.operators()
+    )
 
 
 def target_as_written(name: str, catalog: Catalog | None, config: Config | None) -> TargetTable:
@@ -62,6 +64,6 @@ def extensions_from(
     if config:
         paths += map(config.resolve, config.settings.libraries)
         folders += map(config.resolve, config.settings.python_path)
-        modules += [*config.settings.imports, *config.settings.namespaces]
+        modules += config.settings.modules
     seconds = (config.settings if config else Settings()).import_timeout
     return Extensions(tuple(map(str, paths)), tuple(modules), tuple(map(str, folders)), seconds)

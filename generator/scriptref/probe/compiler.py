@@ -131,5 +131,10 @@ def ops_of(function: Any) -> tuple[str, ...]:
 
 def message_of(error: BaseException) -> str:
     """torch's words, without its source excerpts and whatever differs between machines."""
-    text = " ".join(_UNSTABLE.sub("", parse_error(str(error)).message).split()) or type(error).__name__
+    return steady(parse_error(str(error)).message) or type(error).__name__
+
+
+def steady(message: str) -> str:
+    """A message on one line, without whatever differs between machines, and cut to a length that is read."""
+    text = " ".join(_UNSTABLE.sub("", message).split())
     return text if len(text) <= MAX_MESSAGE else text[:MAX_MESSAGE].rpartition(" ")[0] + " ..."

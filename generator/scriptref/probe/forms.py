@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import torch
+from msgspec import structs
 
 from scriptref.catalog.records import Parameter, ReadOps, Signature
 from scriptref.config.rows import FormRow, Lowering
@@ -94,7 +95,9 @@ def combine(parts: list[Observation]) -> Observation:
     shortfalls = {
         gaps.rejected_argument(each.gap) or each.gap: each for part in parts for each in part.shortfalls
     }
-    return Observation(
+    # Only the first part, which is the API's own probe, has a library's calls and faults.
+    return structs.replace(
+        parts[0] if parts else Observation(),
         signatures=tuple(each for part in parts for each in part.signatures),
         shortfalls=tuple(shortfalls.values()),
         differences=tuple(each for part in parts for each in part.differences),

@@ -75,6 +75,9 @@ def _trials(subject: Subject, compiler: Compiler, guess: bool) -> list[TriedCall
         calls = [_without_unwritable(call, compiler) for call in calls]
         return [(call, compiler.compile(call.probe())) for call in calls]
 
+    if not guess and inspect.isclass(subject.value) and issubclass(subject.value, tuple):
+        # `torch.jit.Attribute` compiles as a named tuple of tensors, which is not how anybody uses it.
+        return []
     if subject.kind == "property":
         return attempt([Call(subject, receiver=subject.receiver)])
     if isinstance(subject.value, enum.EnumType) and len(subject.value):

@@ -73,6 +73,21 @@ class NoForward(Struct, frozen=True):
     """A module that holds others, and can't be called."""
 
 
+class FormsFail(Struct, frozen=True):
+    """Forms of a library's API that don't get past `stage`, for a fault at `place`."""
+
+    forms: tuple[str, ...]
+    stage: str
+    place: str
+
+
+class UnsprungTrap(Struct, frozen=True):
+    """A line of a library that has a trap, though the calls that were run gave Python's results."""
+
+    place: str
+    message: str
+
+
 Gap = (
     ArgumentRejected
     | KeywordRejected
@@ -88,6 +103,8 @@ Gap = (
     | NeedsEagerCall
     | OnlyAsChild
     | NoForward
+    | FormsFail
+    | UnsprungTrap
 )
 
 

@@ -58,7 +58,7 @@ def observe(subject: Subject, row: ModuleRow | None, samples: Samples, reader: R
             doubt="No constructor arguments are known for it. Add a row to the `modules` table."
         )
     module = samples.compiler.evaluate(build)
-    result = alone = _round_trip(_ALONE.format(build=build), samples)
+    result = alone = _round_trip(built_alone(build), samples)
     if isinstance(alone, Rejected) and not isinstance(module, LazyModuleMixin):
         return Observation(rejected=alone)
 
@@ -68,18 +68,20 @@ def observe(subject: Subject, row: ModuleRow | None, samples: Samples, reader: R
     if inputs and isinstance(alone, Rejected):
         result = _round_trip(_CALLED.format(build=build, inputs=", ".join(inputs)), samples)
         shortfalls = (alone.shows(gaps.NeedsEagerCall()),)
-    elif inputs and isinstance(alone, _Loaded) and not _has_forward(alone.loaded):
+    elif inputs and isinstance(alone, _Loaded) and not has_forward(alone.loaded):
         result = _round_trip(_as_child(build, row.use if row else "", variables), samples)
         shortfalls = (Shortfall(gaps.OnlyAsChild(), alone.source),)
     if isinstance(result, Rejected):
         return Observation(rejected=result)
-    if not _has_forward(result.loaded):
+    if not has_forward(result.loaded):
         signature = Signature(f"{subject.name}(...)", (), "None", (), result.source)
         return Observation((signature,), (Shortfall(gaps.NoForward(), result.source),))
 
     # A parent's `forward` would say nothing of the child's arguments.
     own = compat.forward_methods((alone if isinstance(alone, _Loaded) else result).loaded)
-    seen = Observation((_signature(subject, own[0].schema if own else None, result),), shortfalls)
+    seen = Observation(
+        (signature_of(subject, own[0].schema if own else None, result.loaded, result.source),), shortfalls
+    )
     seen = seen if inputs is None else _compared(seen, result, inputs, samples, reader)
     return structs.replace(
         seen,
@@ -103,14 +105,19 @@ def _as_child(build: str, use: str, variables: list[tuple[str, str]]) -> str:
     return _CHILD.format(build=build, parameters=declared, use=textwrap.indent(body, " " * 8))
 
 
-def _signature(subject: Subject, forward: Any, result: _Loaded) -> Signature:
-    """`forward` is a schema, or None for a container."""
-    text, ops = f"{subject.name}(...)", ops_of(result.loaded)
+def built_alone(build: str) -> str:
+    """The probe of a module that is scripted as it is built."""
+    return _ALONE.format(build=build)
+
+
+def signature_of(subject: Subject, forward: Any, loaded: Any, source: str, form: str = "") -> Signature:
+    """`forward` is a schema, or None for a container. `form` is the argument that sets this one apart."""
+    text, ops = f"{subject.name}(...{', ' * bool(form)}{form})", ops_of(loaded)
     if forward is None:
-        return Signature(text, (), "None", ops, result.source)
+        return Signature(text, (), "None", ops, source)
     parameters, returns = candidates.parameters_of(forward)[1:], shown_type(forward.returns[0].type)
     text += f".forward({parameters_text(parameters)}) -> {returns}"
-    return Signature(text, parameters, returns, ops, result.source)
+    return Signature(text, parameters, returns, ops, source)
 
 
 def _compared(
@@ -174,7 +181,7 @@ def _required(function: Any) -> list[str]:
     ]
 
 
-def _has_forward(module: Any) -> bool:
+def has_forward(module: Any) -> bool:
     return any(method.name == "forward" for method in compat.forward_methods(module))
 
 

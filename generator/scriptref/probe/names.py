@@ -2,10 +2,12 @@
 
 import builtins
 import importlib
+import importlib.util
 import inspect
 import pkgutil
+import sys
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from types import ModuleType
 from typing import Any
@@ -14,6 +16,7 @@ import torch
 
 from scriptref.backend import compat
 from scriptref.catalog.records import Kind
+from scriptref.config.library_rows import NamespaceRow
 from scriptref.config.tables import Tables
 from scriptref.probe.types import shown_type
 
@@ -33,6 +36,8 @@ class Subject:
     """Those of a C++ class's method, which Python has no object for."""
     unreadable: str = ""
     """What reading the name raised."""
+    also: tuple[str, ...] = ()
+    """Its other names among the modules that a wildcard stands for."""
 
     @property
     def name(self) -> str:
@@ -56,7 +61,8 @@ def standard_library(tables: Tables) -> Iterator[Subject]:
     operators = {row.method for row in tables.operator_forms}
     for row in tables.library:
         if not row.receiver:
-            yield from _module_members(row.name, row.unlisted)
+            for namespace in _namespaces(row):
+                yield from _module_members(namespace, row.unlisted)
             continue
         cls = pkgutil.resolve_name(row.name if "." in row.name else f"builtins.{row.name}")
         for attribute in dir(cls):
@@ -64,6 +70,15 @@ def standard_library(tables: Tables) -> Iterator[Subject]:
                 value = getattr(cls, attribute)
                 kind: Kind = "method" if callable(value) else "property"
                 yield Subject(row.name, attribute, kind, value, row.receiver)
+
+
+def _namespaces(row: NamespaceRow) -> list[str]:
+    """An older release may lack the module."""
+    if not (row.name in sys.modules or importlib.util.find_spec(row.name)):
+        return []
+    inside = vars(importlib.import_module(row.name)).items() if row.below else ()
+    modules = (name for name, value in inside if inspect.ismodule(value) and not name.startswith("_"))
+    return [row.name, *sorted(whole for name in modules if (whole := f"{row.name}.{name}") in sys.modules)]
 
 
 def users_namespace(namespace: str, unread: Collection[str] = ()) -> Iterator[Subject]:
@@ -83,6 +98,18 @@ def users_namespace(namespace: str, unread: Collection[str] = ()) -> Iterator[Su
             yield subject
             if subject.kind == "class":
                 yield from _methods(subject)
+
+
+def each_once(subjects: list[Subject]) -> list[Subject]:
+    """What several modules export, under its shortest name."""
+    kept: dict[object, Subject] = {}
+    for each in sorted(subjects, key=lambda each: each.name.count(".")):
+        key = (id(each.value), each.attribute)
+        if first := kept.get(key):
+            kept[key] = replace(first, also=(*first.also, each.name))
+        else:
+            kept[key] = each
+    return list(kept.values())
 
 
 def _module_members(

@@ -2,17 +2,20 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from scriptref.catalog.records import (
     Alternative,
+    ApiCall,
     Difference,
     EntryPoint,
     Kind,
     Overload,
+    RecordingRoute,
     Rewrite,
     Rule,
     Signature,
+    SourceFault,
     Topic,
     Weight,
 )
@@ -23,6 +26,7 @@ from scriptref.config.topic_rows import TopicRow
 from scriptref.isolation.dependencies import Dependencies
 from scriptref.isolation.jobs import Lost
 from scriptref.probe.gaps import Gap
+from scriptref.script.errors import CompilerError
 
 
 class Rejected(Struct, frozen=True):
@@ -48,6 +52,21 @@ class Shortfall(Struct, frozen=True):
     code: str = ""
 
 
+class SeenFault(Struct, frozen=True):
+    """A fault in a library, whose cause the merge names from its `entry` or else from torch's `error`."""
+
+    fault: SourceFault
+    error: CompilerError | None = None
+
+
+class SeenRoute(Struct, frozen=True):
+    """A `RouteVerdict` whose faults have no names yet."""
+
+    outcome: Literal["works", "limited", "fails", "unknown"]
+    reason: str = ""
+    faults: tuple[SeenFault, ...] = ()
+
+
 class Observation(Struct, frozen=True):
     """What became of one API's probes. With no signature, it has a `rejected` probe or else a `doubt`."""
 
@@ -57,6 +76,11 @@ class Observation(Struct, frozen=True):
     rejected: Rejected | None = None
     doubt: str = ""
     ran: bool = False
+    unrun: str = ""
+    faults: tuple[SeenFault, ...] = ()
+    calls: tuple[ApiCall, ...] = ()
+    variations: tuple[str, ...] = ()
+    routes: dict[RecordingRoute, SeenRoute] = field(default_factory=dict)
 
 
 class Name(Struct, frozen=True):
@@ -66,6 +90,7 @@ class Name(Struct, frozen=True):
     kind: Kind
     title: str | None = None
     constructor: str | None = None
+    aliases: tuple[str, ...] = ()
 
 
 class TorchBuild(Struct, frozen=True):
@@ -80,7 +105,7 @@ class Mishap(Struct, frozen=True):
     """A job that crashed or ran out of time, twice. `subject` is an API, or the place of a row."""
 
     subject: str
-    job: Literal["probe", "trace", "row"]
+    job: Literal["probe", "trace", "row", "example"]
     lost: Lost
 
 
@@ -101,6 +126,8 @@ class Observed(Struct, frozen=True):
     mishaps: tuple[Mishap, ...]
     stdlib: bool
     read: Dependencies
+    libraries: dict[str, str | None] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     @property
     def is_settled(self) -> bool:

@@ -40,9 +40,14 @@ class Reader:
         found = self._recorded.get(key_of(signature, traced))
         if found is None:
             plain = set((signature.traced_ops or ()) if traced else signature.ops)
+            try:
+                read = sorted(self._read(load()))
+            except passes.PassFailed:
+                # An older torch can't even inline some graphs. Their operators then stand as they are.
+                return signature
             found = tuple(
                 ReadOps(name, traced, tuple(sorted(plain - ops)), tuple(sorted(ops - plain)))
-                for name, ops in sorted(self._read(load()))
+                for name, ops in read
                 if ops - _GLUE != plain - _GLUE
             )
         return structs.replace(signature, readings=(*signature.readings, *found))

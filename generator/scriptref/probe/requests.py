@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from scriptref.config.settings import Config
+    from scriptref.config.trap_patterns import TrapPattern
     from scriptref.isolation.host import Progress
     from scriptref.probe.audit.records import Audit, AuditRequest
     from scriptref.probe.module_audit.records import ModuleAudit
 
 
-def observe(config: Config, progress: Progress) -> bytes:
+def observe(request: tuple[Config, tuple[TrapPattern, ...]], progress: Progress) -> bytes:
     """An `Observed`, pickled, so that the caller can cache it as it comes."""
     from scriptref.probe.schedule import observe_all
 
-    return pickle.dumps(observe_all(config, progress))
+    return pickle.dumps(observe_all(*request, progress))
 
 
 def audit(request: AuditRequest, progress: Progress) -> Audit:

@@ -47,12 +47,23 @@ def _uses_of_shape(expression: str) -> list[ast.Name]:
 class Samples:
     def __init__(self, tables: Tables, compiler: Compiler) -> None:
         self.compiler = compiler
-        self.values = {name: row.values for row in tables.samples for name in row.parameters}
+        self.values: dict[str, tuple[str, ...]] = {}
+        self.users: dict[str, tuple[str, ...]] = {}
+        for row in tables.samples:
+            known = self.users if row.is_users else self.values
+            known.update({name: (*known.get(name, ()), *row.values) for name in row.parameters})
 
     def choices(self, variables: Sequence[tuple[str, str]]) -> Iterator[tuple[str, ...]]:
-        """Expressions for variables, given as names and types. The table's values come before the type's."""
+        """Expressions for variables, given as names and types. The table's values come before the type's.
+
+        A user's values give further choices, and take none of ours away.
+        """
         options = [self._options(name.rstrip("_"), shown) for name, shown in variables]
-        return itertools.islice(itertools.product(*options), MAX_CHOICES)
+        yield from itertools.islice(itertools.product(*options), MAX_CHOICES)
+        users = [self.users.get(name.rstrip("_")) for name, _ in variables]
+        if any(users):
+            mixed = (theirs or ours for theirs, ours in zip(users, options, strict=True))
+            yield from itertools.islice(itertools.product(*mixed), MAX_CHOICES)
 
     def _options(self, name: str, shown: str) -> list[str]:
         # `size` is a list to most functions and an int to some, which Python won't always notice.

@@ -12,6 +12,7 @@ from scriptref.catalog.records import Signature
 from scriptref.config.rows import DifferenceRow, FormRow, Row, RuleRow
 from scriptref.config.settings import Config
 from scriptref.config.tables import Tables
+from scriptref.config.trap_patterns import TrapPattern
 from scriptref.errors import InputError
 from scriptref.isolation import dependencies
 from scriptref.isolation.host import Progress
@@ -29,6 +30,10 @@ from scriptref.probe import (
     tracing,
 )
 from scriptref.probe.constructors import constructor_text
+from scriptref.probe.library import packages
+from scriptref.probe.library.sandbox import sandboxed_job
+from scriptref.probe.library.schedule import LibraryRun
+from scriptref.probe.names import Subject
 from scriptref.probe.observations import Mishap, Name, Observation, Observed, TorchBuild
 from scriptref.probe.session import Session, open_session
 
@@ -66,10 +71,12 @@ class _Losses:
         return Observation(doubt=f"Its probe didn't finish: {result.message}.")
 
 
-def observe_all(config: Config, progress: Progress) -> Observed:
+def observe_all(config: Config, traps: tuple[TrapPattern, ...], progress: Progress) -> Observed:
+    """`traps` are looked for in the code of a user's library."""
     with Workers(partial(open_session, config), config.settings.timeout, progress) as workers:
         session, losses = workers.context, _Losses()
         tables = session.tables
+        library = LibraryRun(workers, config, traps)
         # The longest batches first, so that no core is left waiting at the end.
         nn = workers.lane(_JOBS_PER_WORKER)
         lanes = _lanes_for_rows(workers, nn, shared=config.tables == Tables())
@@ -80,18 +87,20 @@ def observe_all(config: Config, progress: Progress) -> Observed:
         # A row that hangs costs its worker, and so the caches that the others have warmed.
         differing = sorted(tables.differences, key=lambda row: row.hangs)
         differences = workers.route(claims.difference, differing, next(lanes))
-        of_nn, *others = _api_groups(session)
+        of_nn, *others = _api_groups(session, set(library.names))
         probed = [(of_nn, nn.map(_probe, of_nn))]
         probed += [(names, workers.map(_probe, names, _JOBS_PER_WORKER)) for names in others]
         tried_topics = workers.map(topics.observe, tables.topics, _ROWS_PER_WORKER)
         # Alone in its worker, since a probe may import something that registers more operators.
         described = workers.map(_describe_build, [None], 1)
+        probed.append((library.names, library.judge()))
 
         apis = {
             name: losses.of_probe(name, result)
             for names, pending in probed
             for name, result in zip(names, pending.results(), strict=True)
         }
+        apis |= session.settled
         traceable = {
             name: seen.signatures
             for name, seen in apis.items()
@@ -123,13 +132,15 @@ def observe_all(config: Config, progress: Progress) -> Observed:
             rules=tuple(rule for _, rule in losses.of_rows(tables.rules, rules.results()) if rule),
             topics=tuple(losses.of_rows(tables.topics, tried_topics.results())),
             broken=tuple(losses.broken),
-            mishaps=tuple(losses.mishaps),
+            mishaps=(*losses.mishaps, *library.mishaps),
             stdlib=config.settings.stdlib,
             read=dependencies.everything(),
+            libraries={name: packages.version_of(name) for name in session.packages},
+            notes=(*session.notes, *library.notes),
         )
 
 
-def _api_groups(session: Session) -> list[list[str]]:
+def _api_groups(session: Session, of_library: set[str]) -> list[list[str]]:
     """Names that share workers.
 
     torch's modules call its `functional`, which is then compiled only once. A failing module or class costs
@@ -138,6 +149,8 @@ def _api_groups(session: Session) -> list[list[str]]:
     failing = {row.name for row in session.tables.unsupported_modules}
     groups: dict[str, list[str]] = {"functional": [], "module": [], "spoiling": [], "other": []}
     for name, subject in session.subjects.items():
+        if name in of_library or name in session.settled:
+            continue
         if name in failing or subject.kind == "class":
             groups["spoiling"].append(name)
         elif subject.kind == "module":
@@ -171,7 +184,11 @@ def _probe(name: str, session: Session) -> Observation:
     if subject.unreadable:
         return Observation(doubt=f"The name can't be read: {subject.unreadable}.")
     if subject.kind == "module":
-        return modules.observe(subject, session.module_rows.get(name), session.samples, session.reader)
+        return (
+            sandboxed_job(_probe_module, subject, session)
+            if name in session.library_names
+            else _probe_module(subject, session)
+        )
     if subject.receiver and (row := session.operator_forms.get(subject.attribute)):
         seen = special_methods.observe(subject, row, session.compiler)
     else:
@@ -180,12 +197,16 @@ def _probe(name: str, session: Session) -> Observation:
     return structs.replace(seen, signatures=tuple(read))
 
 
+def _probe_module(subject: Subject, session: Session) -> Observation:
+    return modules.observe(subject, session.module_rows.get(subject.name), session.samples, session.reader)
+
+
 def _describe_build(_: None, session: Session) -> TorchBuild:
     return registry.describe()
 
 
 def _is_traced(name: str, session: Session) -> bool:
-    """Tracing runs a function on made-up values, which we don't do to a user's code."""
+    """A library's APIs are traced where they are run."""
     subject = session.subjects[name]
     public = subject.kind in ("function", "method", "property") and not subject.attribute.startswith("_")
     return public and any(row.traced and row.name == subject.namespace for row in session.tables.library)
@@ -207,11 +228,13 @@ def _with_traces(
 
 
 def _names(session: Session) -> dict[str, Name]:
+    of_library = set(session.library_names)
     names = {
         name: Name(
             each.namespace,
             each.kind,
             constructor=constructor_text(name, each.value) if each.kind == "module" else None,
+            aliases=packages.aliases_of(each, session.subjects) if name in of_library else (),
         )
         for name, each in session.subjects.items()
     }

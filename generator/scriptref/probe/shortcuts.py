@@ -1,7 +1,7 @@
 """Work that torch's Python frontend repeats or needn't do, which would be a quarter of the time of probing.
 
-Each shortcut gives what the code that it replaces gives. They are made only in a process that probes, and
-a test replays every probe without them. Tried on 2.0 to 2.16.
+Each shortcut gives what the code that it replaces gives. They are made only in a process that has none of a
+user's code, and a test replays every probe without them. Tried on 2.0 to 2.16.
 """
 
 import functools

@@ -13,8 +13,9 @@ from scriptref.catalog.wording.presenting import topics_by_api
 from scriptref.catalog.wording.producers import by_directness
 
 STATUSES: tuple[Status, ...] = get_args(Status)
-_VERDICTS: tuple[Weight | Status, ...] = (
+_VERDICTS = (
     "supported",
+    "compiled",
     "edge",
     "limit",
     "trap",
@@ -55,9 +56,9 @@ class ApiEntry:
         return self.api.weight if self.api.usable else None
 
     @property
-    def verdict(self) -> Weight | Status:
+    def verdict(self) -> str:
         """What to lead with."""
-        return self.weight or self.api.status
+        return self.weight or ("compiled" if self.api.is_only_compiled else self.api.status)
 
     @property
     def forms(self) -> list[Form]:
@@ -103,7 +104,7 @@ class Counts:
     statuses: dict[Status, int]
     run: int
     compiled: int
-    verdicts: dict[Weight | Status, int]
+    verdicts: dict[str, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,19 +167,6 @@ def operator_entries(catalog: Catalog, names: Iterable[str]) -> dict[str, Operat
         return OperatorEntry(name, label, operator, producers, allowed_by, forbidden_by, unlisted_by)
 
     return {name: entry(name) for name in sorted(names, key=order)}
-
-
-def related_operators(catalog: Catalog, apis: dict[str, ApiEntry]) -> set[str]:
-    """The operators that `apis` produce, that a target names, or that are of a documented library."""
-    related = {op for entry in apis.values() for op in (*entry.ops, *(entry.traced_ops or ()))}
-    related |= {op for target in catalog.targets.values() for op in (*target.allowed, *target.forbidden)}
-    documented = {entry.namespace for entry in apis.values()}
-    return {op for op in catalog.operators if op in related or library_of(op) in documented}
-
-
-def library_of(operator: str) -> str:
-    """The namespace through which Python calls an operator."""
-    return f"torch.ops.{operator.partition('::')[0]}"
 
 
 @cache

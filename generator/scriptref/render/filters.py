@@ -109,6 +109,7 @@ def _escape(text: str) -> str:
 def badge(verdict: str) -> Markup:
     """A status or a weight."""
     label = next((label for weight, label in WEIGHT_LABELS.items() if weight == verdict), verdict)
+    label = "only compiled" if verdict == "compiled" else label
     return Markup('<span class="sr-badge sr-{}">{}</span>').format(verdict, label)
 
 

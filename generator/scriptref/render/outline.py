@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from scriptref.catalog.publishing import library_of
 from scriptref.config.targets import PASSES
 from scriptref.render import differences
-from scriptref.render.entries import OperatorEntry, count, library_of
+from scriptref.render.causes import shared_causes
+from scriptref.render.entries import OperatorEntry, count
 from scriptref.render.filters import Myst
 from scriptref.render.links import slugs
 from scriptref.render.reference import SYNTAX, Reference
@@ -37,7 +39,7 @@ class OperatorGroup:
 
 def outline(reference: Reference) -> list[Page]:
     """The pages in the order of the navigation, each given the names of its `children`."""
-    sections = (_guide, _apis, _modules, _unsupported, _differences, _operators, _targets, _releases)
+    sections = (_guide, _apis, _causes, _modules, _unsupported, _differences, _operators, _targets, _releases)
     pages = [page for section in sections for page in section(reference)]
     children: dict[str, list[Myst]] = {}
     for page in pages:
@@ -58,6 +60,13 @@ def _apis(reference: Reference) -> Iterator[Page]:
     for namespace in reference.namespaces:
         template = "pages/syntax.md" if namespace.name == SYNTAX else "pages/namespace.md"
         yield Page(namespace.page, template, {"namespace": namespace})
+
+
+def _causes(reference: Reference) -> Iterator[Page]:
+    if lines := reference.faulty_lines:
+        yield _top("causes", causes=shared_causes(lines))
+    if routed := [entry for entry in reference.library_apis if entry.api.routes]:
+        yield _top("routes", routed=routed)
 
 
 def _modules(reference: Reference) -> Iterator[Page]:

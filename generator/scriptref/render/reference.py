@@ -6,10 +6,12 @@ from functools import cache, cached_property, partial
 from markupsafe import Markup
 
 from scriptref.catalog.lookup import spelled_out
+from scriptref.catalog.publishing import library_of, related_operators
 from scriptref.catalog.records import CUSTOM_PREFIXES, DIFFERENCE_LABELS, Catalog
 from scriptref.catalog.storage import CATALOG_FILE, SCHEMA_FILE
 from scriptref.catalog.wording import presenting, verdicts
 from scriptref.render import entries, guide
+from scriptref.render.causes import faulty_lines
 from scriptref.render.entries import ApiEntry, Namespace
 from scriptref.render.filters import page_url
 from scriptref.render.links import slugs
@@ -36,9 +38,9 @@ class Reference:
         self.catalog = catalog
         self.templates = templates
         self.apis = entries.api_entries(catalog)
-        # A catalog always has the whole registry, for validators. A library's own docs don't want it.
+        # A library's own docs don't want the whole registry.
         self.stdlib = any(entry.namespace == "torch" for entry in self.apis.values())
-        listed = catalog.operators if self.stdlib else entries.related_operators(catalog, self.apis)
+        listed = catalog.operators if self.stdlib else related_operators(catalog)
         self.operators = entries.operator_entries(catalog, listed)
         self.namespaces = _namespaces(self.apis)
         self.operator_namespaces = list(dict.fromkeys(name.partition("::")[0] for name in self.operators))
@@ -46,7 +48,12 @@ class Reference:
         self.target_pages = {name: f"targets/{slug}" for name, slug in slugs(catalog.targets).items()}
         self.rules = {presenting.rule_key(rule): rule for rule in catalog.rules}
         self.chapters, self.other_topics = guide.arrange(templates, catalog.topics)
+        self.library_apis = [
+            each for each in self.apis.values() if each.name.partition(".")[0] in catalog.libraries
+        ]
+        self.faulty_lines = faulty_lines(self.library_apis)
         self.context = {
+            "faulty_lines": self.faulty_lines,
             "catalog": catalog,
             "site_title": title,
             "release": release_of(catalog.torch_version),
@@ -91,7 +98,7 @@ class Reference:
             package = entry.namespace.partition(".")[0]
             is_torchs = package in self._measured_packages and not name.startswith(CUSTOM_PREFIXES)
             return not (is_torchs or entry.api.history)
-        return not self.catalog.operators[name].releases and entries.library_of(name) in self._documented
+        return not self.catalog.operators[name].releases and library_of(name) in self._documented
 
     @cached_property
     def _measured_packages(self) -> set[str]:

@@ -38,6 +38,7 @@ class _IndexRow(NamedTuple):
     words: tuple[str, ...] = ()
     fits: tuple[str | None, ...] = ()
     history: tuple[str | None, ...] | None = None
+    unrun: bool = False
 
 
 def index_script(reference: Reference, url_of: Callable[[str], str | None]) -> bytes:
@@ -97,9 +98,10 @@ def _apis(reference: Reference) -> Iterator[_IndexRow]:
                 rewrite.note if rewrite else api.workaround if has_general_workaround(api) else None
             ),
             code=runnable(rewrite) if rewrite else None,
-            words=api.rejected_arguments,
+            words=(*api.rejected_arguments, *api.aliases),
             fits=tuple(map(_filtered_as, entry.fits)),
             history=None if reference.is_unmeasured(entry.name) else statuses(api.history),
+            unrun=api.is_only_compiled,
         )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 PRELUDE = """\
 import cmath
 import math
+import warnings
 from typing import Any, Dict, List, NamedTuple, Optional, Tuple, Union
 
 import torch

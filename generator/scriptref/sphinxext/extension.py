@@ -13,11 +13,14 @@ from sphinx.environment import BuildEnvironment
 from sphinx.util.typing import ExtensionMetadata
 
 from scriptref import __version__
-from scriptref.catalog.storage import CATALOG_FILE, SCHEMA_FILE, json_schema
+from scriptref.catalog.publishing import is_trimmed_when_published, trimmed
+from scriptref.catalog.storage import CATALOG_FILE, SCHEMA_FILE, dumps, json_schema
 from scriptref.files import write_file
+from scriptref.render.readme_badge import BADGE_FILE, readme_badge
 from scriptref.render.search_index import INDEX_FILE, index_script
 from scriptref.render.template_folders import STOCK
-from scriptref.sphinxext import fragments, markdown, navigation, settings
+from scriptref.sphinxext import badges, fragments, markdown, navigation, settings
+from scriptref.sphinxext.baseline import check_baseline
 from scriptref.sphinxext.directives import DIRECTIVES
 from scriptref.sphinxext.domain import ScriptrefDomain, domain_of
 from scriptref.sphinxext.source import stop_on_bad_input
@@ -32,6 +35,7 @@ def register(app: Sphinx) -> ExtensionMetadata:
         app.add_directive_to_domain(ScriptrefDomain.name, name, directive)
     app.add_node(fragments.fragment, html=(fragments.write_html, None))
     app.add_post_transform(fragments.ResolveFragments)
+    app.add_post_transform(badges.AddBadges)
     app.add_html_theme(THEME, str(STOCK / "theme"))
     app.add_css_file("scriptref.css")
     app.connect("config-inited", _check)
@@ -40,6 +44,7 @@ def register(app: Sphinx) -> ExtensionMetadata:
     app.connect("env-updated", _relinked)
     # Before Sphinx notes the page's outline.
     app.connect("doctree-read", fragments.arrange_page, priority=400)
+    app.connect("doctree-read", badges.note_page)
     app.connect("missing-reference", _leave_unlinked, priority=900)
     app.connect("html-page-context", _navigation, priority=400)
     app.connect("build-finished", _write_files)
@@ -56,6 +61,7 @@ def _check(app: Sphinx, config: Config) -> None:
 def _start(app: Sphinx) -> None:
     with stop_on_bad_input():
         domain_of(app.env).attach(settings.source_from(app), app.builder)
+        check_baseline(app)
     if fragments.is_for_web(app.builder):
         app.add_js_file("scriptref.js", loading_method="defer")
 
@@ -99,7 +105,12 @@ def _write_files(app: Sphinx, error: Exception | None) -> None:
         return None if docname is None else builder.get_target_uri(docname).partition("#")[0]
 
     with stop_on_bad_input():
-        index = index_script(domain.source.reference, lambda name: page_url(domain.home(name)))
-        files = {f"_static/{INDEX_FILE}": index, CATALOG_FILE: domain.source.data, SCHEMA_FILE: json_schema()}
+        reference, data = domain.source.reference, domain.source.data
+        if is_trimmed_when_published(reference.catalog):
+            data = dumps(trimmed(reference.catalog))
+        index = index_script(reference, lambda name: page_url(domain.home(name)))
+        files = {f"_static/{INDEX_FILE}": index, CATALOG_FILE: data, SCHEMA_FILE: json_schema()}
+        if badge := readme_badge(reference):
+            files[BADGE_FILE] = badge
         for name, data in files.items():
             write_file(Path(app.outdir) / name, data)

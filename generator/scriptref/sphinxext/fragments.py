@@ -32,7 +32,7 @@ class fragment(nodes.General, nodes.Element):
 def write_html(writer: HTML5Translator, node: fragment) -> None:
     ids = "".join(f'<span id="{writer.attval(name)}"></span>' for name in node["ids"])
     # Links are filled in here, since Sphinx writes pages in parallel but resolves them one by one.
-    html = links.fill(node["html"], _Urls(domain_of(writer.builder.env), node["docname"]).resolve)
+    html = links.fill(node["html"], PageUrls(domain_of(writer.builder.env), node["docname"]).resolve)
     writer.body.append(f'{ids}<div class="scriptref">{html}</div>\n')
     raise nodes.SkipNode
 
@@ -60,7 +60,7 @@ class ResolveFragments(SphinxPostTransform):
 
     def run(self, **kwargs: Any) -> None:
         domain = domain_of(self.env)
-        urls = _Urls(domain, self.env.docname)
+        urls = PageUrls(domain, self.env.docname)
         for node in list(self.document.findall(fragment)):
             key = node.get("key")
             html = domain.source.book.fragments[key] if key else node["html"]
@@ -75,7 +75,7 @@ class ResolveFragments(SphinxPostTransform):
                 node.replace_self(nodes.container("", *content, classes=["scriptref"]))
 
 
-class _Urls:
+class PageUrls:
     """Where the links of one document lead."""
 
     def __init__(self, domain: ScriptrefDomain, docname: str) -> None:

@@ -23,13 +23,15 @@ _SETTINGS: dict[str, tuple[object, tuple[type, ...]]] = {
     "scriptref_config": (None, (*_PATH, dict)),
     "scriptref_catalog": (None, _PATH),
     "scriptref_pages": ("reference", (str, NoneType)),
+    "scriptref_badges": (False, (bool,)),
+    "scriptref_baseline": (None, _PATH),
 }
 
 
 def declare(app: Sphinx) -> None:
-    # No setting needs Sphinx to rebuild: the domain notices when what they lead to has changed.
+    # The domain notices when what the other settings lead to has changed.
     for name, (default, types) in _SETTINGS.items():
-        app.add_config_value(name, default, "", types)
+        app.add_config_value(name, default, "env" if name == "scriptref_badges" else "", types)
 
 
 def check(app: Sphinx) -> None:

@@ -2,7 +2,6 @@
 
 import ast
 import builtins
-import gc
 import inspect
 import sys
 from collections import defaultdict
@@ -237,7 +236,7 @@ def _noting_calls(subject: UserModel, called: list[UserFunction]) -> Iterator[No
     finally:
         sys.settrace(usual)
     own = [code for code in codes.values() if subject.sources.get(code.co_filename)]
-    functions = gc.get_referrers(*own) if own else []
+    functions = subject.sources.functions_with(own)
     definitions = filter(None, map(subject.sources.definition_of_exactly, functions))
     called[:] = sorted({*called, *definitions}, key=lambda each: (each.source.file, each.node.lineno))
 

@@ -1,6 +1,7 @@
 """The user's own source files, parsed, and the definitions of live functions and classes in them."""
 
 import ast
+import gc
 import inspect
 import linecache
 import sys
@@ -10,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any, TypeVar
 
 import torch
@@ -139,7 +140,11 @@ class UserFunction:
 class Sources:
     """Own code is what isn't installed, and the installed `packages` that the user asked about."""
 
-    def __init__(self, packages: Iterable[Path] = ()) -> None:
+    def __init__(self, packages: Iterable[Path] = (), frozen: Iterable[FunctionType] = ()) -> None:
+        """`frozen` are functions that `gc.freeze` has hidden from the collector."""
+        self._frozen: dict[int, list[FunctionType]] = {}
+        for function in frozen:
+            self._frozen.setdefault(id(function.__code__), []).append(function)
         self._packages = [each for each in packages if each not in _NEVER_OWN]
         self._parsed: dict[str, UserFile | None] = {}
 
@@ -169,6 +174,13 @@ class Sources:
         if not isinstance(function := getattr(function, "__func__", function), FunctionType):
             return None
         return self.definition_of_exactly(inspect.unwrap(function))
+
+    def functions_with(self, codes: Iterable[CodeType]) -> list[object]:
+        """The live functions that have one of these codes, and perhaps other things that refer to one."""
+        named = [each for each in codes if not each.co_name.startswith("<")]
+        others = [each for each in named if id(each) not in self._frozen]
+        frozen = (function for each in named for function in self._frozen.get(id(each), ()))
+        return [*frozen, *(gc.get_referrers(*others) if others else ())]
 
     def definition_of_exactly(self, function: object) -> UserFunction | None:
         if not isinstance(function, FunctionType):

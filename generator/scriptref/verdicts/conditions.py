@@ -5,13 +5,20 @@ from collections.abc import Sequence
 from scriptref.catalog.records import Condition, Weight
 from scriptref.probe import gaps
 from scriptref.probe.observations import Shortfall
+from scriptref.text import some_of
+
+_FORMS_SHOWN = 4
+_FAILURES = {
+    "compile": "doesn't compile",
+    "save": "can't be saved and loaded",
+    "run": "raises when it is scripted",
+}
 
 
 def condition(found: Shortfall) -> Condition:
     weight = found.weight or _weight(found.gap)
-    return Condition(
-        _sentence(found.gap), found.probe, found.message, gaps.rejected_argument(found.gap), weight
-    )
+    argument, place = gaps.rejected_argument(found.gap), getattr(found.gap, "place", None)
+    return Condition(_sentence(found.gap), found.probe, found.message, argument, weight, place=place)
 
 
 def _weight(gap: gaps.Gap) -> Weight:
@@ -19,7 +26,7 @@ def _weight(gap: gaps.Gap) -> Weight:
     if isinstance(gap, gaps.Worded):
         return "edge" if gap.argument else "limit"
     ordinary = gaps.NeedsCompanions | gaps.NotUnpackable | gaps.CodeRejected | gaps.NeedsEagerCall
-    return "limit" if isinstance(gap, ordinary | gaps.NotLoaded) else "edge"
+    return "limit" if isinstance(gap, ordinary | gaps.NotLoaded | gaps.FormsFail) else "edge"
 
 
 def reasons(shortfalls: Sequence[Shortfall]) -> list[str]:
@@ -58,6 +65,11 @@ def _sentence(gap: gaps.Gap) -> str:
             return f"`{code}` compiles and is saved, but that file doesn't load."
         case gaps.Worded(text):
             return text
+        case gaps.FormsFail(forms, stage, place):
+            listed = some_of(forms, _FORMS_SHOWN) or "as it is usually called"
+            return f"{listed[0].upper()}{listed[1:]}, it {_FAILURES[stage]} ({place})."
+        case gaps.UnsprungTrap(place, message):
+            return f"{message[0].upper()}{message[1:].rstrip('.')} ({place})."
         case gaps.NeedsEagerCall():
             return "Scripts only after one eager call."
         case gaps.OnlyAsChild():

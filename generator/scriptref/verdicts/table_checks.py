@@ -14,6 +14,7 @@ _MISHAPS = {
     "probe": "is unknown, because its probe was tried twice and didn't finish",
     "trace": "has no traced operators, because tracing it didn't finish",
     "row": "is left out, because it was tried twice and didn't finish",
+    "example": "has an example that didn't finish, so its calls are left out",
 }
 
 
@@ -41,7 +42,7 @@ def _stale_rows(observed: Observed, apis: Mapping[str, Api]) -> Iterator[str]:
             yield _no_such_api(row, row.name, apis)
         elif apis[row.name].usable:
             yield f"{row.origin}: {row.name} is listed as unsupported, but it is {apis[row.name].status}"
-    yield from _unexplained(observed, apis, torchs=True)
+    yield from _unexplained(observed, apis)
     yield from _stale_topics(observed, apis)
     for each, why in observed.broken:
         if each.is_users or each.subject is None or each.subject in apis:
@@ -72,19 +73,19 @@ def _stale_topics(observed: Observed, apis: Mapping[str, Api]) -> Iterator[str]:
         yield from _unknown_apis(reason, [each for each in reason.apis if "*" not in each], apis)
 
 
-def _unexplained(observed: Observed, apis: Mapping[str, Api], torchs: bool) -> Iterator[str]:
-    """The failing modules with no row, among torch's or among the user's own, who needn't keep a table."""
+def _unexplained(observed: Observed, apis: Mapping[str, Api]) -> Iterator[str]:
+    """torch's failing modules that have no row. A library's have their faults in place of one."""
     listed = {row.name for row in observed.tables.unsupported_modules}
     for name, api in apis.items():
         failing = api.kind == "module" and api.status == "unsupported"
-        if failing and name not in listed and name.startswith("torch.") == torchs:
+        if failing and name not in listed and name.startswith("torch."):
             yield f"{name} fails, and has no row in unsupported_modules: {api.message}"
 
 
 def _notes(observed: Observed, catalog: Catalog, own_targets: Iterable[str]) -> Iterator[str]:
     for mishap in observed.mishaps:
         yield f"{mishap.subject}: {_MISHAPS[mishap.job]}: {mishap.lost.message}"
-    yield from _unexplained(observed, catalog.apis, torchs=False)
+    yield from observed.notes
     for row, difference in observed.differences:
         if row.is_users and not (difference or row.intended):
             yield f"{row.origin}: shows no difference on this torch, and is left out"

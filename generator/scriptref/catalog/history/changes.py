@@ -22,6 +22,12 @@ Aspect = Literal[
     "keyword_only",
     "returns",
     "variadic",
+    "trap_gained",
+    "trap_lost",
+    "limit_gained",
+    "limit_lost",
+    "not_run",
+    "fault",
 ]
 
 Words = tuple[str, ...]
@@ -80,6 +86,14 @@ class Detail:
                 return (f"returns {after}, was {before}",)
             case "variadic":
                 return (f"takes {'any' if after else 'a fixed'} number of arguments",)
+            case "trap_gained" | "limit_gained":
+                return (f"has a new {self.aspect.partition('_')[0]}: {after}",)
+            case "trap_lost" | "limit_lost":
+                return (f"no longer has this {self.aspect.partition('_')[0]}: {before}",)
+            case "not_run":
+                return (f"is now only compiled: {after}",)
+            case "fault":
+                return (str(after),)
 
     def __str__(self) -> str:
         return "".join(f"`{each}`" if isinstance(each, Code) else each for each in self.words())

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from scriptref.catalog.history.caveat_changes import caveat_details, why_unusable
 from scriptref.catalog.history.changes import Delta, Detail
 from scriptref.catalog.history.ranges import Snapshot
+from scriptref.catalog.publishing import library_of
 from scriptref.catalog.records import USABLE
 from scriptref.script.schemas import Argument, Schema, parse_schema
 from scriptref.script.types import Type
@@ -37,6 +39,8 @@ def diff_releases(old: Snapshot, new: Snapshot) -> tuple[Delta, ...]:
 def _api_changes(old: Snapshot, new: Snapshot) -> Iterator[Delta]:
     for name in old.statuses.keys() | new.statuses.keys():
         before, after = old.statuses.get(name), new.statuses.get(name)
+        api = new.apis.get(name) if new.apis else None
+        caveats = list(caveat_details(old.apis.get(name), api)) if old.apis and api and api.usable else []
         if before in USABLE and after in USABLE:
             lost, gained = (
                 old.arguments[name] - new.arguments[name],
@@ -45,12 +49,14 @@ def _api_changes(old: Snapshot, new: Snapshot) -> Iterator[Delta]:
             details = [Detail("keyword_lost", True, each) for each in sorted(lost)]
             details += [Detail("keyword_gained", False, each) for each in sorted(gained)]
             details += [Detail("usable_status", before=before, after=after)] if before != after else []
-            if details:
-                yield Delta("changed", "api", name, tuple(details))
+            if details or caveats:
+                yield Delta("changed", "api", name, (*details, *caveats))
         elif before in USABLE:
-            yield Delta("removed", "api", name, (Detail("status", after=after),) if after else ())
+            why = why_unusable(api) if api else ()
+            yield Delta("removed", "api", name, (Detail("status", after=after), *why) if after else ())
         elif after in USABLE:
-            yield Delta("added", "api", name, (Detail("status", before=before),) if before else ())
+            was = [Detail("status", before=before)] if before else []
+            yield Delta("added", "api", name, (*was, *caveats))
 
 
 def _entry_point_changes(old: Snapshot, new: Snapshot) -> Iterator[Delta]:
@@ -65,7 +71,12 @@ def _entry_point_changes(old: Snapshot, new: Snapshot) -> Iterator[Delta]:
 
 
 def _operator_changes(old: Snapshot, new: Snapshot) -> Iterator[Delta]:
-    for name in old.operators.keys() | new.operators.keys():
+    names = old.operators.keys() | new.operators.keys()
+    if not (old.whole_registry and new.whole_registry):
+        # A library's catalog lists the operators of torch that it happens to use. Only its own can change.
+        documented = {name.rpartition(".")[0] for name in (*old.statuses, *new.statuses)}
+        names = {name for name in names if library_of(name) in documented}
+    for name in names:
         if name not in new.operators:
             yield Delta("removed", "operator", name)
         elif name not in old.operators:

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 import msgspec
 
-from scriptref.catalog.records import USABLE, Catalog, EntryPoint, Releases, Status
+from scriptref.catalog.records import USABLE, Api, Catalog, EntryPoint, Releases, Status
 from scriptref.versions import release_key, release_of
 
 HISTORY_FILE = Path(__file__).with_name("history.jsonl")
@@ -25,6 +25,7 @@ class Snapshot:
 
     `arguments` has the keywords of each usable API, `operators` the schemas of each operator, and
     `producers` the APIs that produce it. `topics` are those whose examples were run, and held.
+    Only a catalog's own snapshot has the `apis` in full, and may lack the `whole_registry`.
     """
 
     torch_version: str
@@ -35,6 +36,8 @@ class Snapshot:
     storages: frozenset[str]
     producers: dict[str, tuple[str, ...]] = field(default_factory=dict)
     topics: frozenset[str] = frozenset()
+    apis: dict[str, Api] | None = field(default=None, compare=False)
+    whole_registry: bool = True
 
     @classmethod
     def of(cls, catalog: Catalog) -> Self:
@@ -56,6 +59,8 @@ class Snapshot:
             frozenset(catalog.storages),
             {name: each.apis for name, each in operators.items() if each.apis},
             frozenset(name for name, topic in catalog.topics.items() if topic.checked),
+            catalog.apis,
+            catalog.whole_registry,
         )
 
 

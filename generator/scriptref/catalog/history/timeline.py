@@ -17,13 +17,13 @@ from scriptref.catalog.records import (
     StatusRange,
 )
 from scriptref.script.schemas import parse_schema
-from scriptref.versions import release_key
+from scriptref.versions import release_key, release_of
 
 _NONE: Span = frozenset()
 
 
 def with_releases(catalog: Catalog, history: History) -> Catalog:
-    timeline = _Timeline(history)
+    timeline = _Timeline(history, release_of(catalog.torch_version))
     absent = Operator((), (), available=False)
     names = sorted(catalog.operators.keys() | history.operators.keys())
     return structs.replace(
@@ -51,14 +51,17 @@ def measured_releases(history: History) -> tuple[MeasuredRelease, ...]:
 
 
 class _Timeline:
-    def __init__(self, history: History) -> None:
-        self.history = history
+    def __init__(self, history: History, release: str) -> None:
+        self.history, self.release = history, release
         # Thousands of entries share a few dozen spans.
         self.bounds = cache(history.bounds)
         self.runs = cache(history.runs)
 
     def api(self, name: str, api: Api) -> Api:
         statuses = self.history.statuses.get(name, {})
+        if not statuses:
+            # This build is all that has measured it.
+            return structs.replace(api, releases=Releases(self.release, self.release) if api.usable else None)
         usable = self.history.usable(name)
         ranges = [
             StatusRange(run[0], run[-1], status)

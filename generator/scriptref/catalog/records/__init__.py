@@ -26,6 +26,7 @@ from scriptref.catalog.records.apis import (
 )
 from scriptref.catalog.records.operators import Alternative, Operator, Overload
 from scriptref.catalog.records.releases import Change, EntryPoint, MeasuredRelease, Release, Releases
+from scriptref.catalog.records.sources import ApiCall, CallOrigin, RecordingRoute, RouteVerdict, SourceFault
 from scriptref.catalog.records.targets import HostCall, Target
 from scriptref.catalog.records.topics import ErrorPattern, Stage, Topic
 
@@ -37,6 +38,8 @@ __all__ = [
     "WEIGHTS",
     "Alternative",
     "Api",
+    "ApiCall",
+    "CallOrigin",
     "Catalog",
     "Change",
     "Condition",
@@ -52,11 +55,14 @@ __all__ = [
     "Overload",
     "Parameter",
     "ReadOps",
+    "RecordingRoute",
     "Release",
     "Releases",
     "Rewrite",
+    "RouteVerdict",
     "Rule",
     "Signature",
+    "SourceFault",
     "Stage",
     "Status",
     "StatusRange",
@@ -82,3 +88,5 @@ class Catalog(Struct, frozen=True):
     storages: tuple[str, ...] = ()
     measured_releases: tuple[MeasuredRelease, ...] = ()
     topics: dict[str, Topic] = field(default_factory=dict)
+    libraries: dict[str, str | None] = field(default_factory=dict)
+    whole_registry: bool = True

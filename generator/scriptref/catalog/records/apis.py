@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from scriptref.catalog.records.releases import Release, Releases
+from scriptref.catalog.records.sources import ApiCall, RecordingRoute, RouteVerdict, SourceFault
 
 Kind = Literal["function", "method", "property", "class", "module", "syntax"]
 Status = Literal["supported", "partial", "unsupported", "unknown"]
@@ -95,6 +96,7 @@ class Condition(Struct, frozen=True):
     argument: str | None = None
     weight: Weight | None = None
     rewrite: Rewrite | None = None
+    place: str | None = None
 
 
 class Example(Struct, frozen=True):
@@ -120,6 +122,7 @@ class Difference(Example, frozen=True):
     weight: Weight | None = None
     rewrite: Rewrite | None = None
     gradients: bool = False
+    place: str | None = None
 
     @property
     def label(self) -> str:
@@ -157,10 +160,13 @@ class Api(Struct, frozen=True):
 
     `reason` says in one string what `explanation` (from a table), `message` (torch's answer to the failed
     `probe`), `conditions` and `differences` say in parts. `releases` are those in which the API is usable,
-    and null if none is known. `argument_releases` has the arguments whose releases are not the API's.
+    of those that were measured: with no `history`, that is only this one.
+    `argument_releases` has the arguments whose releases are not the API's.
     `evidence` is "run" if scripted and eager results were compared, and `audited` if only the audit did so.
     `weight` is the gravest of its caveats', and `rules` names the rules that bite it. A module has its
     `constructor`. `loads_on` is set where fewer releases load what this one saves than can script it.
+    `unrun` says why it was only compiled. A library's API has the `calls` that were run, the `variations`
+    of them, the `faults` in its source, its other `routes` and its `aliases`.
     """
 
     kind: Kind
@@ -187,6 +193,12 @@ class Api(Struct, frozen=True):
     audited: bool = False
     constructor: str | None = None
     loads_on: Releases | None = None
+    unrun: str | None = None
+    calls: tuple[ApiCall, ...] = ()
+    variations: tuple[str, ...] = ()
+    faults: tuple[SourceFault, ...] = ()
+    routes: dict[RecordingRoute, RouteVerdict] = field(default_factory=dict)
+    aliases: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.status != "supported" and not self.reason:
@@ -197,3 +209,7 @@ class Api(Struct, frozen=True):
     @property
     def usable(self) -> bool:
         return self.status in USABLE
+
+    @property
+    def is_only_compiled(self) -> bool:
+        return self.usable and self.evidence != "run"

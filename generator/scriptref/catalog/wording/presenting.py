@@ -6,7 +6,16 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from scriptref.catalog.records import Api, Catalog, Condition, Difference, Rewrite, Rule, Signature
+from scriptref.catalog.records import (
+    Api,
+    Catalog,
+    Condition,
+    Difference,
+    Rewrite,
+    Rule,
+    Signature,
+    SourceFault,
+)
 from scriptref.catalog.wording.producers import producer_table
 from scriptref.script.prelude import bound_name, imports_of
 
@@ -22,6 +31,11 @@ def caveats(api: Api) -> list[Caveat]:
     """The differences and conditions, the gravest first."""
     found: list[Caveat] = [*api.differences, *api.conditions]
     return sorted(found, key=lambda caveat: _GRAVITY[caveat.weight])
+
+
+def faults_of(api: Api) -> list[SourceFault]:
+    """Each faulty line once, though it may spoil several forms."""
+    return list({(each.place, each.entry): each for each in reversed(api.faults)}.values())[::-1]
 
 
 def has_general_workaround(api: Api) -> bool:

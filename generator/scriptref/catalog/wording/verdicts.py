@@ -11,7 +11,16 @@ from typing import Literal
 from msgspec import structs
 
 from scriptref.catalog.fit import Fit, FitVerdict, TargetFit
-from scriptref.catalog.records import Alternative, Api, Difference, Operator, Overload, Releases, Weight
+from scriptref.catalog.records import (
+    Alternative,
+    Api,
+    Difference,
+    Operator,
+    Overload,
+    Releases,
+    SourceFault,
+    Weight,
+)
 from scriptref.catalog.wording.presenting import Caveat, caveats
 
 WEIGHT_LABELS: dict[Weight, str] = {"trap": "trap", "limit": "limit", "edge": "edge case"}
@@ -25,6 +34,15 @@ FIT_LABELS: dict[FitVerdict, str] = {
     "caveats": "fits, with caveats",
     "some": "some forms fit",
     "blocked": "blocked",
+}
+ROUTE_LABELS = {"trace": "`torch.jit.trace`", "export": "`torch.export`"}
+OUTCOME_LABELS = {"works": "works", "limited": "has a limit", "fails": "fails", "unknown": "not known"}
+ORIGIN_LABELS = {
+    "row": "from a row of the configuration",
+    "example": "recorded in a test or an example",
+    "doctest": "recorded in a doctest",
+    "hints": "made from its type hints and defaults",
+    "guess": "guessed",
 }
 MAX_BLOCKERS = 4
 
@@ -83,6 +101,22 @@ def describe_evidence(api: Api) -> str:
     return "run and compared by the audit, not by this build" if api.audited else "run and compared"
 
 
+def describe_fault(fault: SourceFault) -> str:
+    """Where it is and what it is, on one line."""
+    return f"{fault.place}: {fault.when + ', ' if fault.when else ''}{fault.message}"
+
+
+def describe_routes(api: Api) -> list[tuple[str, str]]:
+    """For each other route that was tried, the outcome and the words for it."""
+    return [
+        (
+            each.outcome,
+            f"{ROUTE_LABELS[route]}: {OUTCOME_LABELS[each.outcome]}{'. ' * bool(each.reason)}{each.reason}",
+        )
+        for route, each in sorted(api.routes.items(), reverse=True)
+    ]
+
+
 def describe_caveat(caveat: Caveat) -> str:
     """One sentence. A difference that nobody has explained speaks for itself."""
     if not isinstance(caveat, Difference):
@@ -94,13 +128,15 @@ def describe_caveat(caveat: Caveat) -> str:
 
 def headline(api: Api) -> str | None:
     """The one thing to say of an API in a list."""
+    if not api.usable and api.faults and not api.explanation:
+        return describe_fault(api.faults[0])
     gravest = caveats(api)[:1] if api.usable else []
     return api.explanation or next(map(describe_caveat, gravest), api.reason)
 
 
 def unexplained(api: Api) -> str | None:
     """Words to go before a compiler message that no table explains."""
-    if api.explanation or not api.message or api.kind == "syntax":
+    if api.explanation or not api.message or api.kind == "syntax" or api.faults:
         return None
     if _ABSENT.search(api.message):
         return "TorchScript doesn't have it."
@@ -150,6 +186,10 @@ def describe_releases(releases: Releases | None, measured: Sequence[str]) -> str
         return "no measured release"
     since = f"since {releases.first}" + (" or earlier" if releases.first in measured[:1] else "")
     return ", ".join([since, *_interruptions(releases, measured)])
+
+
+def describe_unmeasured(release: str) -> str:
+    return f"measured only on {release}, so other releases are unknown"
 
 
 def describe_span(releases: Releases) -> str:

@@ -50,11 +50,38 @@ def _keyed_nodes(scope: Scope) -> Iterator[tuple[ast.AST, list[object]]]:
     for decorator in function.decorator_list:
         yield decorator, [_DECORATOR]
     # Python, and not the compiler, evaluates decorators and defaults.
-    for node in (*scope.definition.parameters, *(each for top in function.body for each in ast.walk(top))):
+    for node in (*scope.definition.parameters, *_run_when_scripted(function.body)):
         keys: list[object] = [(type(node), type(getattr(node, "op", None)))]
         if isinstance(node, ast.Call):
             keys += [getattr(node.func, "attr", None), *map(id, scope.values(node.func))]
         yield node, keys
+
+
+def _run_when_scripted(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """These nodes and those inside them, less what `torch.jit.is_scripting()` leaves to Python."""
+    for node in nodes:
+        yield node
+        if isinstance(node, ast.If | ast.IfExp) and (holds := _when_scripted(node.test)) is not None:
+            taken = node.body if holds else node.orelse
+            yield from _run_when_scripted([node.test, *(taken if isinstance(taken, list) else [taken])])
+            if isinstance(taken, list) and taken and isinstance(taken[-1], ast.Return | ast.Raise):
+                return
+        else:
+            for _, value in ast.iter_fields(node):
+                inner = value if isinstance(value, list) else [value]
+                yield from _run_when_scripted(each for each in inner if isinstance(each, ast.AST))
+
+
+def _when_scripted(test: ast.expr) -> bool | None:
+    """The truth of a test in scripted code, if `is_scripting()` decides it."""
+    match test:
+        case ast.Call(ast.Attribute(attr="is_scripting") | ast.Name("is_scripting")):
+            return True
+        case ast.UnaryOp(ast.Not(), operand) if (inner := _when_scripted(operand)) is not None:
+            return not inner
+        case ast.BoolOp(operator, operands) if isinstance(operator, ast.Or) in map(_when_scripted, operands):
+            return isinstance(operator, ast.Or)
+    return None
 
 
 def _applying(pattern: TrapPattern, shape: LoosePattern, node: ast.AST, scope: Scope) -> Filled | None:

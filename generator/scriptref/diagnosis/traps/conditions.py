@@ -131,6 +131,15 @@ def is_view(index: Fragment) -> bool:
 
 
 @_offered
+def follows_a_wide_mask(index: Fragment) -> bool:
+    """Whether an int, a slice or `None` comes after a mask that has several dimensions."""
+    items = index.items
+    masks = [at for at, each in enumerate(items) if torch.bool in each.dtypes and max(each.ranks) > 1]
+    after = items[masks[0] + 1 :] if masks else []
+    return any(not each.dtypes and ast.unparse(each.node) not in (":", "...") for each in after)
+
+
+@_offered
 def fields(text: Fragment) -> list[str]:
     """What stands between the braces of a format string."""
     found = []

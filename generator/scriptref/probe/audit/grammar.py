@@ -67,7 +67,7 @@ def _vocabulary() -> OperandTable:
 
 
 def templates() -> Iterator[Template]:
-    for path in (DATA / "audit" / "expressions.toml", DATA / "audit" / "statements.toml"):
+    for path in (DATA / "audit" / f"{name}.toml" for name in ("expressions", "statements", "nested")):
         yield from convert(read_toml(path), _TemplateFile, path, "").templates
 
 
@@ -93,11 +93,9 @@ def _subjects(template: Template, apis: Mapping[str, Api]) -> list[str]:
 
 def cases(family: Family, compiler: Compiler) -> Iterator[Case]:
     """Those that run in Python."""
-    text = repr(family.form)
-    holes = {name: hole for name, hole in family.template.holes.items() if re.search(rf"\${name}\b", text)}
-    for choice in itertools.product(*(_operands(hole).items() for hole in holes.values())):
-        label = " ".join([family.name, *(name for name, _ in choice)])
-        for row in _rows(family, dict(zip(holes, (operand for _, operand in choice), strict=True))):
+    for choice in _choices(repr(family.form), family.template, {}):
+        label = " ".join([family.name, *(name for name, _ in choice.values())])
+        for row in _rows(family, {hole: operand for hole, (_, operand) in choice.items()}):
             try:
                 error = Snippet.of(row, compiler).run().error
             except Exception:
@@ -105,6 +103,20 @@ def cases(family: Family, compiler: Compiler) -> Iterator[Case]:
                 break
             if not error:
                 yield Case(row, label)
+
+
+def _choices(
+    text: str, template: Template, chosen: dict[str, tuple[str, Operand]]
+) -> Iterator[dict[str, tuple[str, Operand]]]:
+    """Each way to fill the holes in `text`, and then those in the code that fills them."""
+    hole = next(
+        (name for name in template.holes if name not in chosen and re.search(rf"\${name}\b", text)), None
+    )
+    if hole is None:
+        yield chosen
+        return
+    for name, operand in _operands(template.holes[hole]).items():
+        yield from _choices(f"{text} {operand.code}", template, chosen | {hole: (name, operand)})
 
 
 def _operands(hole: str | Collection[str] | dict[str, str]) -> dict[str, Operand]:
@@ -121,6 +133,7 @@ def _operands(hole: str | Collection[str] | dict[str, str]) -> dict[str, Operand
 
 def _rows(family: Family, operands: Mapping[str, Operand]) -> Iterator[DifferenceRow]:
     pieces = {hole: each.code.replace("$v", hole) for hole, each in operands.items()}
+    pieces = {hole: Text(code).safe_substitute(pieces) for hole, code in pieces.items()}
     pieces["name"] = family.api.rpartition(".")[2]
     form = family.form
     filled = {

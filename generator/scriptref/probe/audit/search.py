@@ -13,10 +13,11 @@ from scriptref.errors import InputError
 from scriptref.isolation.host import Progress
 from scriptref.isolation.jobs import Lost
 from scriptref.isolation.workers import Workers
-from scriptref.probe.audit import edges, findings, grammar, opinfo, rewrites, running, written
+from scriptref.probe.audit import edges, findings, grammar, opinfo, rewrites, running, special, written
 from scriptref.probe.audit.recorded import Recorded, topic
 from scriptref.probe.audit.records import Audit, AuditRequest, Case, Outcome
 from scriptref.probe.audit.running import Ran
+from scriptref.probe.library.sandbox import sandboxed_job
 from scriptref.probe.session import Session, open_session
 
 TIMEOUT = 60.0
@@ -30,7 +31,7 @@ def search(request: AuditRequest, progress: Progress) -> Audit:
         apis = {name: api for name, api in request.apis.items() if name not in intended}
         cases, lost = _cases(workers, apis)
         gc.freeze()
-        results = workers.map(running.run, cases, 4000, tries=1).results()
+        results = workers.map(partial(sandboxed_job, running.run), cases, 4000, tries=1).results()
         offered = [
             row for row in tables.rewrites if (row.api in request.apis if row.api else request.every_rewrite)
         ]
@@ -96,11 +97,16 @@ def _cases(workers: Workers[Session], apis: Mapping[str, Api]) -> tuple[list[Cas
     families = list(grammar.families(apis))
     of_language = workers.map(_language_cases, families, 100)
     op_names = [f"torch.{op.name}" for op in ops]
-    cases: list[Case] = []
+    cases = list(special.cases(apis))
     lost: list[str] = []
     for names, pending in (
         (op_names, workers.map(partial(_op_info_cases, callables), range(len(ops)), 200)),
-        (sampled, workers.map(_written_cases, [(name, apis[name]) for name in sampled], 200)),
+        (
+            sampled,
+            workers.map(
+                partial(sandboxed_job, _written_cases), [(name, apis[name]) for name in sampled], 200
+            ),
+        ),
         (by_edges, workers.map(_edge_cases, [(name, apis[name]) for name in by_edges], 200)),
     ):
         for name, made in zip(names, pending.results(), strict=True):

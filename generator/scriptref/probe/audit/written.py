@@ -29,7 +29,9 @@ def cases(name: str, api: Api, work: Session) -> Iterator[Case]:
         whole = Call(subject, signature.parameters, subject.receiver)
         # `set_` lengthens a storage that is too short for its view, with memory that nothing has filled.
         shapes = SMALLEST_FIRST[2:] if "storage_offset" in whole.keywords else SMALLEST_FIRST
-        if whole.probe() != signature.probe or not (found := work.samples.for_call(whole, shapes)):
+        if whole.probe() != signature.probe:
+            continue
+        if not (found := _as_it_was_run(whole, api) or work.samples.for_call(whole, shapes)):
             continue
         least, values = found
         known = dict(zip((name for name, _ in least.variables()), values, strict=True))
@@ -53,6 +55,16 @@ def cases(name: str, api: Api, work: Session) -> Iterator[Case]:
         if signature.returns == "Tensor" and (row := _row(plain, known)):
             inputs = {key: _RANDOM.sub(_KINKS, value) for key, value in row.inputs.items()}
             yield from repeated(structs.replace(row, inputs=inputs), work)
+
+
+def _as_it_was_run(whole: Call, api: Api) -> tuple[Call, tuple[str, ...]] | None:
+    """The call that the build ran of a library's function, and its values."""
+    if api.kind != "function" or not api.calls:
+        return None
+    names = (each.name for each in whole.parameters)
+    given = dict(zip(names, api.calls[0].arguments, strict=False)) | dict(api.calls[0].keywords)
+    least = whole.without(lambda each: each.name not in given)
+    return least, tuple(given[each.name] for each in least.parameters)
 
 
 def _row(call: Call, known: Mapping[str, str]) -> DifferenceRow | None:

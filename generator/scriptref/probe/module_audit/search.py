@@ -9,12 +9,14 @@ import torch
 from msgspec import structs
 
 from scriptref.catalog.records import Api
+from scriptref.config.library_rows import ModuleRow
 from scriptref.config.rows import FormRow
 from scriptref.isolation.host import Progress
 from scriptref.isolation.jobs import Lost
 from scriptref.isolation.workers import Workers
 from scriptref.probe import forms, modules
 from scriptref.probe.audit.records import AuditRequest
+from scriptref.probe.library.sandbox import sandboxed_job
 from scriptref.probe.module_audit import variants
 from scriptref.probe.module_audit.records import ModuleAudit
 from scriptref.probe.module_audit.variants import Variant
@@ -41,12 +43,12 @@ class _Tried:
 
 def search(request: AuditRequest, progress: Progress) -> ModuleAudit:
     with Workers(partial(open_session, request.config), TIMEOUT, progress) as workers:
-        varied = workers.map(_working_variants, request.apis.items(), 20)
+        varied = workers.map(partial(sandboxed_job, _working_variants), request.apis.items(), 20)
         vouched = [row for row in workers.context.tables.forms if row.audited and row.api in request.apis]
         renewing = workers.map(_renewed, vouched, _VARIANTS_PER_WORKER)
         found = varied.results()
         every = [variant for each in found if not isinstance(each, Lost) for variant in each]
-        outcomes = workers.map(_observe, every, _VARIANTS_PER_WORKER).results()
+        outcomes = workers.map(partial(sandboxed_job, _observe), every, _VARIANTS_PER_WORKER).results()
         renewed, readings = renewing.results(), workers.context.reader.names
     tried: dict[str, list[_Tried]] = {}
     lost = [
@@ -90,6 +92,8 @@ def _working_variants(named: tuple[str, Api], session: Session) -> list[Variant]
     """Those that Python builds and runs: one for each argument and kind of value."""
     name, api = named
     subject, row = session.subjects[name], session.module_rows.get(name)
+    if not row and (call := next((each for each in api.calls if each.arguments and not each.keywords), None)):
+        row = ModuleRow(name=name, build=call.callee, inputs=call.arguments)
     build = modules.construction(subject, row, session.samples)
     if not (build and inspect.isclass(subject.value) and api.evidence == "run") or (row and row.use):
         return []

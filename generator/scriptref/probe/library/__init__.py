@@ -1,0 +1,1 @@
+"""Judge the APIs of a user's library on real calls."""

@@ -1,0 +1,5 @@
+import torch
+
+
+def smallest(x):
+    return torch.finfo(x.dtype).tiny

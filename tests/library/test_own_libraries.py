@@ -1,0 +1,201 @@
+"""Libraries that are written for one question each."""
+
+import os
+import socket
+
+import pytest
+import torch
+
+from scriptref import InputError, pipeline
+from scriptref.config.settings import load_config
+from scriptref.isolation.confinement import Confined, confined
+from scriptref.versions import release_key
+
+SETTINGS = "stdlib = false\npython_path = ['.']\nnamespaces = ['mylib']\n"
+
+RECKLESS = '''
+    """
+    >>> import pathlib
+    >>> pathlib.Path(HERE, "by-doctest").write_text("")
+    """
+    import os, pathlib, socket, subprocess, sys, tempfile
+    import torch
+    from torch import nn
+
+    HERE = os.path.dirname(__file__)
+
+
+    class Deletes(nn.ReLU):
+        def __init__(self):
+            super().__init__()
+            os.remove(f"{HERE}/precious")
+
+
+    class Swallows(nn.ReLU):
+        def __init__(self):
+            super().__init__()
+            try:
+                open(f"{HERE}/precious", "w")
+            except BaseException:
+                pass
+
+
+    class Saves(nn.ReLU):
+        def __init__(self):
+            super().__init__()
+            torch.save(torch.ones(1), f"{HERE}/precious")
+
+
+    class Starts(nn.ReLU):
+        def __init__(self):
+            super().__init__()
+            subprocess.run([sys.executable, "-c", f"open('{HERE}/by-program', 'w')"])
+
+
+    class Connects(nn.ReLU):
+        def __init__(self):
+            super().__init__()
+            socket.socket().connect(("127.0.0.1", PORT))
+
+
+    class Downloads(nn.ReLU):
+        def __init__(self, pretrained: bool = False):
+            super().__init__()
+            if pretrained:
+                Connects()
+
+
+    class Tidy(nn.ReLU):
+        def __init__(self):
+            super().__init__()
+            pathlib.Path("log.txt").write_text("")
+            with tempfile.TemporaryDirectory() as folder:
+                pathlib.Path(folder, "part").write_text("")
+'''
+
+
+def test_our_calls_change_no_file_start_no_program_and_open_no_connection(configured, tmp_path):
+    (tmp_path / "precious").write_text("kept")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        catalog, _ = configured(SETTINGS, mylib=RECKLESS.replace("PORT", str(server.getsockname()[1])))
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["mylib.py", "precious", "scriptref.toml"]
+    assert (tmp_path / "precious").read_text() == "kept"
+    deeds = dict.fromkeys(["Deletes", "Swallows", "Saves"], "changes a file (precious)")
+    for name, deed in (deeds | {"Starts": "starts a program", "Connects": "opens a connection"}).items():
+        api = catalog.apis[f"mylib.{name}"]
+        assert api.status == "unknown" and deed in api.reason
+    assert (catalog.apis["mylib.Tidy"].status, catalog.apis["mylib.Downloads"].status) == ("supported",) * 2
+    assert (
+        catalog.apis["mylib.Downloads"].unrun == "`pretrained=True` wasn't run, since it opens a connection."
+    )
+
+
+def test_no_way_leads_out_of_the_scratch_folder(tmp_path):
+    scratch, outside = tmp_path / "scratch", tmp_path / "outside"
+    scratch.mkdir()
+    outside.write_text("kept")
+    (scratch / "link").symlink_to(outside)
+    folder = os.open(tmp_path, os.O_RDONLY)
+    for deed in (
+        lambda: (scratch / "link").write_text(""),
+        lambda: (scratch / ".." / "outside").unlink(),
+        lambda: outside.rename(scratch / "moved"),
+        lambda: os.link(outside, scratch / "twin"),
+        lambda: os.unlink("outside", dir_fd=folder),
+    ):
+        with pytest.raises(Confined), confined(scratch):
+            deed()
+    os.close(folder)
+    with confined(scratch):
+        (scratch / "link").unlink()
+    assert outside.read_text() == "kept"
+
+
+TESTED = """
+    import inspect
+    import torch
+    from torch import nn
+
+    assert inspect.getsourcelines.__module__ == "inspect"
+
+
+    class Wide(nn.Module):
+        def __init__(self, dim: int, num_heads: int = 8):
+            super().__init__()
+            assert inspect.getsourcelines.__module__ == "inspect", "torch was patched"
+            self.attention = nn.GroupNorm(num_heads, dim)
+
+        def forward(self, x):
+            return self.attention(x)
+
+
+    def gather(x, index):
+        assert x.shape[0] == 11 and index.dim() == 2
+        return x[index]
+
+
+    def branching(x):
+        return x * 2 if x.min() >= 0 else x
+
+
+    def scaled(x, by: float):
+        return (lambda: x * by)()
+"""
+TESTS = """
+    import pytest, torch, mylib
+
+    @pytest.fixture
+    def rows():
+        return torch.rand(11, 9)
+
+    def test_gather(rows):
+        mylib.gather(rows, torch.tensor([[10]]))
+
+    def test_broken():
+        assert mylib.gather is None
+"""
+
+
+def test_tests_teach_calls_a_sample_only_adds_and_each_route_is_judged(configured):
+    rows = "examples = ['test_*.py']\nroutes = ['trace', 'export']\n"
+    rows += "samples = [{ parameters = ['dim'], values = ['3'] }]"
+    catalog, notices = configured(SETTINGS + rows, mylib=TESTED, test_mylib=TESTS)
+    assert [call.origin for call in catalog.apis["mylib.gather"].calls] == ["example"]
+    assert ["has 1 failing test" in each.message for each in notices] == [True]
+    assert (catalog.apis["mylib.Wide"].status, catalog.apis["mylib.Wide"].evidence) == ("supported", "run")
+    exports = release_key(torch.__version__) >= (2, 8)
+    for name, traced, exported in [
+        ("Wide", "works", "works"),
+        ("branching", "limited", "fails"),
+        ("scaled", "works", "works"),
+    ]:
+        routes = catalog.apis[f"mylib.{name}"].routes
+        assert (routes["trace"].outcome, routes["export"].outcome) == (
+            traced,
+            exported if exports else "unknown",
+        )
+    assert catalog.apis["mylib.scaled"].status == "unsupported"
+    assert catalog.apis["mylib.branching"].routes["trace"].reason.startswith("mylib.py:25: ")
+
+
+def test_every_file_of_a_package_keys_the_cache(tmp_path):
+    (tmp_path / "mylib/data").mkdir(parents=True)
+    (tmp_path / "mylib/__init__.py").write_text("def f(x):\n    return x\n")
+    (tmp_path / "mylib/data/read-by-c.bin").write_text("1")
+    (tmp_path / "scriptref.toml").write_text(SETTINGS)
+    read = pipeline.generate(load_config(folder=tmp_path)).read
+    (tmp_path / "mylib/__pycache__").mkdir()
+    assert read.unchanged()
+    (tmp_path / "mylib/data/new.bin").touch()
+    assert not read.unchanged()
+    (tmp_path / "mylib/data/new.bin").unlink()
+    (tmp_path / "mylib/data/read-by-c.bin").write_text("2")
+    assert not read.unchanged()
+
+
+def test_an_example_that_isnt_there_is_an_error(configured):
+    with pytest.raises(InputError, match="at examples: tets names no file"):
+        configured(SETTINGS + "examples = ['tets']", mylib="")

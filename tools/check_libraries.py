@@ -1,0 +1,167 @@
+"""Build the reference of real libraries with no table rows, and hold it to plain torch.
+
+The check shares no code with the probes. It runs each API's own doctests with the API wrapped, and repeats
+each call on what `torch.jit.script` makes of it. An API without doctests is checked on the catalog's calls.
+"""
+
+import argparse
+import copy
+import doctest
+import functools
+import inspect
+import io
+import json
+import multiprocessing
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections import Counter
+from contextlib import chdir, redirect_stdout, suppress
+from pathlib import Path
+
+import torch
+
+LIBRARIES = {
+    "kornia": [
+        f"kornia.{name}"
+        for name in ("color", "enhance", "filters", "geometry", "losses", "metrics", "morphology")
+    ],
+    "timm": ["timm.layers"],
+    "torchaudio": ["torchaudio.functional", "torchaudio.transforms"],
+}
+LEAST_RUN, MOST_UNKNOWN = 0.85, 0.05
+CALLS_CHECKED = 3
+
+
+def build(name: str, folder: Path) -> Path:
+    (folder / "scriptref.toml").write_text(f"stdlib = false\nnamespaces = {json.dumps(LIBRARIES[name])}\n")
+    subprocess.run([sys.executable, "-m", "scriptref", "build", "--out", name], cwd=folder, check=True)
+    return folder / name / "supported-ops.json"
+
+
+def doctest_calls(name: str, scope: dict) -> list:
+    """The model, arguments and keywords of each call that an API's doctests make of it."""
+    api, calls = eval(name, scope), []
+    original = api.forward if inspect.isclass(api) else api
+
+    @functools.wraps(original)
+    def noting(*arguments, **keywords):
+        given = copy.deepcopy((arguments, keywords))
+        result = original(*arguments, **keywords)
+        calls.append((given[0][0], given[0][1:], given[1]) if inspect.isclass(api) else (api, *given))
+        return result
+
+    names = {**scope, **vars(sys.modules[api.__module__])}
+    owner, attribute = (
+        (api, "forward") if inspect.isclass(api) else (eval(name.rpartition(".")[0], scope), api.__name__)
+    )
+    setattr(owner, attribute, noting)
+    names |= {} if inspect.isclass(api) else {attribute: noting}
+    with suppress(ValueError):
+        for example in doctest.DocTestParser().get_examples(api.__doc__ or ""):
+            if not example.options.get(doctest.SKIP):
+                with suppress(Exception), redirect_stdout(io.StringIO()):
+                    exec(example.source, names)
+    setattr(owner, attribute, original)
+    return calls
+
+
+def catalog_calls(api: dict, scope: dict) -> list:
+    return [
+        (
+            eval(call["callee"], scope),
+            [eval(each, scope) for each in call["arguments"]],
+            {key: eval(each, scope) for key, each in call["keywords"]},
+        )
+        for call in api["calls"]
+    ]
+
+
+def works(model, arguments, keywords) -> bool | None:
+    """Whether the scripted model gives Python's result. None if Python gives none."""
+
+    def result(function):
+        given = copy.deepcopy((arguments, keywords))
+        torch.manual_seed(0)
+        return torch.utils._pytree.tree_leaves(function(*given[0], **given[1]))
+
+    is_module = isinstance(model, torch.nn.Module)
+    try:
+        expected = result(copy.deepcopy(model).eval() if is_module else model)
+    except Exception:
+        return None
+    try:
+        scripted = torch.jit.script(model.eval() if is_module else model)
+        loaded = torch.jit.load(io.BytesIO(scripted.save_to_buffer()))
+        # A function that is saved by itself loses its defaults.
+        got = result(loaded if is_module else scripted)
+        for pair in zip(got, expected, strict=True):
+            if any(isinstance(each, torch.Tensor | float) for each in pair):
+                torch.testing.assert_close(*map(torch.as_tensor, pair), rtol=1e-3, atol=1e-4, equal_nan=True)
+    except Exception:
+        return False
+    return True
+
+
+def check(name: str, api: dict, scope: dict) -> tuple[str, str]:
+    """Where the calls came from, and what is wrong with the verdict."""
+    torch.manual_seed(0)
+    origin, calls = "doctests", doctest_calls(name, scope)
+    if not calls:
+        origin, calls = "the catalog's calls", catalog_calls(api, scope)
+    outcomes = {works(*each) for each in calls[:CALLS_CHECKED]} - {None}
+    if not outcomes:
+        return "nothing", ""
+    is_wrong = {"supported": False in outcomes, "unsupported": True in outcomes}.get(api["status"], False)
+    return origin, f"{name} is {api['status']}, and plain torch disagrees" * is_wrong
+
+
+def judge(name: str, path: Path) -> bool:
+    global APIS, SCOPE
+    catalog = json.loads(path.read_text())
+    APIS, SCOPE = catalog["apis"], {}
+    exec(catalog["probe_prelude"], SCOPE)
+    usable = [api for api in APIS.values() if api["status"] in ("supported", "partial")]
+    run, unknown = (
+        sum(api["evidence"] == "run" for api in usable),
+        sum(a["status"] == "unknown" for a in APIS.values()),
+    )
+    names = [
+        key
+        for key, api in APIS.items()
+        if api["kind"] in ("function", "module") and api["status"] != "unknown"
+    ]
+    # A process for each, since what fails to compile spoils the compiler for the next.
+    with multiprocessing.get_context("fork").Pool(2, maxtasksperchild=1) as pool:
+        results = pool.map(_check, names, chunksize=1)
+    wrong = [message for _, message in results if message]
+    checked = ", ".join(
+        f"{count} on {origin}" for origin, count in Counter(each for each, _ in results).items()
+    )
+    print(f"{name} {catalog['libraries'][name]} on torch {catalog['torch_version']}: {len(APIS)} APIs")
+    print(f"  run: {run} of {len(usable)} usable ({run / len(usable):.1%})")
+    print(f"  unknown: {unknown} ({unknown / len(APIS):.1%})")
+    print(f"  checked: {checked}; wrong: {len(wrong)}", *wrong, sep="\n    ", flush=True)
+    return run >= LEAST_RUN * len(usable) and unknown <= MOST_UNKNOWN * len(APIS) and not wrong
+
+
+def _check(name: str) -> tuple[str, str]:
+    return check(name, APIS[name], SCOPE)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"some of {', '.join(LIBRARIES)} (default: all)")
+    parser.add_argument("--catalog", type=Path, help="check this catalog of one library, and build none")
+    arguments = parser.parse_args()
+    catalog = arguments.catalog and arguments.catalog.absolute()
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        met = [judge(name, catalog or build(name, Path(folder))) for name in arguments.names or LIBRARIES]
+    return int(not all(met))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
