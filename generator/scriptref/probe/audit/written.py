@@ -19,7 +19,7 @@ from scriptref.script.types import parse_type
 CALLS_TO_OPTIMISE = 3
 _RANDOM = re.compile(r"torch\.rand\((\([\d, ]*\))\)(?! <)")
 # Gradients differ where a function has a kink, or two elements tie.
-_KINKS = r"torch.tensor([0.0, 1.0, 1.0, -1.0, 0.5, 3.0, -3.0, 6.0]).repeat(8)[: math.prod(\1)].view(\1)"
+_KINKS = r"torch.tensor([0.0, 1.0, 1.0, -1.0, 0.5, 3.0, -3.0, 6.0])[torch.arange(math.prod(\1)) % 8].view(\1)"
 
 
 def cases(name: str, api: Api, work: Session) -> Iterator[Case]:
