@@ -52,6 +52,8 @@ def after_passes(
                 _skip_unpacked_lists(graph)
             elif name == "skip_constant_work":
                 _skip_constant_work(graph)
+            elif name == "copy_into_slices":
+                _copy_into_slices(graph)
             else:
                 getattr(_C, f"_jit_pass_{name}")(graph)
         except RuntimeError as error:
@@ -126,6 +128,18 @@ def _skip_constant_work(graph: Any) -> None:
             continue
         constant.update(value.unique() for value in node.outputs())
     _skip(graph, folded)
+
+
+def _copy_into_slices(graph: Any) -> None:
+    """The ONNX exporter computes a write to `x[i]` out of place, and stores that with `index_put`."""
+    for view in (*graph.findAllNodes("aten::select"), *graph.findAllNodes("aten::slice")):
+        part = view.output()
+        for use in part.uses() if part.type().kind() == "TensorType" else ():
+            kind = use.user.kind()
+            if use.offset == 0 and re.fullmatch(r"aten::(?!copy_|index_put_)\w*[^_]_", kind):
+                put = graph.create("aten::index_put_", [part], 1)
+                put.copyMetadata(use.user)
+                put.insertAfter(use.user)
 
 
 def _skip_unpacked_lists(graph: Any) -> None:

@@ -22,7 +22,7 @@ MAX_NOTED = 5
 MAX_ANNOTATIONS = 10
 MAX_MESSAGE = 4096
 MAX_TITLE = 255
-_WORD_WITH_SIGNS = re.compile(r"(?<!\S)(?=\S*(?:[\\`*_\[\]<>&|~$@#]|::|://))\S+?(?=[.,;:]?(?:\s|$))")
+_SIGNS = re.compile(r"[\\`*_\[\]<>&|~$@#]|::|://")
 _CAUSES = {
     "forbidden": "forbidden",
     "unrecognised": "not on the list",
@@ -106,7 +106,26 @@ def _first(places: tuple[Place, ...]) -> str:
 
 def _prose(text: str) -> str:
     """`text` as it reads. Words that hold Markdown's signs become code, where they need no escapes."""
-    return _WORD_WITH_SIGNS.sub(lambda word: _code(word[0]), one_line(text))
+    return " ".join(map(_phrase, _phrases(one_line(text))))
+
+
+def _phrases(text: str) -> Iterator[str]:
+    """The words of a text. Those within the brackets of a type, a shape or a call stay together."""
+    words: list[str] = []
+    depth = 0
+    for word in text.split(" "):
+        words.append(word)
+        if depth or re.search(r"\w[(\[]", word):
+            depth = max(0, depth + sum(map(word.count, "([")) - sum(map(word.count, ")]")))
+        if not depth:
+            yield " ".join(words)
+            words = []
+    yield from words
+
+
+def _phrase(text: str) -> str:
+    end = len(text) - (len(text) > 1 and text[-1] in ".,;:")
+    return _code(text[:end]) + text[end:] if _SIGNS.search(text) else text
 
 
 def _code(text: str) -> str:

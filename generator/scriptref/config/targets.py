@@ -32,6 +32,7 @@ PASSES = {
     "stop_at_outputs": "Not torch's own. Ignores prints and checks that follow the last result.",
     "fold_attributes": "Not torch's own. Decides branches by the model's flags and numbers, in eval mode.",
     "skip_constant_work": "Not torch's own. Ignores operators on constants, which are computed first.",
+    "copy_into_slices": "Not torch's own. Adds aten::index_put_ for each write in place to a slice.",
 }
 """torch's names, less `_jit_pass_`. A pass that needs the weights, or runs tensor operators, can't be one."""
 

@@ -40,6 +40,7 @@ def _method(name: str, seen: MethodFacts, archive: Archive) -> Method:
         tuple(sorted(path for path, flag in seen.writes.items() if not flag or archive.settings.get(flag))),
         seen.result_dtype,
         seen.parameters[like].name if like is not None and like >= 0 else None,
+        seen.results,
     )
 
 

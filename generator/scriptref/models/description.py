@@ -32,12 +32,21 @@ class MethodParameter(Struct, frozen=True):
     needs_float: bool = False
 
 
+class ResultDtypes(Struct, frozen=True):
+    """The `dtypes` that a first result can have when the inputs are all `given`: `certain`, or likely."""
+
+    given: str
+    dtypes: tuple[str, ...]
+    certain: bool
+
+
 class Method(Struct, frozen=True):
     """A method of the top module. It was `made` in a `mixed` way if only a part of what it runs is a trace.
 
     `made` is null if the file doesn't say. `traced_on` has the tensors of its example, if the file kept them.
     `changes` are the attributes that a call changes. `result_dtype` is that of its first result, if the code
-    fixes it, and `result_like` names a parameter whose dtype that result has.
+    fixes it, and `result_like` names a parameter whose dtype that result has. `results` also take the
+    weights and the inputs into account.
     """
 
     name: str
@@ -49,6 +58,7 @@ class Method(Struct, frozen=True):
     changes: tuple[str, ...] = ()
     result_dtype: str | None = None
     result_like: str | None = None
+    results: tuple[ResultDtypes, ...] = ()
 
 
 class FixedDevice(Struct, frozen=True):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from scriptref.catalog.records import HostCall
-from scriptref.models.description import Method, Place
+from scriptref.models.description import Method, Place, ResultDtypes
 from scriptref.models.records import Finding, ModelWarning, Remark
 from scriptref.script.conversions import is_subtype
 from scriptref.script.types import Type, parse_type
@@ -33,10 +33,20 @@ def judge_calls(methods: Sequence[Method], calls: Sequence[HostCall], host: str 
             "signature",
             f"{host} can't use {method.signature}: {'; and '.join(causes)}.",
             places=(Place("", method=method.name),),
-            advice=f"Wrap the model in a module whose {method.name} takes what {host} passes"
-            + (f" and returns {' or '.join(own[0].returns)}." if own[0].returns else "."),
+            advice=_advice(method, counted or own, host, len(causes) == 1 and bool(counted)),
             methods=(method.name,),
         )
+
+
+def _advice(method: Method, calls: Sequence[HostCall], host: str | None, one_cause: bool) -> str:
+    call = calls[0]
+    cast = ""
+    if _refused_dtypes(method, call):
+        cast = f"Convert the result with .to(torch.{call.result_dtypes[0]}), and save the model again."
+        if one_cause and (not call.returns or any(_readable(method, call))):
+            return cast
+    returns = f" and returns {' or '.join(call.returns)}" if call.returns else ""
+    return f"Wrap the model in a module whose {method.name} takes what {host} passes{returns}. {cast}".strip()
 
 
 def _way(call: HostCall) -> str:
@@ -66,11 +76,33 @@ def _faults(method: Method, call: HostCall) -> Iterator[str]:
 
 
 def _result_faults(method: Method, call: HostCall) -> Iterator[str]:
-    dtype = method.result_dtype or (call.dtype if method.result_like else None)
     if call.returns and not any(_readable(method, call)):
         yield f"it returns {method.returns}, and the result must be {' or '.join(call.returns)}"
-    elif dtype and call.result_dtypes and dtype not in call.result_dtypes:
-        yield f"its result is {dtype}, and must be {' or '.join(call.result_dtypes)}"
+    elif refused := _refused_dtypes(method, call):
+        yield f"its result is {' or '.join(refused)}, and must be {' or '.join(call.result_dtypes)}"
+
+
+def _result(method: Method, call: HostCall) -> ResultDtypes:
+    given = call.dtype or ""
+    if dtype := method.result_dtype or (method.result_like and given):
+        return ResultDtypes(given, (dtype,), True)
+    if found := next((each for each in method.results if each.given == given), None):
+        return found
+    # What holds for every dtype that was tried doesn't depend on the inputs.
+    if len({each.dtypes for each in method.results}) == 1 and len(method.results) > 1:
+        return ResultDtypes(given, method.results[0].dtypes, all(each.certain for each in method.results))
+    return ResultDtypes(given, (), False)
+
+
+def _unreadable_dtypes(method: Method, call: HostCall) -> tuple[str, ...]:
+    dtypes = _result(method, call).dtypes if call.result_dtypes else ()
+    return tuple(each for each in dtypes if each not in call.result_dtypes)
+
+
+def _refused_dtypes(method: Method, call: HostCall) -> tuple[str, ...]:
+    """The dtypes of the result, if it is certain that the runtime can read none of them."""
+    result = _result(method, call)
+    return result.dtypes if result.certain and result.dtypes == _unreadable_dtypes(method, call) else ()
 
 
 def _readable(method: Method, call: HostCall) -> list[bool]:
@@ -104,10 +136,14 @@ def _doubts(method: Method, call: HostCall, host: str | None) -> Iterator[ModelW
     places = (Place("", method=method.name),)
     passed = dict(zip((each.name for each in method.parameters), call.names, strict=False))
     if swapped := [
-        f"{given} as {name}" for name, given in passed.items() if name != given and name in call.names
+        f"the parameter {name} gets its {given}"
+        for name, given in passed.items()
+        if name != given and name in call.names
     ]:
         yield ModelWarning(
-            "arguments", f"{host} passes by position, so it gives {' and '.join(swapped)}.", places
+            "arguments",
+            f"{host} passes by position, so {', and '.join(swapped)}. Put the parameters in its order.",
+            places,
         )
     traced = sorted({each.dtype for each in method.traced_on or ()})
     if call.dtype and any(each.startswith(_FLOATS) != call.dtype.startswith(_FLOATS) for each in traced):
@@ -116,4 +152,10 @@ def _doubts(method: Method, call: HostCall, host: str | None) -> Iterator[ModelW
     if call.returns and not all(_readable(method, call)):
         wanted = " or ".join(call.returns)
         message = f"{method.name} returns {method.returns}. A call fails unless that is {wanted}."
+        yield ModelWarning("not_judged", message, places)
+    if dtypes := _unreadable_dtypes(method, call):
+        message = (
+            f"The result of {method.name} may be {' or '.join(dtypes)}, going by its weights and operators. "
+            f"A call fails unless it is {' or '.join(call.result_dtypes)}."
+        )
         yield ModelWarning("not_judged", message, places)

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from scriptref.catalog.records import HostCall
-from scriptref.models.description import Description, MethodParameter
+from scriptref.models.description import Description, MethodParameter, ResultDtypes
 from scriptref.script.matching import SavedCall
 
 UNRESOLVED_CALLS = frozenset({"prim::CallFunction", "prim::CallMethod", "prim::PythonOp"})
@@ -116,6 +116,7 @@ class MethodFacts(Struct, frozen=True):
     training: tuple[TrainingUse, ...]
     result_dtype: str | None
     result_like: int | None
+    results: tuple[ResultDtypes, ...]
 
 
 class Inspection(Struct, frozen=True):

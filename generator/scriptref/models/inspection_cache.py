@@ -39,7 +39,7 @@ class InspectionCache:
     def _entry(self, archive: Archive) -> cache.CacheEntry:
         # The stub is every byte that torch sees. The other two say which class is the top, and where each is.
         parts = [self._key, archive.top_class, archive.modules, archive.stub_records()]
-        parts.append(archive.settings if self._folds else {})
+        parts += [archive.tensors, archive.settings if self._folds else {}]
         name = hashlib.sha256(ascii(parts).encode()).hexdigest()
         # A folder keeps only its newest entries, and a repository may have hundreds of models.
         return cache.entry(f"inspections/{name[:2]}", name[2:32])

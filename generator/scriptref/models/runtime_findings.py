@@ -88,10 +88,12 @@ def _fixed(fixed: FixedDevice, criteria: Criteria) -> Iterator[Remark]:
 def _training(code: TrainingCode) -> ModelWarning:
     operators = ", ".join(code.operators)
     if code.fixed:
-        message = (
-            f"Training mode is fixed in the code of {operators}, and eval() won't change it. Call eval() "
-            "before you trace, and pass training=self.training to functions such as F.dropout."
-        )
+        attention = [name for name in code.operators if "scaled_dot_product" in name]
+        message = f"Training mode is fixed in the code of {operators}, and eval() won't change it."
+        message += " Call eval() before you trace"
+        if len(attention) < len(code.operators):
+            message += ", and pass training=self.training to functions such as F.dropout"
+        message += ", and give attention dropout_p=0.0 unless self.training." if attention else "."
     else:
         message = f"It was saved in training mode, which affects {operators} unless the host calls eval()."
     return ModelWarning("training_mode", message, code.places)

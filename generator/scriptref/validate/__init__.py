@@ -3,7 +3,7 @@
 from scriptref.config.suggestions import Suggestion
 from scriptref.models.archive.making import ExampleInput
 from scriptref.models.checking import check
-from scriptref.models.description import Method, MethodParameter, Place
+from scriptref.models.description import Method, MethodParameter, Place, ResultDtypes
 from scriptref.models.golden import Entry
 from scriptref.models.inspection import SideCode
 from scriptref.models.listing import Comparison, Listing, list_operators
@@ -21,6 +21,7 @@ __all__ = [
     "ModelWarning",
     "Place",
     "Report",
+    "ResultDtypes",
     "SideCode",
     "Suggestion",
     "Verdict",

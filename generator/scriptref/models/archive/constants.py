@@ -1,7 +1,7 @@
 """Stand-ins for a model's constants: the compiler needs their types, and never their data.
 
-A tensor becomes one shared tensor. An object can't be unpickled without running its `__setstate__`, so its
-uses in the code become calls of a function that only declares its type.
+A tensor becomes a single float, the index of its kind in `KINDS`. An object can't be unpickled without
+running its `__setstate__`, so its uses in the code become calls of a function that only declares its type.
 """
 
 import pickle
@@ -14,12 +14,13 @@ from scriptref.errors import InputError
 from scriptref.models.archive import limits
 from scriptref.models.archive.code import mask
 from scriptref.models.archive.pickles import Built, FlatDict
+from scriptref.models.archive.tensors import KINDS, kind_of
 
 STUB_MODULE = "__torch__._scriptref"
 """Holds the code that scriptref adds to a model's own."""
 
 CLASS_NAME = re.compile(r"__torch__(\.\w+)+", re.ASCII)
-TENSOR_RECORD = ("constants/0", bytes(4))
+TENSOR_RECORD = ("constants/0", struct.pack(f"<{len(KINDS)}f", *range(len(KINDS))))
 
 _USE = re.compile(r"(?<![\w.])CONSTANTS\.c(\d{1,9})\b")
 _GROWTH = len(f"{STUB_MODULE}()") - len("CONSTANTS")
@@ -100,7 +101,7 @@ def _write(value: object, depth: int) -> Iterator[bytes]:
         case FlatDict(flat):
             yield from _marked(pickle.EMPTY_DICT, flat, pickle.SETITEMS, depth)
         case Built(maker) if maker.startswith(_TENSOR_MAKERS):
-            yield _TENSOR
+            yield _TENSORS[kind_of(value)]
         case Built(maker, state) if _PLAIN_MAKERS.fullmatch(maker):
             yield _global(maker)
             yield from _write(state, depth + 1)
@@ -127,13 +128,13 @@ def _global(name: str) -> bytes:
     return pickle.GLOBAL + f"{module}\n{attribute}\n".encode()
 
 
-def _tensor() -> bytes:
+def _tensor(index: int) -> bytes:
     """A float with no dimensions, kept in `TENSOR_RECORD`."""
     storage = _string("storage") + _global("torch.FloatStorage") + _string("0") + _string("cpu")
-    storage = pickle.MARK + storage + pickle.BININT1 + b"\x01" + pickle.TUPLE + pickle.BINPERSID
-    layout = pickle.BININT1 + b"\x00" + pickle.EMPTY_TUPLE * 2 + pickle.NEWFALSE + pickle.NONE
+    storage = pickle.MARK + storage + pickle.BININT1 + bytes([len(KINDS)]) + pickle.TUPLE + pickle.BINPERSID
+    layout = pickle.BININT1 + bytes([index]) + pickle.EMPTY_TUPLE * 2 + pickle.NEWFALSE + pickle.NONE
     arguments = pickle.MARK + storage + layout + pickle.TUPLE
     return _global("torch._utils._rebuild_tensor_v2") + arguments + pickle.REDUCE
 
 
-_TENSOR = _tensor()
+_TENSORS = {kind: _tensor(index) for index, kind in enumerate(KINDS)}

@@ -29,6 +29,7 @@ from scriptref.models.archive.constants import (
 from scriptref.models.archive.container import Container, open_container
 from scriptref.models.archive.making import ExampleInput, Provenance, example_inputs, provenance
 from scriptref.models.archive.pickles import Built, FlatDict, Pickle, Storage, read_pickle
+from scriptref.models.archive.tensors import TensorKind, kind_of
 from scriptref.models.inspection import Position, Site
 
 Setting = bool | int | float | str | None
@@ -67,6 +68,8 @@ class Archive:
     """The attributes that are plain values, by their paths."""
     device_settings: dict[str, str]
     """The same for those that are a `torch.device`."""
+    tensors: dict[str, TensorKind]
+    """The same for those that are tensors."""
     provenance: dict[str, Provenance]
     """Of each code record that has a debug record."""
     examples: dict[str, tuple[ExampleInput, ...]]
@@ -155,10 +158,12 @@ def read_archive(path: Path) -> Archive:
     devices = dict.fromkeys(sorted(storage.device for storage in data.storages | table.storages), "")
     settings: dict[str, Setting] = {}
     device_settings = {}
+    tensors: dict[str, TensorKind] = {}
     for where, value in _attributes(data.value):
         if isinstance(value, Built):
             modules.setdefault(value.maker, where)
             settings |= _settings(where, value)
+            tensors |= _tensors(where, value)
             match value:
                 case Built("torch.device", (str(device),)):
                     device_settings[where] = device[:80]
@@ -166,7 +171,7 @@ def read_archive(path: Path) -> Archive:
             storages[value.type] = storages[value.type] or where
             devices[value.device] = devices[value.device] or where
     classes = _classes(data.globals | table.globals)
-    stored = modules, storages, devices, settings, device_settings
+    stored = modules, storages, devices, settings, device_settings, tensors
     return Archive(path, version, sources, constants, data.value.maker, classes, *stored, made, examples)
 
 
@@ -176,6 +181,11 @@ def _settings(where: str, owner: Built) -> dict[str, Setting]:
         for name, value in _children(owner)
         if name and (value is None or type(value) in (bool, float) or _is_small(value))
     }
+
+
+def _tensors(where: str, owner: Built) -> dict[str, TensorKind]:
+    kinds = ((name, kind_of(value)) for name, value in _children(owner) if name)
+    return {f"{where}.{name}".lstrip("."): kind for name, kind in kinds if kind}
 
 
 def _is_small(value: object) -> bool:

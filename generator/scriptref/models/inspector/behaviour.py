@@ -7,25 +7,16 @@ from functools import cache
 from typing import Any
 
 from scriptref.backend.passes import attribute_path
+from scriptref.models.archive.tensors import TensorKind
 from scriptref.models.description import MethodParameter
 from scriptref.models.inspection import DeviceUse, MethodFacts, Site, TrainingUse
-from scriptref.models.inspector import dtypes, internals
+from scriptref.models.inspector import aliases, dtypes, internals
 from scriptref.models.inspector.program import Program
+from scriptref.models.inspector.result_dtypes import result_dtypes
 from scriptref.script.types import parse_type
 
 MAX_USES = 10
-_WRITING = re.compile(
-    r"aten::(\w*[^_]_|__i(and|or|xor|lshift|rshift)__|append|extend|insert|pop|clear|update|_set_item|Delete)"
-)
 _WITH_A_MODE = re.compile(r"aten::(\w*dropout_?|batch_norm|rrelu_?|lstm|gru|rnn_\w+|scaled_dot_product\w+)")
-_ALIASING = re.compile(r"[^(]*\(\w+(\[\])?\(a")
-_HOLDING = (
-    "prim::unchecked_cast",
-    "aten::__getitem__",
-    "prim::data",
-    "prim::TupleUnpack",
-    "prim::ListUnpack",
-)
 _PLAIN_TYPES = ("NoneType", "BoolType", "IntType", "FloatType", "StringType", "DeviceObjType")
 _RATES = ("p", "dropout", "dropout_p")
 _UNKNOWN = object()
@@ -57,6 +48,8 @@ def behaviour(program: Program, name: str, graph: Any, nodes: dict[str, list[Any
         tuple(method.devices()),
         tuple(method.training()),
         *dtypes.of_first_result(graph),
+        # A `with` block may be one of autocast.
+        result_dtypes(graph, method.stored, trusted="prim::Enter" not in nodes),
     )
 
 
@@ -81,6 +74,12 @@ class _InlinedMethod:
     def path(self, value: Any) -> str | None:
         return attribute_path(value, self.program.attribute_name)
 
+    def stored(self, value: Any) -> TensorKind | None:
+        """The tensor that an attribute holds, unless the method may put another there."""
+        path = self.path(value) or ""
+        assigned = (node.s("name") for node in self.nodes.get("prim::SetAttr", ()))
+        return None if path.rpartition(".")[2] in assigned else self.program.archive.tensors.get(path)
+
     def matching(self, kinds: re.Pattern[str]) -> Iterator[Any]:
         return (node for kind, nodes in self.nodes.items() if kinds.fullmatch(kind) for node in nodes)
 
@@ -89,13 +88,14 @@ class _InlinedMethod:
         for node in self.nodes.get("prim::SetAttr", ()):
             if (owner := self.path(node.inputsAt(0))) is not None:
                 yield f"{owner}.{node.s('name')}".lstrip("."), self.guard(node)
-        for node in self.matching(_WRITING):
-            if node.inputsSize() and (path := self.path(_storage_of(node.inputsAt(0)))):
+        for node, value in aliases.written(self.nodes):
+            if path := self.path(value):
                 yield path, self.guard(node)
         for node in self.nodes.get("aten::batch_norm", ()):
             given = _arguments(node)
             if (flag := self.mode(node, given)) is not False:
-                paths = (self.path(_storage_of(given[name])) for name in ("running_mean", "running_var"))
+                statistics = (given["running_mean"], given["running_var"])
+                paths = (self.path(value) for each in statistics for value in aliases.origins(each))
                 yield from ((path, None if flag is True else str(flag)) for path in paths if path)
 
     def guard(self, node: Any) -> str | None:
@@ -155,7 +155,8 @@ class _InlinedMethod:
 
     def _placing(self) -> Iterator[tuple[str | None, str | None, Any]]:
         """The nodes that put a tensor on a device that doesn't come from an argument."""
-        yield from (("cuda", None, node) for node in self.nodes.get("aten::cuda", ()))
+        for name in ("cpu", "cuda"):
+            yield from ((name, None, node) for node in self.nodes.get(f"aten::{name}", ()))
         named = self.program.archive.names_devices
         for kind in ("aten::device", *(("prim::Constant", "prim::GetAttr") if named else ())):
             for node in self.nodes.get(kind, ()):
@@ -183,12 +184,3 @@ def _arguments(node: Any) -> dict[str, Any]:
 def _constant(value: Any) -> object:
     is_plain = value.node().kind() == "prim::Constant" and value.type().kind() in _PLAIN_TYPES
     return value.toIValue() if is_plain else _UNKNOWN
-
-
-def _storage_of(value: Any) -> Any:
-    """The value that another is a view or a part of."""
-    while (node := value.node()).inputsSize() and (
-        node.kind() in _HOLDING or (node.kind().startswith("aten::") and _ALIASING.match(node.schema()))
-    ):
-        value = node.inputsAt(0)
-    return value

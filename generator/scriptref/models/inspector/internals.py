@@ -43,6 +43,11 @@ def is_registered(operator: str) -> bool:
     return bool(_C._jit_get_schemas_for_operator(operator))
 
 
+def can_write(operator: str) -> bool:
+    """Whether any overload changes an argument."""
+    return any(schema.is_mutable for schema in _C._jit_get_schemas_for_operator(operator))
+
+
 def schema_of(text: str) -> Any:
     """torch's record for what `Node.schema` returned. None for a node without a schema."""
     return None if text == "(no schema)" else _C.parse_schema(text)
