@@ -18,7 +18,7 @@ from parts import mask
 
 class Net(torch.nn.Module):
     def forward(self, x):
-        return mask(x).nelement() * x.tanh()
+        return x.nelement() * mask(x).tanh()
 """
 PARTS = "def mask(x, dim=0):\n    return x.sum(dim)\n"
 INPUTS = ("--inputs", "(torch.ones(2, 4),)")
