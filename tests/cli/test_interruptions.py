@@ -19,9 +19,11 @@ SETTINGS = "stdlib = false\npython_path = ['.']\nnamespaces = ['lib']\n"
 WAITS = """
 import os, pathlib, time, torch
 HERE = pathlib.Path(__file__).parent
+# A probe may not open a file for writing, and an import may.
+WAITING = open(HERE / "waiting", "a")
 
 def wait():
-    (HERE / "waiting").write_text(str(os.getpid()))
+    print(os.getpid(), file=WAITING, flush=True)
     while not (HERE / "go").exists():
         time.sleep(0.02)
 """
@@ -31,6 +33,7 @@ def wait():
 def start(tmp_path):
     """Start `scriptref catalog` on a library, and return once that calls `wait`."""
     (tmp_path / "tmp").mkdir()
+    (tmp_path / "waiting").touch()
 
     def run(library, settings=""):
         (tmp_path / "lib.py").write_text(WAITS + library)
@@ -44,7 +47,7 @@ def start(tmp_path):
             # A shell has a job in the background ignore Ctrl-C, and its children inherit that.
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
-        while process.poll() is None and not (tmp_path / "waiting").exists():
+        while process.poll() is None and not (tmp_path / "waiting").read_text():
             time.sleep(0.02)
         return process
 
@@ -172,6 +175,7 @@ def test_a_full_or_closed_standard_output_is_named(tmp_path, arguments):
 @pytest.mark.parametrize("command", ["catalog", "build"])
 def test_a_temporary_folder_that_takes_no_more_is_named(tmp_path, small_file, command):
     (tmp_path / "tmp").mkdir()
+    (tmp_path / "waiting").touch()
     (tmp_path / "scriptref.toml").write_text("stdlib = false")
     arguments = ["--catalog", small_file] * (command == "build")
     # A catalog that another test has cached would need no temporary folder.

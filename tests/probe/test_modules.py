@@ -67,7 +67,8 @@ def test_every_module_that_can_be_called_was_run(catalog):
         for api in catalog.apis.values()
         if api.kind == "module" and api.status != "unsupported" and api.evidence != "run"
     ]
-    assert [api.signatures for api in unrun if "has no `forward`" not in str(api.reason)] == []
+    excuses = ("has no `forward`", "is an abstract class")
+    assert [api.constructor for api in unrun if not any(each in str(api.reason) for each in excuses)] == []
 
 
 @pytest.mark.parametrize(
