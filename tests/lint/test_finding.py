@@ -25,7 +25,13 @@ def errors(report):
     ]
 
 
-@pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
+# An older torch refuses to multiply a tensor by a bool, so that model doesn't compile there.
+MARKS = {"exported_method": pytest.mark.pinned}
+
+
+@pytest.mark.parametrize(
+    "path", [pytest.param(path, marks=MARKS.get(path.stem, ()), id=path.stem) for path in MODELS]
+)
 def test_every_marked_line_is_found_and_no_other(path, report, catalog):
     marked = {number for number, line in enumerate(path.read_text().splitlines(), 1) if "# fault" in line}
     found = report(path.read_bytes(), "build()", "inputs()")

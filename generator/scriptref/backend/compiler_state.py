@@ -148,6 +148,12 @@ def classes_under_way(error: BaseException) -> list[type]:
     return [names["obj"] for names in _locals(error, "_compile_and_register_class")]
 
 
+def asserted_attribute(error: BaseException) -> str | None:
+    """The attribute that torch was typing when an assertion failed. An older torch doesn't name it."""
+    frames = _locals(error, "infer_concrete_type_builder")
+    return frames[-1].get("name") if frames and type(error) is AssertionError and not error.args else None
+
+
 def is_about_hooks(error: BaseException) -> bool:
     return bool(_locals(error, "get_hook_stubs") or _locals(error, "create_hooks_from_stubs"))
 

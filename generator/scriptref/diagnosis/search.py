@@ -144,7 +144,7 @@ class FaultSearch:
             module._forward_hooks.clear()
             module._forward_pre_hooks.clear()
             return True
-        if module is not None and self._drop_annotation(module, parsed):
+        if module is not None and self._drop_annotation(module, error):
             return True
         place = self.ledger.locate(parsed) or self._locate_by_cutting(error, model)
         if not place:
@@ -156,18 +156,17 @@ class FaultSearch:
             module = next((each for each in module.modules() if type(each) is classes[-1]), module)
         return self.ledger.note("compile", parsed, *place, module, follows)
 
-    def _drop_annotation(self, module: nn.Module, error: CompilerError) -> bool:
+    def _drop_annotation(self, module: nn.Module, error: Exception) -> bool:
         """If the error is about an annotation in the module's class, note that line, and go on without it."""
-        cause = error.cause("class_annotation")
+        cause = _parsed(error).cause("class_annotation")
+        named, found = (cause.name, cause.found) if cause else (compiler_state.asserted_attribute(error), "")
         cls = next((each for each in type(module).__mro__ if vars(each).get("__annotations__")), None)
-        if not cause or not cls or not (defined := self.subject.sources.class_definition(cls)):
+        if not (named or found) or not cls or not (defined := self.subject.sources.class_definition(cls)):
             return False
         declared = cls.__annotations__
         for node in (each for each in defined[1].body if isinstance(each, ast.AnnAssign)):
             name = ast.unparse(node.target)
-            if name in declared and (
-                name == cause.name or cause.found in (declared[name], str(declared[name]))
-            ):
+            if name in declared and (name == named or found in (declared[name], str(declared[name]))):
                 self.ledger.blame_annotation(defined[0], node, declared[name])
                 others = {key: each for key, each in declared.items() if key != name}
                 self._undo.callback(setattr, cls, "__annotations__", declared)
