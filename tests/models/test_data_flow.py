@@ -83,6 +83,22 @@ def test_a_dtype_that_is_only_likely_is_a_warning(archives):
         assert f"may be {dtype}," in verdict.warnings[0].message
 
 
+class Remembering(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.last = torch.zeros(1)
+
+    def forward(self, ids, mask):
+        result, self.last = self.last, ids
+        return result
+
+
+def test_a_dtype_that_cannot_be_followed_is_a_warning(archives):
+    [verdict] = check([archives.script("remembering", Remembering())], target="elasticsearch").models
+    doubts = [each.message for each in verdict.warnings if each.kind == "not_judged"]
+    assert ["couldn't be told from the file" in each for each in doubts] == [True]
+
+
 WRITES = {
     "for t in [self.a, self.b]:\n  t.add_(1)": "ab",
     "y = self.a if bool(x.sum() > 0) else self.b\ny.add_(1)": "ab",

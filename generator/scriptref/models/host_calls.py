@@ -159,3 +159,9 @@ def _doubts(method: Method, call: HostCall, host: str | None) -> Iterator[ModelW
             f"A call fails unless it is {' or '.join(call.result_dtypes)}."
         )
         yield ModelWarning("not_judged", message, places)
+    elif call.result_dtypes and not _result(method, call).dtypes:
+        message = (
+            f"The dtype of the result of {method.name} couldn't be told from the file. "
+            f"A call fails unless it is {' or '.join(call.result_dtypes)}."
+        )
+        yield ModelWarning("not_judged", message, places)
