@@ -14,6 +14,9 @@ from scriptref.usercode.outcomes import frozen
 
 HARMED = {path.stem: path for path in sorted(Path(__file__).parents[1].glob("harmed_by_fix/*.py"))}
 
+# Its other use scripts the old code, which multiplies a tensor by a bool. An older torch refuses that.
+MARKS = {"or_int_config": pytest.mark.pinned}
+
 # In these, the project's own text or another value of an argument shows the harm.
 SEEN_TO_BE_WRONG = [
     *("annotation_breaks_scripted_caller", "config_annealed", "config_none", "dropout_made_in_forward"),
@@ -47,7 +50,10 @@ def other_use(data, path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "rewrites"),
-    [*((name, "safe") for name in HARMED), *((name, "all") for name in SEEN_TO_BE_WRONG)],
+    [
+        *(pytest.param(name, "safe", marks=MARKS.get(name, ())) for name in HARMED),
+        *((name, "all") for name in SEEN_TO_BE_WRONG),
+    ],
 )
 def test_another_use_of_the_code_is_unharmed(name, rewrites, examine, tmp_path, monkeypatch):
     old = HARMED[name].read_bytes()

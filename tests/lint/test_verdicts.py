@@ -40,9 +40,9 @@ def test_a_wrong_result_beside_a_mask_is_an_error(report):
 @pytest.mark.parametrize(
     ("forward", "init"),
     [
-        ("self.seen.add_(len(x) or 7)", "self.register_buffer('seen', torch.zeros(1))"),
+        ("self.seen.add_(int(len(x) or 7))", "self.register_buffer('seen', torch.zeros(1))"),
         ("self.count = int(len(x) or 7)", "self.count = 0"),
-        ("x[0].mul_(len(x) + 1 or 7)", ""),
+        ("x[0].mul_(int(len(x) + 1 or 7))", ""),
         ("x.append(x[0])", ""),
     ],
     ids=["a buffer", "an attribute", "a tensor argument", "a list argument"],
@@ -57,14 +57,14 @@ def test_state_or_an_argument_that_ends_up_different_is_an_error(report, forward
     assert errors(found) == [forward]
 
 
-STEP = "def step(self, x, gain: float = 1.0):\n    self.n += 1\n    return x * (gain or 0.125) * self.n"
+STEP = "def step(self, x, gain: float = 1.0):\n    self.n += 1\n    return x * float(gain or 0.125) * self.n"
 EXPORTED = module("return x", "self.n = 0", f"from torch._jit_internal import export\n@export\n{STEP}")
 
 
 def test_each_method_that_is_called_is_compared(report):
     assert report(EXPORTED, inputs=None, calls=["step(torch.ones(2))", "forward(torch.ones(1))"]).ok
     found = report(EXPORTED, inputs=None, calls=["step(torch.ones(2))", "step(torch.ones(2), gain=3.0)"])
-    assert errors(found) == ["return x * (gain or 0.125) * self.n"]
+    assert errors(found) == ["return x * float(gain or 0.125) * self.n"]
 
 
 def test_an_exported_method_that_is_not_called_gets_its_traps_and_a_note(report):
