@@ -17,13 +17,13 @@ from scriptref.probe.compiler import Compiled, Compiler, reloaded
 from scriptref.versions import release_of
 
 _C: Any = torch._C
-_GLUE = {"prim::Constant", "prim::GetAttr", "prim::ListConstruct", "prim::TupleConstruct"}
+IN_EVERY_MODEL = {"prim::Constant", "prim::GetAttr", "prim::ListConstruct", "prim::TupleConstruct"}
 _CHANGED_ALONE = {"aten::chunk", "aten::warn", "aten::has_torch_function", *passes.UNPACKED}
 
 
 def is_settled(ops: Sequence[str]) -> bool:
     """Whether code is one operator that no pass takes away. Most probes are, and are spared the passes."""
-    own = set(ops) - _GLUE
+    own = set(ops) - IN_EVERY_MODEL
     return len(own) <= 1 and all(name.startswith("aten::") and name not in _CHANGED_ALONE for name in own)
 
 
@@ -48,7 +48,7 @@ class Reader:
             found = tuple(
                 ReadOps(name, traced, tuple(sorted(plain - ops)), tuple(sorted(ops - plain)))
                 for name, ops in read
-                if ops - _GLUE != plain - _GLUE
+                if ops - IN_EVERY_MODEL != plain - IN_EVERY_MODEL
             )
         return structs.replace(signature, readings=(*signature.readings, *found))
 

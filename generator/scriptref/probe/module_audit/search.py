@@ -21,6 +21,7 @@ from scriptref.probe.module_audit import variants
 from scriptref.probe.module_audit.records import ModuleAudit
 from scriptref.probe.module_audit.variants import Variant
 from scriptref.probe.observations import Observation
+from scriptref.probe.readings import IN_EVERY_MODEL
 from scriptref.probe.samples import usual_shapes
 from scriptref.probe.session import Session, open_session
 from scriptref.versions import release_of
@@ -28,7 +29,6 @@ from scriptref.versions import release_of
 TIMEOUT = 120.0
 _VARIANTS_PER_WORKER = 30
 """Few, since the Transformer's variants take as long as all others, and should be shared among the cores."""
-_IN_EVERY_MODEL = {"prim::Constant", "prim::GetAttr", "prim::ListConstruct", "prim::TupleConstruct"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -207,5 +207,5 @@ def _operators(entry: Api | Observation) -> set[tuple[str, str]]:
         (how, name)
         for each in entry.signatures
         for how, names in (("scripted", each.ops), ("traced", each.traced_ops or ()))
-        for name in set(names) - _IN_EVERY_MODEL
+        for name in set(names) - IN_EVERY_MODEL
     }
