@@ -113,6 +113,12 @@ def is_literal(part: Fragment) -> bool:
 
 
 @_offered
+def are_alike(first: Fragment, second: Fragment) -> bool:
+    """Whether they are the same code."""
+    return ast.dump(first.node) == ast.dump(second.node)
+
+
+@_offered
 def is_global(part: Fragment) -> bool:
     return part.name is not None and part.name not in part.scope.definition.local_names
 
