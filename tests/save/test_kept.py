@@ -138,3 +138,11 @@ def test_a_change_to_a_list_that_it_is_given_is_a_limit(net, saved):
     home = net("if x.isinf().any():\n    log.append(1)\nreturn x * len(log)", signature="x, log, *unused")
     report = saved(home.build(), (torch.ones(2), [0]))
     assert [each.line for each in report.limits if "its changes to `log`" in each.message] == [16]
+
+
+def test_a_branch_on_whether_gradients_are_on_is_kept(net, saved):
+    home = net("return (lambda t: t)(x) * (2 if torch.is_grad_enabled() else 3)")
+    file = compat.load(saved(home.build(), home.inputs()).out)
+    assert file(torch.ones(1)).item() == 2
+    with torch.no_grad():
+        assert file(torch.ones(1)).item() == 3

@@ -33,6 +33,40 @@ def test_a_trap_is_rewritten_though_no_trial_springs_it(net, saved):
     assert compat.load(report.out)(torch.tensor([12345.0]), 0.5).item() == 12345 / 2
 
 
+OPTIONAL = {"above": "from typing import Optional", "signature": "x, mask: Optional[torch.Tensor] = None"}
+
+
+def test_code_that_no_call_runs_stays_as_it_is_if_it_is_plain_or_never_runs_or_only_raises(net, saved):
+    forward = """\
+if self.training:
+    x = x[x > 0]
+if x.dim() > 7:
+    message = f"{x.shape[0] // 2}"
+    raise ValueError(message)
+if mask is not None:
+    x = x.masked_fill(mask[:, None].to(x.dtype).view(-1, 1) == 0, -1e9)
+return x"""
+    report = saved(net(forward, **OPTIONAL).build(), (X,))
+    assert (report.changes, report.limits) == ((), ())
+    assert compat.load(report.out)(torch.ones(2, 1), torch.tensor([1, 0])).tolist() == [[1], [-1e9]]
+
+
+def test_a_parameter_that_leads_to_a_trap_is_kept_only_with_a_call_that_passes_it(net, saved):
+    model = net(
+        "if mask is not None:\n    return (mask > 0) * 1 + (mask > 1) * 1\nreturn x", **OPTIONAL
+    ).build()
+    assert "doesn't take `mask`" in saved(model, (X,)).limits[0].message
+    file = compat.load(saved(model, [(X,), (X, X)]).out)
+    assert file(X, torch.tensor([2.0])).item() == 2
+
+
+def test_an_exported_method_that_may_differ_and_that_no_call_runs_is_a_limit(net, saved):
+    home = net("return x", above="@torch.jit.export\ndef pick(self, x, index):\n    return x[index]")
+    home.Net.pick = home.pick
+    assert [each.message for each in saved(home.build(), (X,)).limits] == ["No call has verified `pick`."]
+    assert not saved(home.build(), (X,), calls=[("pick", (X, torch.tensor([0])))]).limits
+
+
 def test_a_file_that_differs_on_other_sizes_is_not_written(net, saved, monkeypatch, tmp_path):
     home = net("return x / len(x)")
     wrong = compat.trace(home.build(), (X,))
@@ -98,6 +132,14 @@ def test_an_export_raises_on_a_dtype_a_rank_or_a_size_of_one_that_the_code_decid
     for other in (X.half(), X[:, :, None, None, None], X[:, :1]):
         with pytest.raises((RuntimeError, AssertionError)):
             program(other)
+
+
+@needs_export
+def test_an_export_may_ask_whether_gradients_are_on_if_that_decides_nothing(net, saved):
+    home = net(
+        "return -x if torch.is_grad_enabled() and self.saves_memory else x", init="self.saves_memory = False"
+    )
+    assert saved(home.build(), (X,), out="model.pt2").route == "export"
 
 
 @needs_export

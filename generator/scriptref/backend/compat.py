@@ -4,7 +4,7 @@ import enum
 import importlib
 import inspect
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from functools import cache
 from types import SimpleNamespace
@@ -93,6 +93,13 @@ def forked_graphs(graph: Any) -> Iterator[Any]:
         _C._jit_pass_inline(inner := node.g("Subgraph").copy())
         yield inner
         yield from forked_graphs(inner)
+
+
+def method_graphs(module: Any, names: Collection[str] | None = None) -> Iterator[Any]:
+    """The graphs of these methods of a `torch._C.ScriptModule`, or else of all its methods and hooks."""
+    yield from (module._get_method(it).graph for it in module._method_names() if names is None or it in names)
+    if names is None:
+        yield from (each.graph for each in (*module._get_forward_pre_hooks(), *module._get_forward_hooks()))
 
 
 NO_OPERATOR = "Unknown builtin op:"

@@ -14,7 +14,7 @@ from scriptref.backend.compiler_state import replaced
 from scriptref.isolation.confinement import Confined, confined
 from scriptref.isolation.rations import Overdue, rationed
 from scriptref.save.heap import Pristine
-from scriptref.save.trials import Trial, trials_like
+from scriptref.save.trials import OF_ANOTHER_DTYPE, Trial, trials_like
 from scriptref.usercode.calls import ModelCall, seed
 from scriptref.usercode.loading import users_code
 from scriptref.usercode.outcomes import CallOutcome, frozen
@@ -55,6 +55,16 @@ class Expectations:
 
     series: list[list[Expected]]
     has_state: bool
+
+    @property
+    def calls(self) -> list[ModelCall]:
+        """All that Python has taken, in order."""
+        return [each.call for series in self.series for each in series]
+
+    def with_given_dtypes(self) -> "Expectations":
+        """For a host that passes no others."""
+        kept = [series for series in self.series if not any(each.what in OF_ANOTHER_DTYPE for each in series)]
+        return replace(self, series=kept)
 
 
 def patience(seconds: float) -> float:

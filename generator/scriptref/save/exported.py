@@ -4,7 +4,7 @@ import inspect
 import re
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager, redirect_stderr, suppress
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cached_property
 from io import StringIO
@@ -21,6 +21,7 @@ from scriptref.save.specialised import Specialiser, kept_state, line_of
 from scriptref.save.specialiser.chance import global_states
 from scriptref.save.specialiser.lessons import Unrepeatable
 from scriptref.save.specialiser.program import Assignment, FileGuard, SourceLine
+from scriptref.save.specialiser.specialising import Specialised
 from scriptref.save.specialiser.tape import is_plumbing, is_torchs
 from scriptref.usercode.calls import ModelCall
 from scriptref.versions import release_key
@@ -33,9 +34,22 @@ WAYS: dict[Sizes, str] = {
 }
 """The exporter takes a dynamic size to be at least 2, and the program doesn't check that."""
 _SYMBOL = r"\bs\d+"
+_UNSEEN = {
+    r"^\S+ is (?!None)\S+$": "whether it is given one tensor twice",
+    r"\.requires_grad$": "whether a tensor requires a gradient",
+    r"^_aten\.is_grad_enabled\(": "whether gradients are on",
+    r"^_aten\.(stride|storage_offset)\(": "how a tensor lies in memory",
+}
+"""What an export answers once for all inputs, with no guard, by the code that a recording writes for it."""
 _WITH_TENSORS = (
     "Compute it with tensors, as `torch.where` and `torch.cond` do, or save the model as TorchScript."
 )
+
+
+def _unseen_questions(written: Specialised) -> Iterator[tuple[str, SourceLine]]:
+    for each in written.statements:
+        code = each.code if isinstance(each, Assignment) else each.test
+        yield from ((what, each.line) for pattern, what in _UNSEEN.items() if re.search(pattern, code))
 
 
 def example_for(expectations: Expectations) -> ModelCall:
@@ -107,8 +121,8 @@ class Exporter:
 
     @cached_property
     def _reads_dtypes(self) -> bool:
-        """An export silently fixes the dtypes that the code reads, and what Python draws. It loses state
-        outside buffers. A recording shows all three, and this raises `Blocked` for the last two.
+        """An export silently fixes the dtypes that the code reads, what Python draws, and `_UNSEEN`. It loses
+        state outside buffers. A recording shows all these, and this raises `Blocked` for all but the first.
         """
         specialiser, subject = self.specialiser, self.specialiser.subject
         try:
@@ -126,10 +140,14 @@ class Exporter:
             line = written.methods[0].method.line
             message = f"an export doesn't keep `{lost[0]}`, which each call changes"
             raise Blocked(message, line.file, line.number, "Keep it in a buffer, or save it as TorchScript.")
-        for each in written.statements:
-            if isinstance(each, Assignment) and re.fullmatch(r"\S+ is \S+", each.code):
-                message = "an export can't tell whether it is given one tensor twice"
-                raise Blocked(message, each.line.file, each.line.number, "Pass a flag or None to say so.")
+        if any(_unseen_questions(written)):
+            # With its branches kept, a question whose answer makes no difference is left out.
+            with suppress(Blocked):
+                written = specialiser.written(keeps_control=True, keeps_settings=False)
+            for what, line in _unseen_questions(written):
+                raise Blocked(
+                    f"an export can't tell {what}", line.file, line.number, "Pass a flag or None to say so."
+                )
         return any(isinstance(each, FileGuard) and ".dtype" in each.test for each in written.statements)
 
 

@@ -7,50 +7,69 @@ from typing import Any
 import torch
 from torch import nn
 
+from scriptref.models.inspector import internals
 from scriptref.models.inspector.program import walk
+from scriptref.save.drafts import Blocked
+from scriptref.save.magnitudes import CHANGING
+from scriptref.save.number_guards import Placing, graphs_of
+from scriptref.save.runtime.replacing import origin_of
 
 _OF_EVERY_MODULE = frozenset(vars(nn.Module()))
 _UNCHANGING = (type(None), bool, int, float, str, bytes, tuple, torch.Tensor, torch.dtype, torch.device)
-_ON_FLOATS = {
-    **dict.fromkeys(
-        ("aten::floordiv", "aten::remainder", "aten::divmod"),
-        "`//` and `%` of floats round otherwise than Python's",
-    ),
-    **dict.fromkeys(
-        ("prim::min", "prim::max"), "`min` and `max` of floats treat NaN otherwise than Python's"
-    ),
-}
-_CHANGING = {
-    f"aten::{each}"
-    for each in ("append", "extend", "insert", "pop", "remove", "clear", "update", "setdefault", "_set_item")
-}
+_FLOATS, _INTS = {"float", "List[float]"}, {"int", "List[int]"}
+_COMPARING = ("eq", "ne", "lt", "le", "gt", "ge")
+_PRINTING = ("str", "format", "percentFormat")
+_PASSING_ON = (*_PRINTING, "add", "warn", "__contains__", "__is__", "__isnot__", "device")
 
 
-def rare_difference(model: Any, scripted: Any) -> str | None:
-    """In words, if there is one."""
-    nodes = [node for graph in _graphs(scripted) for node, *_ in walk(graph)]
-    for node in (each for each in nodes if each.kind() in _ON_FLOATS):
-        types = {str(each.type()) for each in node.inputs()}
-        if types & {"float", "List[float]", "number"} and "Tensor" not in types:
-            return f"scripted, {_ON_FLOATS[node.kind()]}"
+def require_no_rare_difference(model: Any, scripted: Any, place: Placing) -> None:
+    """Raises `Blocked`."""
+    nodes = [node for graph in graphs_of(scripted) for node, *_ in walk(internals.inlined_copy(graph))]
+    for node in nodes:
+        if (difference := _of_pythons_values(node)) and (line := place(origin_of(node))):
+            raise Blocked(f"scripted, {difference}", line.file, line.number)
     if any(map(_may_change_state, nodes)) and (name := next(_shared(model, scripted), None)):
-        return f"`{name}` has two names, and scripting makes two of it, which calls may change apart"
+        raise Blocked(f"`{name}` has two names, and scripting makes two of it, which calls may change apart")
+
+
+def _of_pythons_values(node: Any) -> str | None:
+    """The difference in an operation that has no tensor in it."""
+    namespace, _, name = node.kind().partition("::")
+    if namespace != "aten" and name not in ("min", "max", "abs"):
+        return None
+    types = [str(each.type()) for each in node.inputs()]
+    if name in _PRINTING and not {"str", "int", "bool"}.issuperset(types) and not _is_only_reported(node):
+        return "floats, tensors and lists are turned into other text than Python's"
+    if not types or any("Tensor" in str(each.type()) for each in (*node.inputs(), *node.outputs())):
+        return None
+    if "complex" in types or name == "hash":
+        return "complex numbers and hashes can differ from Python's"
+    if "number" in types and name not in (*_COMPARING, "Int", "Float", *_PRINTING):
+        return "the result of `item()` can be rounded or wrap around, where Python's isn't"
+    if types[0] == "str" and name not in (*_COMPARING, *_PASSING_ON):
+        return "a string is its UTF-8 bytes, and its methods know only ASCII"
+    if name in ("floordiv", "remainder", "divmod") and _FLOATS.intersection(types):
+        return "`//` and `%` of floats round otherwise than Python's"
+    if name in ("min", "max", "sort", "sorted") and _FLOATS.intersection(types):
+        return "`min`, `max` and sorting treat NaN otherwise than Python's"
+    if name in ("pow", "sum", "factorial") and _INTS.issuperset(types):
+        return "a power of ints is a float, and `sum` and `factorial` wrap around"
     return None
 
 
+def _is_only_reported(node: Any) -> bool:
+    """Whether its text only goes into errors, warnings and `print`."""
+    return all(
+        each.user.kind() in ("prim::RaiseException", "prim::Print", "aten::warn")
+        or (each.user.kind() in ("aten::add", "aten::format") and _is_only_reported(each.user))
+        for each in node.output().uses()
+    )
+
+
 def _may_change_state(node: Any) -> bool:
-    if node.kind() in _CHANGING:
+    if node.kind() in CHANGING:
         return next(node.inputs()).node().kind() not in ("prim::ListConstruct", "prim::DictConstruct")
     return bool(node.kind() == "prim::SetAttr")
-
-
-def _graphs(scripted: Any) -> Iterator[Any]:
-    if not isinstance(scripted, nn.Module):
-        yield scripted.inlined_graph
-        return
-    compiled: Any = scripted._c
-    for name in compiled._method_names():
-        yield compiled._get_method(name).inlined_graph
 
 
 def _shared(model: Any, scripted: Any) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """What is asked of `save`, and writing its file. None of it needs torch."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, get_args
 
@@ -65,12 +65,28 @@ class Wishes:
 
 
 @dataclass(frozen=True, slots=True)
+class KnownDifferences:
+    """`apis` names those that the catalog has seen give another result when scripted, however rarely."""
+
+    traps: tuple[TrapPattern, ...] = ()
+    apis: frozenset[str] = frozenset()
+
+
+def _differing_apis(catalog: Catalog) -> Iterator[str]:
+    for name, api in catalog.apis.items():
+        if any(
+            each.kind in ("wrong_value", "different_type") and not each.gradients for each in api.differences
+        ):
+            yield name
+
+
+@dataclass(frozen=True, slots=True)
 class Terms:
     """What the file has to meet, and what is known that bears on it. Files are made in `folder`."""
 
     folder: Path
     route: AskedRoute
-    traps: tuple[TrapPattern, ...] = ()
+    differences: KnownDifferences = field(default_factory=KnownDifferences)
     criteria: Criteria | None = None
     rows: tuple[RewriteRow, ...] = ()
     unguarded: bool = False
@@ -81,12 +97,14 @@ class Terms:
         route, catalog, criteria = "export" if wishes.is_export else wishes.route, wishes.catalog, None
         if wishes.target is not None or wishes.torch is not None:
             criteria = find_criteria(wishes.target, wishes.torch, catalog, config)
-        traps: tuple[TrapPattern, ...] = ()
+        differences = KnownDifferences()
         if has_code and route in ("auto", "script"):
             known = (
                 catalog
                 if isinstance(catalog, Catalog)
                 else knowledge_for(Path(catalog) if catalog else None, config)
             )
-            traps = trap_patterns(shipped_tables() + config.tables, known)
-        return cls(folder, route, traps, criteria, tuple(config.tables.rewrites), wishes.unguarded)
+            differences = KnownDifferences(
+                trap_patterns(shipped_tables() + config.tables, known), frozenset(_differing_apis(known))
+            )
+        return cls(folder, route, differences, criteria, tuple(config.tables.rewrites), wishes.unguarded)

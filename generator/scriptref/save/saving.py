@@ -102,10 +102,16 @@ def _settle(subject: UserModel) -> None:
 def _attempts(specialiser: Specialiser, terms: Terms) -> Iterator[_Attempt]:
     subject, pristine = specialiser.subject, specialiser.pristine
     thorough = cache(partial(expectations_of, subject, pristine, THOROUGH))
+    # The compiler keeps every decision, so only a file that we alter needs many trials.
+    brief = thorough if terms.criteria else cache(partial(expectations_of, subject, pristine, BRIEF))
+
+    def trials() -> list[ModelCall]:
+        pristine.restore()
+        return brief().calls
 
     def as_it_is(file: Path) -> DraftFile:
         try:
-            return as_written.scripted(subject, terms.traps, file)
+            return as_written.scripted(subject, terms.differences, trials, file)
         finally:
             pristine.restore()
 
@@ -122,8 +128,6 @@ def _attempts(specialiser: Specialiser, terms: Terms) -> Iterator[_Attempt]:
         )
         return
     if terms.route != "trace":
-        # The compiler keeps every decision, so only a file that we alter needs many trials.
-        brief = thorough if terms.criteria else partial(expectations_of, subject, pristine, BRIEF)
         yield _Attempt("scripting it as it is", as_it_is, brief)
         # A runtime has no use for a parameter that nobody passes.
         if not terms.criteria and any(any(with_defaults(subject, each)) for each in subject.calls):
@@ -194,6 +198,8 @@ class _Saver:
     def _verified(self, draft: DraftFile, expectations: Expectations) -> SaveReport:
         final, refused = draft, set[tuple[int, int]]()
         if self.terms.criteria:
+            if (target := self.terms.criteria.target) and target.calls:
+                expectations = expectations.with_given_dtypes()
             final, lacks_guards = for_runtime.fitted(draft, self.terms, self.calls)
             # Outside its limits, a file with no guards promises nothing.
             refused = verify(draft, expectations, self.player).refused if lacks_guards else refused

@@ -14,6 +14,7 @@ from scriptref.backend import compat, compiler_state
 from scriptref.diagnosis.placing import home
 from scriptref.save.drafts import Blocked, DraftFile, at
 from scriptref.save.heap import Pristine
+from scriptref.save.number_guards import guard_numbers
 from scriptref.save.records import TakenRoute
 from scriptref.save.runtime.records import Alteration
 from scriptref.save.specialiser.assembling import Assembler
@@ -76,7 +77,9 @@ class Specialiser:
         name = getattr(subject.model, "__name__", type(subject.model).__name__)
         try:
             with subject.step("compiling the specialised model"), compiler_state.fresh_compiler():
-                compat.save(Assembler(name if name.isidentifier() else "Model", written).module(), str(file))
+                module, lines = Assembler(name if name.isidentifier() else "Model", written).module()
+                of_numbers = guard_numbers(module, lambda origin: lines[(origin[1] or 1) - 1], inlines=False)
+                compat.save(module, str(file))
         except RuntimeError as error:
             line = whole.methods[0].method.line
             raise Blocked(
@@ -92,10 +95,11 @@ class Specialiser:
             tuple(dict.fromkeys(_changes(whole, subject))),
             (
                 *dict.fromkeys(limits[each.error] for each in guards if each.kind != "check"),
+                *dict.fromkeys(of_numbers.values()),
                 *_left_out(whole),
                 *_unseen_changes(whole),
             ),
-            limits,
+            limits | of_numbers,
             frozenset((each.method.name, name) for each in whole.methods for name in each.method.dropped),
             changes_containers=bool(whole.changed_arguments),
             may_refuse=any(each.kind == "handler" for each in guards),

@@ -13,11 +13,15 @@ from scriptref.usercode.calls import ModelCall, can_be_varied, seed, with_other_
 Trial = tuple[str, ModelCall]
 """How it differs from the user's call, and the call."""
 
+OF_ANOTHER_DTYPE = {
+    f"tensors of {each}": each for each in (torch.uint8, torch.bool, torch.int64, torch.float32)
+}
 OF_ANOTHER_KIND = (
     "float64 in place of float32",
     "tensors with one more dimension than your example's",
     "tensors with one dimension fewer than your example's",
     "tensors that aren't contiguous",
+    *OF_ANOTHER_DTYPE,
 )
 """A file may raise on these trials, which is a limit. It may not give another result."""
 
@@ -138,6 +142,14 @@ def _kinds(call: ModelCall) -> Iterator[Trial]:
             OF_ANOTHER_KIND[3],
             call.with_tensors(lambda each: each.detach().mT.contiguous().mT if each.dim() > 1 else each),
         )
+    for what, dtype in OF_ANOTHER_DTYPE.items():
+        for tensor in (each for each in call.tensors if each.dtype != dtype):
+            yield what, call.with_tensors(partial(_converted, tensor, dtype))
+
+
+def _converted(chosen: torch.Tensor, dtype: torch.dtype, tensor: torch.Tensor) -> torch.Tensor:
+    """One tensor alone, as when a mask comes as bytes."""
+    return tensor.detach().abs().to(dtype) if tensor is chosen else tensor
 
 
 def _numbers(call: ModelCall) -> Iterator[Trial]:

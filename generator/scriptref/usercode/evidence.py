@@ -5,7 +5,7 @@ import builtins
 import inspect
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from types import CodeType, FrameType, FunctionType
@@ -97,13 +97,14 @@ class Evidence:
         return evidence
 
     @classmethod
-    def of_values(cls, subject: UserModel) -> Self:
-        """Only what is seen, on one run of the calls in the present mode. It changes the model's state."""
+    def of_values(cls, subject: UserModel, calls: Sequence[ModelCall]) -> Self:
+        """Only what is seen, on one run of `calls` in the present mode. It leaves the model's state alone."""
         evidence = cls(subject, [])
-        with noting_calls(subject, evidence.called), subject.step("running the model in Python"):
-            for call in subject.calls:
-                call.copy().make(subject.model)
-        evidence._watch(subject.calls, [None])
+        with subject.scratch(), noting_calls(subject, evidence.called):
+            for call in calls:
+                with subject.step("running the model in Python"), suppress(Exception, SystemExit):
+                    call.copy().make(subject.model)
+        evidence._watch(calls, [None])
         return evidence
 
     def on(self, call: ModelCall, mode: Mode) -> "Evidence":
@@ -256,6 +257,12 @@ def noting_calls(subject: UserModel, called: list[UserFunction]) -> Iterator[Non
     called[:] = sorted({*called, *definitions}, key=lambda each: (each.source.file, each.node.lineno))
 
 
+def is_watched(node: ast.AST) -> bool:
+    """Whether a run notes its values."""
+    is_value = isinstance(node, ast.expr) and isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
+    return is_value and not isinstance(node, ast.Starred | ast.Slice | ast.Constant)
+
+
 def _watched(definition: UserFunction, nodes: list[ast.AST]) -> ast.FunctionDef:
     """A copy that hands each value to the hook, with the place in `nodes` of the node that gave it."""
     patterns = [each for each in ast.walk(definition.node) if isinstance(each, ast.pattern | ast.JoinedStr)]
@@ -269,10 +276,7 @@ def _watched(definition: UserFunction, nodes: list[ast.AST]) -> ast.FunctionDef:
         if isinstance(node, ast.FunctionDef):
             parameters = [each for each in ast.iter_child_nodes(node.args) if isinstance(each, ast.arg)]
             copy.body[:0] = [ast.Expr(reported(each, ast.Name(each.arg, ast.Load()))) for each in parameters]
-        is_value = isinstance(node, ast.expr) and isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
-        if not is_value or node in left_alone or isinstance(node, ast.Starred | ast.Slice | ast.Constant):
-            return copy
-        return reported(node, copy)
+        return reported(node, copy) if is_watched(node) and node not in left_alone else copy
 
     tree: ast.FunctionDef = rebuilt(definition.node, change)
     return tree

@@ -96,7 +96,7 @@ def _rewritten(mending: Mending, replacer: Replacer) -> Mended:
             for each in _flattened(graph):
                 replacer.replace_in(each, operators, exact_only=not all_code)
     read = reading_of(target).methods if target and not all_code else None
-    for graph in _top_graphs(mended.module, read):
+    for graph in compat.method_graphs(mended.module, read):
         if mending.freezes or operators & _kinds_once_inlined(graph):
             for each in _flattened(graph):
                 if operators & CHECKING:
@@ -117,13 +117,7 @@ def _submodule_graphs(module: Any, seen: set[str] | None = None) -> Iterator[Any
         if (name := child._c._type().qualified_name()) not in seen:
             seen.add(name)
             yield from _submodule_graphs(child, seen)
-            yield from _top_graphs(child._c, None)
-
-
-def _top_graphs(module: Any, names: Collection[str] | None) -> Iterator[Any]:
-    yield from (module._get_method(it).graph for it in module._method_names() if names is None or it in names)
-    if names is None:
-        yield from (each.graph for each in (*module._get_forward_pre_hooks(), *module._get_forward_hooks()))
+            yield from compat.method_graphs(child._c)
 
 
 def _flattened(graph: Any) -> Iterator[Any]:
@@ -143,7 +137,7 @@ def _frozen(loaded: Any, verdict: Verdict) -> Any:
         if each._c.hasattr("training"):
             each._c.setattr("training", False)
     module = loaded._c
-    graphs = [internals.inlined_copy(each) for each in _top_graphs(module, None)]
+    graphs = [internals.inlined_copy(each) for each in compat.method_graphs(module)]
     read = {node.s("name") for graph in graphs for node in graph.findAllNodes("prim::GetAttr")}
     attributes = _C._jit_debug_module_iterators(module)["named_attributes"]
     # What no code reads is there for the host, such as a list of labels.

@@ -11,7 +11,7 @@ from torch import nn
 
 from scriptref.backend import compat, compiler_state
 from scriptref.save.specialiser.holdings import Holding
-from scriptref.save.specialiser.program import ATTRIBUTE, string_literal, text_of
+from scriptref.save.specialiser.program import ATTRIBUTE, SourceLine, lines_of, string_literal
 from scriptref.save.specialiser.specialising import Specialised
 
 _TYPING = {name: getattr(typing, name) for name in ("Any", "Dict", "List", "Optional", "Tuple", "Union")}
@@ -31,19 +31,16 @@ class Assembler:
             **_TYPING,
         }
 
-    def source(self) -> str:
-        texts = [
-            f"{each.method.header} -> {self._with_names(each.result)}:\n{text_of(each.body, self._spelled)}\n"
-            for each in self._specialised.methods
-        ]
-        return "\n".join(texts)
-
-    def module(self) -> Any:
-        """Call it under a fresh compiler."""
-        source = self.source()
+    def module(self) -> tuple[Any, list[SourceLine | None]]:
+        """Call it under a fresh compiler. The list has the model's line for each line that was compiled."""
+        lines: list[tuple[str, SourceLine | None]] = []
+        for each in self._specialised.methods:
+            lines.append((f"{each.method.header} -> {self._with_names(each.result)}:", None))
+            lines += lines_of(each.body, self._spelled)
         module = compat.script(self._root.eval())
+        source = "".join(f"{text}\n" for text, _ in lines)
         compiler_state.define_methods(module, source, compat.resolver(self._scope))
-        return module
+        return module, [line for _, line in lines]
 
     def _with_names(self, text: str) -> str:
         return re.sub(rf"{ATTRIBUTE}\d+", lambda mark: self._spelled(mark[0]), text)

@@ -12,6 +12,7 @@ import torch
 
 from scriptref.save.specialiser import creation, interception, sequences, symbols
 from scriptref.save.specialiser.chance import Chance
+from scriptref.save.specialiser.lessons import Unrepeatable
 from scriptref.save.specialiser.lifts import Lifts
 from scriptref.save.specialiser.lists import OpenList, type_name
 from scriptref.save.specialiser.operators import any_varies
@@ -83,6 +84,10 @@ class Callees:
             return drawing
         if function is torch.manual_seed:
             return self._seed
+        if function is torch.is_grad_enabled or function is torch.is_inference_mode_enabled:
+            return partial(self._mode, function)
+        if getattr(function, "__module__", None) == "_heapq":
+            return partial(self._on_heap, function)
         self._meet(function)
         self._strays.will_call(function)
         if function is isinstance:
@@ -154,6 +159,21 @@ class Callees:
         seed = self._converted(int, symbols.as_int, seed)
         self._tape.assign(f"_aten.manual_seed({symbols.literal(seed)})", True, "")
         return torch.default_generator.manual_seed(symbols.example(seed))
+
+    def _mode(self, question: Callable[[], bool]) -> Any:
+        """The caller sets it, unless the model has turned gradients off. A library asks only to save work."""
+        if is_installed(self._tape.line.file):
+            return question()
+        if question is torch.is_inference_mode_enabled:
+            message = "a file can't tell whether inference mode is on"
+            raise Unrepeatable(message, self._tape.line, "Pass a flag to say so.")
+        return question() and symbols.symbol(self._tape, self._tape.computed("_aten.is_grad_enabled()"), True)
+
+    def _on_heap(self, function: Any, heap: Any, /, *arguments: Any) -> Any:
+        """Its C code would go straight to the example's items."""
+        if isinstance(heap, OpenList):
+            raise self._tape.refusal("`heapq` is given a list whose length varies", "Use `torch.topk`.")
+        return function(heap, *arguments)
 
     def _next(self, iterator: Any, *default: Any) -> Any:
         self._lifts.will_advance(iterator)

@@ -19,7 +19,7 @@ from scriptref.save.specialiser.operators import any_varies, aten, parts_of, rec
 from scriptref.save.specialiser.scripted_parts import call_scripted
 from scriptref.save.specialiser.symbols import pinned
 from scriptref.save.specialiser.tape import calling_frames, is_torchs
-from scriptref.save.specialiser.tensors import Tensors, running_instruction, unrecorded
+from scriptref.save.specialiser.tensors import Tensors, is_test, running_instruction, unrecorded
 
 _C: Any = torch._C
 _WRITTEN_IN_PYTHON = {
@@ -69,9 +69,37 @@ _OPERATORS = {
     "H": "matrix_H",
     "data": "detach",
 }
-_ABOUT_THE_DTYPE = ("dtype", "is_floating_point", "is_complex", "is_signed", "element_size", "result_type")
+_ABOUT_THE_DTYPE = (
+    "dtype",
+    "is_floating_point",
+    "is_complex",
+    "is_signed",
+    "element_size",
+    "itemsize",
+    "result_type",
+)
 _ABOUT_GRADIENTS = ("requires_grad_", "retain_grad", "register_hook", "share_memory_", "detach_")
-_LEAVING_TORCH = ("numpy", "data_ptr", "untyped_storage", "storage", "apply_", "map_", "__array__")
+_AS_USUAL = {
+    **dict.fromkeys(
+        ("requires_grad", "grad_fn", "is_leaf", "grad"), ("not {}.requires_grad", "don't require a gradient")
+    ),
+    **dict.fromkeys(
+        ("layout", "is_sparse", "is_sparse_csr", "is_mkldnn"), ("{}.layout == torch.strided", "are dense")
+    ),
+    "is_quantized": ("not {}.is_quantized", "aren't quantized"),
+}
+"""For these properties, the test that a tensor has the usual value, and that in words."""
+_LEAVING_TORCH = (
+    "_base",
+    "__dlpack__",
+    "numpy",
+    "data_ptr",
+    "untyped_storage",
+    "storage",
+    "apply_",
+    "map_",
+    "__array__",
+)
 _STAY_IN_TORCH = "Compute it with torch's functions."
 
 
@@ -193,8 +221,8 @@ def _ordinary(tensors: Tensors, name: str, function: Any, arguments: Any, keywor
             tensors.ask(each, "dtype")
     elif name in _ABOUT_GRADIENTS:
         return arguments[0] if name.endswith("_") else None
-    elif name == "requires_grad" and any_varies(given, tensors):
-        _require_no_gradient(tensors, arguments[0])
+    elif name in _AS_USUAL and any_varies(given, tensors):
+        _require_the_usual(tensors, arguments[0], name)
     elif name in _LEAVING_TORCH and any_varies(given, tensors):
         raise tape.refusal(f"`{name}` takes a tensor that depends on the inputs out of torch", _STAY_IN_TORCH)
     elif is_operator(operator := f"aten::{_OPERATORS.get(name, name)}") and not _is_about_gradients(name):
@@ -206,12 +234,14 @@ def _ordinary(tensors: Tensors, name: str, function: Any, arguments: Any, keywor
     return result
 
 
-def _require_no_gradient(tensors: Tensors, tensor: torch.Tensor) -> None:
+def _require_the_usual(tensors: Tensors, tensor: torch.Tensor, name: str) -> None:
     """The model may branch on that. torch's own layers ask only to choose a faster way to the same result."""
     frame = next(calling_frames(), None)
-    if frame and not is_torchs(frame.f_code.co_filename):
-        test = f"not {tensors[tensor].code}.requires_grad"
-        tensors.tape.require(test, "tested kind", "takes only inputs that don't require a gradient")
+    if frame and not is_torchs(frame.f_code.co_filename) and (name != "layout" or is_test(tensors.tape.line)):
+        test, words = _AS_USUAL[name]
+        tensors.tape.require(
+            test.format(tensors[tensor].code), "tested kind", f"takes only inputs that {words}"
+        )
 
 
 def _is_about_gradients(name: str) -> bool:
@@ -309,6 +339,9 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "__int__": lambda tensors, tensor: pinned(tensors.number(tensor, int)),
     "__index__": lambda tensors, tensor: (tensor.__index__(), pinned(tensors.number(tensor, int)))[1],
     "__float__": lambda tensors, tensor: pinned(tensors.number(tensor, float)),
+    "nbytes": lambda tensors, tensor: (
+        aten(tensors, "numel", tensor) * call(tensors, torch.Tensor.element_size, tensor)
+    ),
     "item": Tensors.number,
     "tolist": _to_list,
     "__getitem__": indexing.read,

@@ -7,7 +7,7 @@ import ast
 import builtins
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from types import CellType, CodeType
@@ -319,7 +319,9 @@ class _Activation:
     def _with(self, statement: ast.With) -> _Exit:
         with ExitStack() as stack:
             for item in statement.items:
-                entered = stack.enter_context(self.value(item.context_expr))
+                entered = stack.enter_context(manager := self.value(item.context_expr))
+                if isinstance(manager, suppress):
+                    stack.enter_context(replaced(self.lifts.tape, "handler", self.lifts.tape.statement))
                 if item.optional_vars:
                     self.assign(item.optional_vars, entered)
             return self.run(tuple(statement.body))

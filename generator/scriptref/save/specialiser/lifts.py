@@ -100,7 +100,7 @@ class Lifts:
 
     def compare(self, name: str, first: Any, second: Any) -> Any:
         """`==`, `is` and `in`. Python's own would take a list's items one decision at a time."""
-        if name == "Is" and self._are_arguments(first, second):
+        if name == "Is" and self._may_be_one(first, second):
             code = f"{self.tensors[first].code} is {self.tensors[second].code}"
             return symbols.symbol(self.tape, self.tape.computed(code), False)
         if name == "Is":
@@ -122,10 +122,13 @@ class Lifts:
             return same if name == "Eq" else negated(same)
         return first == second if name == "Eq" else first != second
 
-    def _are_arguments(self, first: Any, second: Any) -> bool:
-        """Two that a caller may give one tensor for. torch's own layers ask that only to save time."""
-        is_pair = first is not second and {id(first), id(second)} <= self.tensors.arguments
-        return is_pair and not is_torchs(self.tape.statement.file)
+    def _may_be_one(self, first: Any, second: Any) -> bool:
+        """Two tensors that are one on some inputs. torch's own layers ask that only to save time."""
+        if first is second or not all(isinstance(each, torch.Tensor) for each in (first, second)):
+            return False
+        pair, tensors = {id(first), id(second)}, self.tensors
+        is_open = pair <= tensors.arguments or not pair.isdisjoint(tensors.may_be_others)
+        return is_open and not is_torchs(self.tape.statement.file)
 
     def as_index(self, value: Any) -> Any:
         """torch would ask a list for its length, before it lets us see the call."""

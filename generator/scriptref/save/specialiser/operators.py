@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from scriptref.save.specialiser.binding import BoundCall, bind
+from scriptref.save.specialiser.holdings import Holding
 from scriptref.save.specialiser.lists import OpenList
 from scriptref.save.specialiser.symbols import Symbol, is_number, symbol
 from scriptref.save.specialiser.tape import calling_frames, is_torchs
@@ -34,7 +35,10 @@ _RESIZING = (
     "swapdims_",
 )
 _NEUTRAL = {"add": 0, "sub": 0, "mul": 1, "div": 1}
-"""The compiler drops these operations, though they may change the dtype, and give a copy."""
+"""With such a constant the compiler drops these operations, though they give a copy and may change the dtype.
+
+So the number becomes an attribute. Freezing makes that a constant again, and so the tensor is copied too.
+"""
 _UPDATING = {"batch_norm": ((3, 4), 5), "instance_norm": ((3, 4), 5)}
 """The places of the statistics that they write with no word of it in their schema, and of the flag for
 that.
@@ -44,6 +48,8 @@ _SCALES = {
     **dict.fromkeys(("addcmul", "addcdiv"), ("value",)),
     **dict.fromkeys(("addmm", "addmv", "addr", "addbmm", "baddbmm"), ("beta", "alpha")),
 }
+_GIVING_BACK = ("to", "type_as", "contiguous", "flatten")
+"""For some inputs, they give the very tensor that they were given."""
 _SMALL = 4096
 
 
@@ -120,7 +126,8 @@ def record(
             type(neutral := arguments[-1] if arguments else None) in (int, float)
             and _NEUTRAL.get(name) == neutral
         ):
-            arguments = [aten(tensors, "clone", arguments[0]), *arguments[1:]]
+            held = tensors.holdings.of_state(repr(neutral), Holding(neutral, type(neutral).__name__))
+            arguments = [aten(tensors, "clone", arguments[0]), *arguments[1:-1], Symbol(tape, held, neutral)]
         if not (bound := bind(operator, arguments, keywords, result, tensors)):
             kinds = ", ".join(
                 [*(each.__class__.__name__ for each in arguments), *(f"{each}=" for each in keywords)]
@@ -239,6 +246,8 @@ class _Results:
         tracked = self._tracked(result, statement.target)
         if self._varies:
             tensors.tape.keep_errors_of(statement.target)
+            if tracked.tensor is not result or self._name in _GIVING_BACK:
+                tensors.may_be_others.add(id(tracked.tensor))
         is_view = any(memory(each.tensor) == memory(result) for each in self._inputs)
         limit = max([_SMALL, *(each.tensor.numel() for each in self._inputs)])
         if tracked.made_of and not is_view and result.numel() <= limit:

@@ -129,35 +129,40 @@ def pruned(block: Block, attributes: Collection[str], guards: Collection[GuardKi
             return result
 
 
-def text_of(block: Block, attribute: Callable[[str | torch.Tensor], str], indent: str = "    ") -> str:
-    """`attribute` spells an attribute's mark, or a constant. Variables are numbered as they come."""
+def lines_of(
+    block: Block, attribute: Callable[[str | torch.Tensor], str]
+) -> list[tuple[str, SourceLine | None]]:
+    """The code of a method's body, with the model's line for each assignment.
+
+    `attribute` spells an attribute's mark, or a constant. Variables are numbered as they come.
+    """
     variables: dict[str, str] = {}
 
     def spelled(mark: re.Match[str]) -> str:
         name = mark[0]
         return attribute(name) if name[0] == ATTRIBUTE else variables.setdefault(name, f"_v{len(variables)}")
 
-    def lines(statements: Block, margin: str) -> Iterator[str]:
+    def lines(statements: Block, margin: str) -> Iterator[tuple[str, SourceLine | None]]:
         for each in statements:
             match each:
                 case Assignment(target, code, constant=constant):
                     value = code if constant is None else attribute(constant)
-                    yield f"{margin}{target} = {value}" if target else margin + value
+                    yield f"{margin}{target} = {value}" if target else margin + value, each.line
                 case FileGuard(test):
-                    yield f"{margin}if not ({test}):"
-                    yield f"{margin} raise Exception({string_literal(each.error)})"
+                    yield f"{margin}if not ({test}):", None
+                    yield f"{margin} raise Exception({string_literal(each.error)})", None
                 case Branching(test, then, otherwise):
-                    yield f"{margin}if {test}:"
+                    yield f"{margin}if {test}:", None
                     yield from lines(then, margin + " ")
-                    yield f"{margin}else:"
+                    yield f"{margin}else:", None
                     yield from lines(otherwise, margin + " ")
                 case Repetition(test, body):
-                    yield f"{margin}while {test}:"
+                    yield f"{margin}while {test}:", None
                     yield from lines(body, margin + " ")
         if not statements:
-            yield f"{margin}pass"
+            yield f"{margin}pass", None
 
-    return _NAME.sub(spelled, "\n".join(lines(block, indent)))
+    return [(_NAME.sub(spelled, text), line) for text, line in lines(block, "    ")]
 
 
 def string_literal(text: str) -> str:

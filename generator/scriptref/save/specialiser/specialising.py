@@ -23,9 +23,9 @@ from scriptref.save.specialiser.program import (
     FileGuard,
     GuardKind,
     SourceLine,
+    lines_of,
     names_read,
     pruned,
-    text_of,
     walk,
 )
 from scriptref.save.specialiser.recording import Recorder, Recording
@@ -165,11 +165,10 @@ def _written(
     blocks = _without_dead_state([[*each.entry, *each.block] for _, each in found.values()], ALL_GUARDS)
     texts: dict[int, set[str]] = {}
     for (kind, _), block in zip(found, blocks, strict=True):
-        texts.setdefault(kind, set()).add(
-            text_of(
-                block, lambda held: held if isinstance(held, str) else recorder.holdings.of_constant(held)
-            )
+        lines = lines_of(
+            block, lambda held: held if isinstance(held, str) else recorder.holdings.of_constant(held)
         )
+        texts.setdefault(kind, set()).add("\n".join(text for text, _ in lines))
     is_complete = len(found) == len(texts) * len(recorder.phases)
     has_phases = not is_complete or any(len(each) > 1 for each in texts.values())
     written = []

@@ -189,13 +189,13 @@ def computed(function: Callable[..., Any], template: str, *operands: Any) -> Any
         raise
     if type(value) not in (bool, int, float):
         return function(*map(pinned, operands))
-    # The compiler has no arithmetic on bools, and gives a float for a power of ints.
+    # The compiler has no arithmetic on bools.
     is_logic = type(value) is bool and all(type(example(each)) is bool for each in operands)
     texts = (
         f"int({literal(each)})" if type(example(each)) is bool and not is_logic else literal(each)
         for each in operands
     )
-    code = tape.computed(template.format(*texts, type=type(value).__name__))
+    code = tape.computed(template.format(*texts))
     if tape.handler:
         # Python raises where the compiler's code gives an infinity or NaN.
         floats = [code] * (type(value) is float) + [
@@ -301,9 +301,18 @@ def _binary(name: str, sign: str, is_reflected: bool = False) -> Callable[[Symbo
         first, second = (other, self) if is_reflected else (self, other)
         template = f"{{}} {sign} {{}}"
         if name == "pow":
-            template = "{type}(float({}) ** float({}))"
-            if isinstance(second, Symbol) and type(example(first)) is type(example(second)) is int:
-                bool(computed(operator.ge, "{} >= {}", second, 0))
+            # The compiler gives a float for a power of ints.
+            template = "float({}) ** {}" if type(example(second)) is int else "{} ** {}"
+            if float not in (type(example(first)), type(example(second))) and computed(
+                operator.ge, "{} >= {}", second, 0
+            ):
+                template = "int({} ** {})"
+        elif name in ("eq", "ne") and all(type(each) is FloatSymbol for each in (first, second)):
+            # The compiler takes a float to equal itself, even NaN.
+            template = f"{'not ' * (name == 'ne')}({{0}} <= {{1}} and {{0}} >= {{1}})"
+        elif name == "truediv" and type(example(first)) is not float:
+            # The compiler drops a division by 1, and so would leave an int.
+            template = "float({}) / {}"
         elif name in ("floordiv", "mod") and float in (type(example(first)), type(example(second))):
             # The compiler's own versions round otherwise than Python's.
             call = "floor_divide" if name == "floordiv" else "remainder"

@@ -49,6 +49,12 @@ def memory(tensor: torch.Tensor) -> int:
         return tensor.untyped_storage()._cdata if tensor.layout == torch.strided else id(tensor)
 
 
+def _address(tensor: torch.Tensor) -> int:
+    """Unlike `memory`, it stays the same through DLPack. An empty tensor has one of its own."""
+    with unrecorded():
+        return (tensor.layout == torch.strided and tensor.untyped_storage().data_ptr()) or id(tensor)
+
+
 def twin(tensor: torch.Tensor) -> torch.Tensor:
     """Another object with the same memory, which can stand for another variable."""
     with unrecorded():
@@ -71,11 +77,14 @@ class Tensors:
         """The inputs whose rank or dtype the code has asked for, where, and whether that was in a test."""
         self.arguments: set[int] = set()
         """The identities of the tensors that a call, or the state, starts with."""
+        self.may_be_others: set[int] = set()
+        """Those of the tensors that are another one on some inputs, as `x.float()` is `x`."""
         self.floats: dict[int, str] = {}
         """The parameter that each of some symbols stands for, by its identity."""
         self.devices: dict[int, tuple[torch.device, str]] = {}
         self.undo: list[tuple[torch.Tensor, torch.Tensor, torch.Tensor]] | None = None
         self._known: dict[int, Tracked] = {}
+        self._varying: dict[int, torch.Tensor] = {}
         self._escaping: set[int] = set()
         self._held: set[int] = set()
         self._foldable: list[tuple[Assignment, Tracked]] = []
@@ -83,12 +92,19 @@ class Tensors:
     def __getitem__(self, tensor: torch.Tensor) -> Tracked:
         """One that the recording didn't see made is one of the model's own."""
         if id(tensor) not in self._known:
+            if (other := self._varying.get(address := _address(tensor))) is not None and _address(
+                other
+            ) == address:
+                message = "a tensor that depends on the inputs is wrapped anew, as `nn.Parameter` does"
+                raise self.tape.refusal(message, "Go on with the tensor itself.")
             self._held.add(own := memory(tensor))
             self.track(Tracked(tensor, self.holdings.of_tensor(tensor), False, made_of=frozenset({own})))
         return self._known[id(tensor)]
 
     def track(self, tracked: Tracked) -> torch.Tensor:
         self._known[id(tracked.tensor)] = tracked
+        if tracked.varies and memory(tracked.tensor) not in self._held:
+            self._varying[_address(tracked.tensor)] = tracked.tensor
         return tracked.tensor
 
     def is_known(self, tensor: torch.Tensor) -> bool:
@@ -109,7 +125,8 @@ class Tensors:
         unsure = frozenset(each for each in BOTH if len(kinds[each]) > 1).union(
             *(each.unsure for each in known)
         )
-        return self.track(Tracked(twin(sample), code, True, origins, unsure))
+        self.may_be_others.add(id(made := twin(sample)))
+        return self.track(Tracked(made, code, True, origins, unsure))
 
     def varies(self, tensor: torch.Tensor) -> bool:
         return self[tensor].varies or memory(tensor) in self.written
@@ -164,7 +181,7 @@ class Tensors:
                 test, "decision", f"takes only inputs for which the tensor in {quoted(tape.line)} {words}"
             )
             return
-        is_tested = bool(tracked.origins) and not tape.is_checking and _is_test(tape.line)
+        is_tested = bool(tracked.origins) and not tape.is_checking and is_test(tape.line)
         for origin in (each for each in tracked.origins if each[1] == aspect):
             if origin not in self.asked or (is_tested and not self.asked[origin][1]):
                 self.asked[origin] = tape.line, is_tested
@@ -200,8 +217,8 @@ class Tensors:
         return symbol(self.tape, code, value, from_values=True)
 
 
-def _is_test(line: SourceLine) -> bool:
-    """Whether a line may choose between two ways by a rank or a dtype."""
+def is_test(line: SourceLine) -> bool:
+    """Whether a line may choose between two ways by what it reads of a tensor."""
     text = linecache.getline(line.file, line.number)
     return any(word in text.partition("#")[0].split() for word in ("if", "elif", "while", "for"))
 
