@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from scriptref.rewrites.editor.edits import Edit, Enclose, Replace
-from scriptref.rewrites.python_view import is_scripted_only
+from scriptref.rewrites.python_view import is_scripted_only, side_taken
 from scriptref.rewrites.registry import SAFE, Mend, Mends
 from scriptref.rewrites.safety import is_pure
 from scriptref.rewrites.snippets import code
@@ -44,11 +44,9 @@ def _one_side(text: str, is_scripted: bool) -> str:
     """An expression without the dead halves of the forks that earlier rewrites put in it."""
 
     def chosen(_: ast.AST, node: Any) -> Any:
-        if isinstance(node, ast.IfExp) and ast.unparse(node.test) == SCRIPTING:
-            return node.body if is_scripted else node.orelse
-        return node
+        return side_taken(node, is_scripted) if isinstance(node, ast.IfExp) else node
 
-    if f" if {SCRIPTING} else " not in text or "#" in text:
+    if SCRIPTING not in text or "#" in text:
         return text
     new = rebuilt(ast.parse(f"({text})", mode="eval"), chosen).body
     return f"({ast.unparse(new)})" if isinstance(new, ast.IfExp | ast.Lambda) else ast.unparse(new)

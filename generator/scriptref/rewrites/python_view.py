@@ -25,22 +25,30 @@ def is_scripted_only(source: UserFile, node: ast.AST) -> bool:
     )
 
 
-def _outcome(test: ast.expr) -> bool | None:
+def _outcome(test: ast.expr, is_scripted: bool = False) -> bool | None:
     """None unless `is_scripting()` decides it before anything else is evaluated."""
     match test:
         case ast.Call(ast.Attribute(ast.Attribute(ast.Name(), "jit"), "is_scripting"), [], []):
-            return False
-        case ast.UnaryOp(ast.Not(), inner) if (outcome := _outcome(inner)) is not None:
+            return is_scripted
+        case ast.UnaryOp(ast.Not(), inner) if (outcome := _outcome(inner, is_scripted)) is not None:
             return not outcome
-        case ast.BoolOp(operator, [first, *_]) if _outcome(first) is isinstance(operator, ast.Or):
-            return _outcome(first)
+        case ast.BoolOp(operator, [first, *_]) if _outcome(first, is_scripted) is isinstance(
+            operator, ast.Or
+        ):
+            return isinstance(operator, ast.Or)
     return None
+
+
+def side_taken(node: ast.If | ast.IfExp, is_scripted: bool) -> Any:
+    """The side of a branch that Python or the compiler takes, or the branch if that is not decided."""
+    outcome = _outcome(node.test, is_scripted)
+    return node if outcome is None else node.body if outcome else node.orelse
 
 
 def _for_python(_: ast.AST, node: Any) -> Any:
     match node:
-        case ast.If(test, body, otherwise) | ast.IfExp(test, body, otherwise) if _outcome(test) is not None:
-            return body if _outcome(test) else otherwise
+        case ast.If() | ast.IfExp():
+            return side_taken(node, is_scripted=False)
         case ast.Assert(test) if _outcome(test):
             return []
         case ast.Import([ast.alias("torch" | "math", None)]) | ast.ImportFrom("typing"):

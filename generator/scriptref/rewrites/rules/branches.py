@@ -136,13 +136,17 @@ def _can_be_tested(attribute: ast.AST, is_absent: bool, scope: Scope) -> str:
     """Scripted, `hasattr` is false for a property, and a function can't be compared with None."""
     written, parent = ast.unparse(attribute), scope.definition.source.parents[attribute]
     is_called = getattr(parent, "func", None) is attribute
-    if is_absent:
-        # No property of a scripted module gives a module or a function, so a called one is rare.
-        members = (methods(cls) for _, cls in family(scope) if isinstance(cls, ast.ClassDef))
-        name = written.rpartition(".")[2]
-        is_property = any(name in each and each[name].decorator_list for each in members)
-        return SAFE if is_called and not is_property else f"no subclass makes `{written}` a property"
-    return f"`{written}` is never a plain function" if is_called else SAFE
+    if not is_absent:
+        return f"`{written}` is never a plain function" if is_called else SAFE
+    # No property of a scripted module gives a module or a function, so a called one is rare.
+    if is_called and not _may_be_a_property(written.rpartition(".")[2], scope):
+        return SAFE
+    return f"no subclass makes `{written}` a property"
+
+
+def _may_be_a_property(name: str, scope: Scope) -> bool:
+    members = (methods(cls) for _, cls in family(scope) if isinstance(cls, ast.ClassDef))
+    return any(name in each and each[name].decorator_list for each in members)
 
 
 def _encloses(test: ast.expr, fault: Fault) -> bool:
