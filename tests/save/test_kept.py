@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from scriptref.backend import compat
+from scriptref.save import saving
 from scriptref.usercode.outcomes import differs, frozen
 from scriptref.versions import release_key
 
@@ -19,6 +20,12 @@ LATER = [
     *("(torch.randn(5, 4) + 3,)", "(torch.randn(1, 4) - 3,)", "(torch.randn(11, 4) / 50,)"),
     *("(torch.randn(3, 4) * 40,)", "(torch.randn(2, 4),)"),
 ]
+
+
+@pytest.fixture(autouse=True)
+def no_trial_at_thresholds(monkeypatch):
+    """These models test how a file is written, so no trial may find their rare branches."""
+    monkeypatch.setattr(saving, "thresholds", lambda *_: [])
 
 
 def require(case):
@@ -146,3 +153,12 @@ def test_a_branch_on_whether_gradients_are_on_is_kept(net, saved):
     assert file(torch.ones(1)).item() == 2
     with torch.no_grad():
         assert file(torch.ones(1)).item() == 3
+
+
+def test_state_in_a_dict_is_named_with_the_dict(net, saved):
+    home = net(
+        "self.totals[8] = self.totals[8] + x.sum()\nreturn self.totals[8]",
+        "self.totals = {8: torch.zeros(())}",
+        "x, *_",
+    )
+    assert saved(home.build(), home.inputs()).changes[-1].message == "It keeps `totals[8]` from call to call."

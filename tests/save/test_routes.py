@@ -1,6 +1,7 @@
 """Which way a model goes, and what a runtime or an export adds to that."""
 
 import linecache
+from functools import partial
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from torch import nn
 
 from scriptref.backend import compat, exporting
 from scriptref.models.checking import check, find_criteria
+from scriptref.save import expecting, saving
 from scriptref.versions import release_key
 
 X = torch.randn(3, 4)
@@ -73,6 +75,23 @@ def test_a_file_that_differs_on_other_sizes_is_not_written(net, saved, monkeypat
     monkeypatch.setattr(compat, "script", lambda _: wrong)
     first = saved(home.build(), (X,), route="script").findings[0]
     assert first.message.startswith("with the sizes") and not (tmp_path / "model.pt").exists()
+
+
+@pytest.mark.parametrize(
+    "test", ["x.sum() == 7777", "x.min() > self.limit", "x.size(1) in (70,)", "rate >= RATE"]
+)
+def test_trials_go_beyond_the_numbers_that_the_code_compares_with(test, net, saved, monkeypatch):
+    home = net(f"return -x if {test} else x", "self.limit = 5e4", "x, rate: int", "RATE = 44100")
+    wrong = compat.define("def f(x, rate: int):\n    return x\n", compat.resolver({}))
+    monkeypatch.setattr(compat, "script", lambda _: wrong)
+    monkeypatch.setattr(saving, "_attempts", partial(first_attempt, saving._attempts))
+    monkeypatch.setattr(saving, "BRIEF", expecting.THOROUGH)
+    [finding] = saved(home.build(), (X, 8000)).findings
+    assert "the result differs" in finding.message
+
+
+def first_attempt(attempts, *arguments):
+    return [next(attempts(*arguments))]
 
 
 def test_a_function_is_saved(saved):

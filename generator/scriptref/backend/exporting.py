@@ -18,6 +18,8 @@ from scriptref.backend import compiler_state
 FIRST_RELEASE = "2.8"
 """The first that has both `Dim.AUTO` and `draft_export`."""
 
+_FIXED_SIZE = r"L\['\w+'\]\.size\(\)\[\d+\] == \d+"
+
 HELD = "model"
 """The name under which an `ExportEntry` holds the module."""
 
@@ -81,9 +83,17 @@ def guard_inputs(program: Any, has_dtypes: bool, least_size: int) -> None:
 
 
 def size_conditions(program: Any) -> list[str]:
-    """What a program requires of its inputs' sizes beside their ranges, such as `x.size(0) != 7`."""
-    codes = getattr(program, "_guards_code", None) or ()
+    """What a program requires of its sizes beside their values and ranges, such as `x.size(0) != 7`."""
+    codes = [
+        each for each in getattr(program, "_guards_code", None) or () if not re.fullmatch(_FIXED_SIZE, each)
+    ]
     return [re.sub(r"size\(\)\[(\d+)\]", r"size(\1)", re.sub(r"L\['(\w+)'\]", r"\1", each)) for each in codes]
+
+
+def squeezes_by_values(program: Any) -> bool:
+    """Whether it squeezes a size that values decide. The exporter takes such a size to be other than 1."""
+    squeezed = (each.args[0] for each in program.graph.nodes if str(each.target).startswith("aten.squeeze"))
+    return any(re.search(r"\bu\d", str(each.meta["val"].shape)) for each in squeezed)
 
 
 def value_decisions(

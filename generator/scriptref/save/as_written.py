@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from scriptref.backend import compat, compiler_state
+from scriptref.config.trap_patterns import TrapPattern
 from scriptref.diagnosis.traps import traps_in
 from scriptref.isolation.confinement import confined
 from scriptref.save.drafts import Blocked, DraftFile, at
@@ -27,6 +28,17 @@ from scriptref.usercode.sources import Sources, is_installed
 from scriptref.usercode.subjects import UserModel
 
 _SEE_LINT = "`scriptref lint` lists every such fault, with what to write."
+_IN_PLACE = [
+    TrapPattern(
+        "syntax.augmented_assignment",
+        f"x {sign}= other",
+        {"x": "Tensor", "other": "any"},
+        "Scripted, `{it}` makes a new tensor, so other names for `{x}` don't see the change.",
+        when="is_shared(x)",
+    )
+    for sign in "&|^"
+]
+"""`lint` doesn't warn of these, since code seldom relies on the change."""
 
 Trials = Callable[[], Sequence[ModelCall]]
 
@@ -119,7 +131,7 @@ def _scopes(
         if (definition := subject.sources.definition(each))
         if not compiler_state.is_left_to_python(definition.function)
     ]
-    if trap := next(traps_in(scopes, known.traps), None):
+    if trap := next(traps_in(scopes, (*known.traps, *_IN_PLACE)), None):
         raise Blocked(trap.message, trap.source.file, trap.line, _SEE_LINT)
     return scopes
 

@@ -14,7 +14,7 @@ from scriptref.backend.compiler_state import replaced
 from scriptref.isolation.confinement import Confined, confined
 from scriptref.isolation.rations import Overdue, rationed
 from scriptref.save.heap import Pristine
-from scriptref.save.trials import OF_ANOTHER_DTYPE, Trial, trials_like
+from scriptref.save.trials import OF_ANOTHER_DTYPE, Trial, trials_like, trials_near
 from scriptref.usercode.calls import ModelCall, seed
 from scriptref.usercode.loading import users_code
 from scriptref.usercode.outcomes import CallOutcome, frozen
@@ -72,7 +72,9 @@ def patience(seconds: float) -> float:
     return 5 + 50 * seconds
 
 
-def expectations_of(subject: UserModel, pristine: Pristine, effort: Effort) -> Expectations:
+def expectations_of(
+    subject: UserModel, pristine: Pristine, thresholds: Sequence[float], effort: Effort
+) -> Expectations:
     """Of a Python model. Raises `InputError` if one of the user's own calls fails."""
 
     def run(call: ModelCall) -> CallOutcome:
@@ -101,7 +103,9 @@ def expectations_of(subject: UserModel, pristine: Pristine, effort: Effort) -> E
             return run(call)
 
     calls = [*subject.calls, *(each for call in subject.calls for each in with_defaults(subject, call))]
-    return gather(subject.calls, calls, given, attempt, pristine.has_changed, pristine.restore, effort)
+    return gather(
+        subject.calls, calls, given, attempt, pristine.has_changed, pristine.restore, effort, thresholds
+    )
 
 
 Run = Callable[[ModelCall, float], CallOutcome]
@@ -115,6 +119,7 @@ def gather(
     has_changed: Callable[[], bool],
     restore: Callable[[], None],
     effort: Effort = THOROUGH,
+    thresholds: Sequence[float] = (),
 ) -> Expectations:
     """`given` makes one of the user's `calls`, and `attempt` one that is made up from `examples`."""
 
@@ -142,7 +147,9 @@ def gather(
     )
     series = [first + as_far_as_it_goes(again * rounds)]
     restore()
-    trials = (each for found in zip_longest(*map(trials_like, examples)) for each in found if each)
+    growth = effort.seconds / (min(each.seconds for each in series[0]) + 1e-6)
+    kinds = [*map(trials_like, examples), *(trials_near(each, thresholds, growth) for each in examples)]
+    trials = (each for found in zip_longest(*kinds) for each in found if each)
     end = time.monotonic() + effort.seconds
     for trial in trials:
         if len(series) > _MOST_TRIALS or (len(series) > effort.least and time.monotonic() > end):

@@ -20,7 +20,7 @@ from scriptref.save.expecting import Expectations
 from scriptref.save.specialised import Specialiser, kept_state, line_of
 from scriptref.save.specialiser.chance import global_states
 from scriptref.save.specialiser.lessons import Unrepeatable
-from scriptref.save.specialiser.program import Assignment, FileGuard, SourceLine
+from scriptref.save.specialiser.program import VARIABLE, Assignment, FileGuard, SourceLine
 from scriptref.save.specialiser.specialising import Specialised
 from scriptref.save.specialiser.tape import is_plumbing, is_torchs
 from scriptref.usercode.calls import ModelCall
@@ -90,13 +90,20 @@ class Exporter:
     def draft(self, sizes: Sizes, file: Path) -> DraftFile:
         subject = self.specialiser.subject
         require_one_forward(subject.calls)
-        reads_dtypes = self._reads_dtypes
+        guards = self._guards
+        reads_dtypes = guards is None or any(".dtype" in each.test for each in guards)
         call = (example_for(self.expectations) if sizes == "any" else subject.calls[0]).copy()
         line = line_of(subject, call.method)
         with _explained(line), subject.step("exporting the model"), redirect_stderr(StringIO()):
             program = self._exported(call, sizes != "fixed")
             exporting.guard_inputs(program, reads_dtypes, least := 1 + (sizes == "from 2"))
             torch.export.save(program, str(file))
+        if exporting.squeezes_by_values(program):
+            for each in (
+                each for each in guards or () if re.match(rf"_aten.dim\({VARIABLE}\d+\) ==", each.test)
+            ):
+                message = "an export can't tell a rank that depends on a tensor's values"
+                raise Blocked(message, each.line.file, each.line.number, "Give `squeeze` a dimension.")
         names = list(inspect.signature(getattr(subject.model, call.method, subject.model)).parameters)
         limits = limits_of(program, call, names, reads_dtypes, least)
         return DraftFile(
@@ -120,9 +127,10 @@ class Exporter:
             self.specialiser.pristine.restore()
 
     @cached_property
-    def _reads_dtypes(self) -> bool:
-        """An export silently fixes the dtypes that the code reads, what Python draws, and `_UNSEEN`. It loses
-        state outside buffers. A recording shows all these, and this raises `Blocked` for all but the first.
+    def _guards(self) -> list[FileGuard] | None:
+        """Those of a recording, if one can be made. They show what an export fixes in silence.
+
+        Raises `Blocked` for what Python draws, for `_UNSEEN`, and for state outside buffers.
         """
         specialiser, subject = self.specialiser, self.specialiser.subject
         try:
@@ -131,7 +139,7 @@ class Exporter:
             if isinstance(blocked.__cause__, Unrepeatable):
                 raise
             if not _leaves_a_mark(specialiser):
-                return True
+                return None
             message, file, number, fix = blocked.causes[0]
             ending = "so it isn't known whether an export would lose a call's state or its random numbers"
             raise Blocked(f"{message}, {ending}", file, number, fix) from None
@@ -148,7 +156,7 @@ class Exporter:
                 raise Blocked(
                     f"an export can't tell {what}", line.file, line.number, "Pass a flag or None to say so."
                 )
-        return any(isinstance(each, FileGuard) and ".dtype" in each.test for each in written.statements)
+        return [each for each in written.statements if isinstance(each, FileGuard)]
 
 
 @contextmanager

@@ -66,7 +66,7 @@ def _in_source(items: Sequence[Alteration], draft: DraftFile) -> list[Alteration
 
     def placed(item: Alteration) -> Alteration:
         if not (item.file or "").startswith(_NOT_SOURCE):
-            return item
+            return at(item.message, item.file, item.line)
         named = re.search(r"\w+::\w+", item.message)
         return at(item.message, *draft.operators.get(named[0] if named else "", (None, None)))
 

@@ -1,9 +1,10 @@
 """All that a model's code can reach: noting it, finding what a run changed, and putting it back."""
 
+import array
 import pickle
 import random
 import sys
-from collections import deque
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -61,7 +62,7 @@ def _sequence_class(container: object) -> Any:
 
 def _contents(container: Any) -> dict[Any, Any]:
     if isinstance(container, dict):
-        return dict(dict.items(container))
+        return dict((OrderedDict if type(container) is OrderedDict else dict).items(container))
     if base := _sequence_class(container):
         return {WHOLE: tuple(base.__iter__(container))}
     if isinstance(container, type):
@@ -115,6 +116,9 @@ class HeapState:
             if type(value) not in _ATOMS and id(value) not in self._reached:
                 self._reached[id(value)] = value
                 waiting += self._inside(value)
+        self._states = [
+            (each, state) for each in self.streams.values() if (state := _state_of(each)) is not None
+        ]
 
     def has(self, value: object) -> bool:
         return id(value) in self._reached
@@ -151,7 +155,7 @@ class HeapState:
                 getattr(value, name, None)
                 for name in ("__self__", "__func__", "func", "args", "keywords", "fget")
             ]
-        if package == "numpy" or issubclass(cls, Iterator | random.Random):
+        if package == "numpy" or issubclass(cls, Iterator | random.Random | bytearray | array.array):
             self.streams[id(value)] = value
         elif package != "scriptref" and (
             package not in sys.stdlib_module_names
@@ -204,9 +208,26 @@ class HeapState:
     def holders(self, value: object) -> list[Cell]:
         return [cell for cell, each in self.cells() if each is value]
 
+    def advanced(self) -> list[Any]:
+        """The arrays and random generators that have changed, and the dicts that are in another order."""
+        return [*(each for each, state in self._states if _state_of(each) != state), *self._reordered()]
+
+    def _reordered(self) -> Iterator[dict[Any, Any]]:
+        for container, old in self._contents.values():
+            if len(old) < 2 or type(container) not in (dict, OrderedDict, defaultdict):
+                continue
+            if [key for key in container if key in old] != [key for key in old if key in container]:
+                yield container
+
     def restore(self) -> None:
         for cell in self.changed():
             cell.set(self.before(cell))
+        for container in self._reordered():
+            for key in self._contents[id(container)][1]:
+                container[key] = container.pop(key)
+        for stream, state in self._states:
+            if _state_of(stream) != state:
+                _set_state(stream, state)
 
 
 def are_equal(first: torch.Tensor, second: torch.Tensor) -> bool:
@@ -217,7 +238,7 @@ def are_equal(first: torch.Tensor, second: torch.Tensor) -> bool:
 
 
 class Pristine(HeapState):
-    """The same, with a copy of the values in each tensor, array and random generator."""
+    """The same, with a copy of the values in each tensor."""
 
     def __init__(self, roots: Iterable[object]) -> None:
         super().__init__(roots)
@@ -227,16 +248,9 @@ class Pristine(HeapState):
             if each.layout == torch.strided and not nn.parameter.is_lazy(each) and not each.is_meta
         )
         self._tensors = [(each, each.data, each.detach().clone()) for each in plain]
-        self._streams = [
-            (each, state) for each in self.streams.values() if (state := _state_of(each)) is not None
-        ]
 
     def written(self) -> list[torch.Tensor]:
         return [tensor for tensor, _, values in self._tensors if not are_equal(tensor.detach(), values)]
-
-    def advanced(self) -> list[Any]:
-        """The arrays and random generators that have changed."""
-        return [each for each, state in self._streams if _state_of(each) != state]
 
     def has_changed(self) -> bool:
         """A tensor that was replaced by an equal one, as a hook may do on every call, is no change."""
@@ -257,15 +271,14 @@ class Pristine(HeapState):
                 tensor.data = data
             if not are_equal(data, values):
                 data.copy_(values)
-        for stream, state in self._streams:
-            if _state_of(stream) != state:
-                _set_state(stream, state)
 
 
 def _state_of(stream: Any) -> bytes | None:
     """Of an array or a random generator. An iterator has none to give."""
     if type(stream).__name__ == "ndarray":
         return None if stream.dtype.hasobject else stream.tobytes()
+    if isinstance(stream, bytearray | array.array):
+        return pickle.dumps(stream)
     if isinstance(stream, random.Random):
         return None if isinstance(stream, random.SystemRandom) else pickle.dumps(stream.getstate())
     return pickle.dumps(bits.state) if (bits := _bit_generator(stream)) else None
@@ -274,6 +287,8 @@ def _state_of(stream: Any) -> bytes | None:
 def _set_state(stream: Any, state: bytes) -> None:
     if isinstance(stream, random.Random):
         stream.setstate(pickle.loads(state))
+    elif isinstance(stream, bytearray | array.array):
+        stream[:] = pickle.loads(state)
     elif bits := _bit_generator(stream):
         bits.state = pickle.loads(state)
     else:

@@ -13,6 +13,8 @@ from scriptref.save.drafts import Blocked
 from scriptref.save.magnitudes import CHANGING
 from scriptref.save.number_guards import Placing, graphs_of
 from scriptref.save.runtime.replacing import origin_of
+from scriptref.save.specialiser.symbols import is_saved_as_an_int
+from scriptref.usercode.subjects import python_modules
 
 _OF_EVERY_MODULE = frozenset(vars(nn.Module()))
 _UNCHANGING = (type(None), bool, int, float, str, bytes, tuple, torch.Tensor, torch.dtype, torch.device)
@@ -28,7 +30,12 @@ def require_no_rare_difference(model: Any, scripted: Any, place: Placing) -> Non
     for node in nodes:
         if (difference := _of_pythons_values(node)) and (line := place(origin_of(node))):
             raise Blocked(f"scripted, {difference}", line.file, line.number)
-    if any(map(_may_change_state, nodes)) and (name := next(_shared(model, scripted), None)):
+    if not any(map(_may_change_state, nodes)):
+        return
+    for cls in {type(each) for each in python_modules(model)}:
+        if not cls.__setattr__.__module__.startswith("torch."):
+            raise Blocked(f"scripted code sets an attribute with no call of `{cls.__name__}.__setattr__`")
+    if name := next(_shared(model, scripted), None):
         raise Blocked(f"`{name}` has two names, and scripting makes two of it, which calls may change apart")
 
 
@@ -46,6 +53,9 @@ def _of_pythons_values(node: Any) -> str | None:
         return "complex numbers and hashes can differ from Python's"
     if "number" in types and name not in (*_COMPARING, "Int", "Float", *_PRINTING):
         return "the result of `item()` can be rounded or wrap around, where Python's isn't"
+    floats = (each.toIValue() for each in node.inputs() if str(each.type()) == "float")
+    if name not in _COMPARING and any(map(is_saved_as_an_int, floats)):
+        return "a whole float from 1e10 up is an int once the file is loaded"
     if types[0] == "str" and name not in (*_COMPARING, *_PASSING_ON):
         return "a string is its UTF-8 bytes, and its methods know only ASCII"
     if name in ("floordiv", "remainder", "divmod") and _FLOATS.intersection(types):

@@ -27,6 +27,7 @@ from scriptref.save.runtime.converting import example_inputs
 from scriptref.save.runtime.records import Alteration
 from scriptref.save.specialised import Specialiser, line_of
 from scriptref.save.specialiser.program import SourceLine
+from scriptref.save.thresholds import thresholds
 from scriptref.save.verifying import verify
 from scriptref.usercode.calls import ModelCall
 from scriptref.usercode.evidence import noting_calls
@@ -83,7 +84,9 @@ def save_code(subject: UserModel, terms: Terms, player: Player) -> SaveReport:
         codes = {each.function.__code__ for each in called}
         specialiser = Specialiser(subject, pristine, codes, for_runtime.droppable_guards(terms))
         home = line_of(subject, subject.calls[0].method)
-        return _Saver(terms, subject.calls, player, home).first_verified(_attempts(specialiser, terms))
+        return _Saver(terms, subject.calls, player, home).first_verified(
+            _attempts(specialiser, terms, thresholds(subject, called))
+        )
     finally:
         if pristine:
             pristine.restore()
@@ -99,11 +102,13 @@ def _settle(subject: UserModel) -> None:
             subject.calls[0].copy().make(subject.model)
 
 
-def _attempts(specialiser: Specialiser, terms: Terms) -> Iterator[_Attempt]:
+def _attempts(specialiser: Specialiser, terms: Terms, compared: Sequence[float]) -> Iterator[_Attempt]:
     subject, pristine = specialiser.subject, specialiser.pristine
-    thorough = cache(partial(expectations_of, subject, pristine, THOROUGH))
+    thorough = cache(partial(expectations_of, subject, pristine, compared, THOROUGH))
     # The compiler keeps every decision, so only a file that we alter needs many trials.
-    brief = thorough if terms.criteria else cache(partial(expectations_of, subject, pristine, BRIEF))
+    brief = (
+        thorough if terms.criteria else cache(partial(expectations_of, subject, pristine, compared, BRIEF))
+    )
 
     def trials() -> list[ModelCall]:
         pristine.restore()
@@ -170,7 +175,9 @@ def _with_reason(report: SaveReport, attempt: _Attempt, findings: list[SaveFindi
         return report
     last = findings[-1]
     reason = Alteration(
-        f"It keeps less than it might, since {last.attempt} stopped: {last.message}.", last.file, last.line
+        f"It keeps less than it might, since {last.attempt} stopped: {last.message.rstrip('.')}.",
+        last.file,
+        last.line,
     )
     return structs.replace(report, changes=(*report.changes, reason))
 

@@ -40,11 +40,12 @@ _NAMES_SHOWN = 6
 
 
 def line_of(subject: UserModel, method: str) -> SourceLine:
-    """Where it is defined, also in an installed package. For a layer of torch's, where that is built."""
+    """Where it is defined, also in an installed package. For a layer of torch's, where the user builds it."""
     code = getattr(inspect.unwrap(getattr(subject.model, method, subject.model)), "__code__", None)
-    if code and is_installed(file := code.co_filename) and not is_torchs(file):
-        return SourceLine(file, code.co_firstlineno)
     source, node = home(subject, method)
+    is_librarys = code and is_installed(code.co_filename) and not is_torchs(code.co_filename)
+    if code and (is_librarys or not hasattr(node, "lineno")):
+        return SourceLine(code.co_filename, code.co_firstlineno)
     return SourceLine(source.file, getattr(node, "lineno", 1))
 
 

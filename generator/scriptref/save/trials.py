@@ -1,6 +1,6 @@
 """Calls like the user's own, on which a file that has fixed something would show it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice, zip_longest
@@ -25,6 +25,7 @@ OF_ANOTHER_KIND = (
 )
 """A file may raise on these trials, which is a limit. It may not give another result."""
 
+_LARGEST_SIZE = 100_000
 _Change = Callable[[torch.Tensor], torch.Tensor]
 _OF_FLOATS: dict[str, _Change] = {
     "large values": lambda each: torch.randn_like(each) * 100,
@@ -50,8 +51,43 @@ def trials_like(call: ModelCall) -> Iterator[Trial]:
         sizes = _sizes(call)
         # Each dimension at 1 comes first, since an export decides for larger sizes without a word.
         yield from islice(sizes, max((each.dim() for each in call.tensors), default=0))
-        for found in zip_longest(_values(call), sizes, _numbers(call), _kinds(call)):
+        for found in zip_longest(_values(call), sizes, _numbers(call, _others_than), _kinds(call)):
             yield from filter(None, found)
+
+
+def trials_near(call: ModelCall, thresholds: Sequence[float], growth: float) -> Iterator[Trial]:
+    """Values, sizes and numbers at each threshold and beyond. A size grows at most `growth` times."""
+    if can_be_varied(call):
+        for found in zip_longest(*(_near(call, each, growth) for each in thresholds)):
+            yield from filter(None, found)
+
+
+def _near(call: ModelCall, threshold: float, growth: float) -> Iterator[Trial]:
+    def filled(value: float, count: int | None, tensor: torch.Tensor) -> torch.Tensor:
+        new = tensor.new_zeros(tensor.numel(), dtype=torch.float64)
+        new[:count] = value
+        return _as_before(new.view(tensor.shape), tensor)
+
+    def scaled(tensor: torch.Tensor) -> torch.Tensor:
+        return _as_before(tensor.detach() * 4 * threshold, tensor) if tensor.is_floating_point() else tensor
+
+    def with_size(group: set[tuple[int, int]], size: int) -> Trial:
+        return _sizes_of(resized := _resized(call, group, lambda _: size)), resized
+
+    yield f"values around {threshold}", call.with_tensors(scaled)
+    yield f"one value of {threshold} among zeros", call.with_tensors(partial(filled, threshold, 1))
+    is_size = type(threshold) is int and 0 < threshold <= _LARGEST_SIZE
+    for size in (int(threshold) + 1, int(threshold)) if is_size else ():
+        for group in _by_dimension(call.tensors):
+            if all(size <= growth * call.tensors[index].size(dim) for index, dim in group):
+                yield with_size(group, size)
+    for value in (threshold * 2, threshold):
+        yield f"{value} everywhere", call.with_tensors(partial(filled, value, None))
+        yield from _numbers(call, partial(_as_numbers_like, value))
+
+
+def _as_numbers_like(number: float, value: Any) -> list[Any]:
+    return [type(value)(number)] if type(value) in (int, float) else []
 
 
 def _values(call: ModelCall) -> Iterator[Trial]:
@@ -84,10 +120,8 @@ def _sizes(call: ModelCall) -> Iterator[Trial]:
     alone.
     """
     tensors, seen = call.tensors, {str([each.shape for each in call.tensors])}
-    places = [
-        (index, dim) for index, each in enumerate(tensors) for dim in range(each.dim()) if each.size(dim)
-    ]
-    by_dim = [{each for each in places if each[1] == dim} for dim in sorted({dim for _, dim in places})]
+    places = _places(tensors)
+    by_dim = _by_dimension(tensors)
     by_size = [
         {each for each in places if tensors[each[0]].size(each[1]) == size}
         for size in sorted({tensors[n].size(dim) for n, dim in places})
@@ -108,7 +142,21 @@ def _sizes(call: ModelCall) -> Iterator[Trial]:
     for each in chain((_resized(call, group, lambda n: 1) for group in by_dim), others):
         if (shapes := str([tensor.shape for tensor in each.tensors])) not in seen:
             seen.add(shapes)
-            yield f"the sizes {', '.join(str(list(tensor.shape)) for tensor in each.tensors)}", each
+            yield _sizes_of(each), each
+
+
+def _sizes_of(call: ModelCall) -> str:
+    return f"the sizes {', '.join(str(list(tensor.shape)) for tensor in call.tensors)}"
+
+
+def _places(tensors: list[torch.Tensor]) -> list[tuple[int, int]]:
+    """The number of each tensor, with each of its dimensions."""
+    return [(index, dim) for index, each in enumerate(tensors) for dim in range(each.dim()) if each.size(dim)]
+
+
+def _by_dimension(tensors: list[torch.Tensor]) -> list[set[tuple[int, int]]]:
+    places = _places(tensors)
+    return [{each for each in places if each[1] == dim} for dim in sorted({dim for _, dim in places})]
 
 
 def _resized(call: ModelCall, group: set[tuple[int, int]], size: Callable[[int], int]) -> ModelCall:
@@ -152,11 +200,11 @@ def _converted(chosen: torch.Tensor, dtype: torch.dtype, tensor: torch.Tensor) -
     return tensor.detach().abs().to(dtype) if tensor is chosen else tensor
 
 
-def _numbers(call: ModelCall) -> Iterator[Trial]:
+def _numbers(call: ModelCall, others_than: Callable[[Any], list[Any]]) -> Iterator[Trial]:
     """Each number, flag, string and list among the arguments, in turn."""
     given: dict[Any, Any] = dict(enumerate(call.arguments)) | dict(call.keywords)
     for key, value in given.items():
-        for other in _others_than(value):
+        for other in others_than(value):
             what = f"a list of {len(other)}" if type(other) is list else f"{other!r} in place of {value!r}"
             if isinstance(key, str):
                 yield what, replace(call, keywords={**call.keywords, key: other})

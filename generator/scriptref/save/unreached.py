@@ -8,6 +8,7 @@ from types import NoneType
 import torch
 from torch import nn
 
+from scriptref.save.specialiser.symbols import is_saved_as_an_int
 from scriptref.usercode.evidence import UNKNOWN, Scope, function_behind, is_watched
 from scriptref.usercode.loose_patterns import named_object
 from scriptref.usercode.sources import is_condition
@@ -46,7 +47,10 @@ class Unreached:
         parts = (
             each for statement in scope.definition.node.body for each in self._unreached(statement, scope)
         )
-        return next((each for each in parts if not self._is_plain(each, scope)), None)
+        return next(
+            (each for each in parts if _is_left_to_python(each, scope) or not self._is_plain(each, scope)),
+            None,
+        )
 
     def _unreached(self, node: ast.AST, scope: Scope) -> Iterator[ast.AST]:
         """Leaves out what only raises or prints, and what the settings of this object rule out."""
@@ -119,6 +123,14 @@ def _was_seen(node: ast.AST, scope: Scope) -> bool:
     return not values or any(each in scope.evidence.seen for each in values)
 
 
+def _is_left_to_python(node: ast.AST, scope: Scope) -> bool:
+    """Whether Python ran the code around it only because `is_scripting()` was false."""
+    branches = (
+        each for each in scope.definition.source.outwards(node) if isinstance(each, ast.If | ast.IfExp)
+    )
+    return any("is_scripting" in ast.unparse(each.test) for each in branches)
+
+
 def _only_reports(node: ast.AST, scope: Scope) -> bool:
     match node:
         case ast.Expr(ast.Call(function)):
@@ -142,6 +154,14 @@ def _is_usual_use(call: ast.AST) -> bool:
 
 def _is_plain_arithmetic(left: ast.expr, operator: ast.operator, right: ast.expr) -> bool:
     """Not with a list, which may be a tuple of sizes in Python, and is changed in place when scripted."""
-    constants = [each.value for each in (left, right) if isinstance(each, ast.Constant)]
+    constants = [
+        each.value
+        for part in (left, right)
+        if _is_literal(part)
+        for each in ast.walk(part)
+        if isinstance(each, ast.Constant)
+    ]
     is_known = type(operator) in _NEUTRAL and not isinstance(right, ast.List | ast.Tuple)
-    return is_known and _NEUTRAL[type(operator)] not in constants
+    return (
+        is_known and _NEUTRAL[type(operator)] not in constants and not any(map(is_saved_as_an_int, constants))
+    )

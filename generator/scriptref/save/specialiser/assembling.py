@@ -11,7 +11,7 @@ from torch import nn
 
 from scriptref.backend import compat, compiler_state
 from scriptref.save.specialiser.holdings import Holding
-from scriptref.save.specialiser.program import ATTRIBUTE, SourceLine, lines_of, string_literal
+from scriptref.save.specialiser.program import ATTRIBUTE, WHOLE_FLOAT, SourceLine, lines_of, string_literal
 from scriptref.save.specialiser.specialising import Specialised
 
 _TYPING = {name: getattr(typing, name) for name in ("Any", "Dict", "List", "Optional", "Tuple", "Union")}
@@ -48,6 +48,8 @@ class Assembler:
     def _spelled(self, held: str | torch.Tensor) -> str:
         holdings = self._specialised.holdings
         mark = held if isinstance(held, str) else holdings.of_constant(held)
+        if mark.startswith(WHOLE_FLOAT):
+            mark = holdings.of_state(mark, Holding(float(mark[1:]), "float"))
         if mark not in self._spellings:
             self._spellings[mark] = self._placed(holdings.all[mark], f"_held_{mark[1:]}")
         return self._spellings[mark]

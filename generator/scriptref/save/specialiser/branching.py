@@ -13,7 +13,15 @@ from scriptref.save.specialiser.lessons import Site, StartOver, Unwritable
 from scriptref.save.specialiser.lists import OpenList, code_of, type_name
 from scriptref.save.specialiser.program import Assignment, Block, Branching, FileGuard, walk
 from scriptref.save.specialiser.scopes import Locals, Unjoined
-from scriptref.save.specialiser.structures import Form, are_one, filled, flatten, placeholder, variable_like
+from scriptref.save.specialiser.structures import (
+    Form,
+    are_one,
+    filled,
+    flatten,
+    mutables_in,
+    placeholder,
+    variable_like,
+)
 from scriptref.save.specialiser.symbols import Symbol
 from scriptref.save.specialiser.tensors import Tensors
 
@@ -74,6 +82,10 @@ class Flow:
         """An iterator can't be put back, so code that uses one up can't be run twice."""
         if any(id(iterator) in each.streams for each in self.snapshots):
             raise self.tensors.tape.refusal("an iterator is used up on one way through the code")
+
+    def require_none_advanced(self, snapshot: HeapState) -> None:
+        for each in snapshot.advanced():
+            raise self.tensors.tape.refusal(f"a {type(each).__name__} is changed on one way through the code")
 
 
 def changed_cells(snapshot: HeapState) -> list[Cell]:
@@ -140,6 +152,7 @@ def _run(flow: Flow, way: Callable[[], object], snapshot: HeapState) -> _Way:
     with flow.tensors.tape.aside() as block:
         try:
             result = _flat(way(), snapshot)
+            flow.require_none_advanced(snapshot)
         except FAILURES as error:
             return _Way(block, error=error)
     return _Way(block, result, {each: _flat(each.get(), snapshot) for each in changed_cells(snapshot)})
@@ -154,27 +167,36 @@ class _Join:
     snapshot: HeapState
     own: _Way
     other: _Way
+    made: dict[int, Any] = field(default_factory=dict)
+    partners: dict[int, tuple[int, ...]] = field(default_factory=dict)
 
     def result(self) -> Any:
         own, other, snapshot = self.own, self.other, self.snapshot
         assert own.result and other.result
-        if own.result[0] != other.result[0]:
+        if not self._agree(own.result[0], other.result[0]):
             raise self._failure()
-        for cell in dict.fromkeys([*own.cells, *other.cells]):
+        cells = dict.fromkeys([*own.cells, *other.cells])
+        for cell in sorted(cells, key=lambda each: isinstance(each.container, Locals)):
             before = snapshot.before(cell)
             old = _flat(before, snapshot)
             first, second = own.cells.get(cell, old), other.cells.get(cell, old)
-            is_local = isinstance(cell.container, Locals)
-            if first[0] == second[0]:
+            is_local, (form, leaves) = isinstance(cell.container, Locals), second if first is old else first
+            if self._agree(first[0], second[0]):
                 cell.set(self._joined(first[0], first[1], second[1]))
-            elif is_local and before is ABSENT and (first is old or second is old):
-                form, leaves = second if first is old else first
+            elif is_local and before is ABSENT and (first is old or second is old) and self._agree(form):
                 cell.set(self._joined(form, *((None, leaves) if first is old else (leaves, None))))
             elif is_local:
                 cell.set(Unjoined(self.site))
             else:
                 raise self._failure()
         return self._joined(*own.result, other.result[1])
+
+    def _agree(self, *forms: Form) -> bool:
+        """Whether the ways leave one form, with the same containers in it under two names."""
+        if any(each != forms[0] for each in forms):
+            return False
+        groups = zip(*map(mutables_in, forms), strict=True)
+        return all(self.partners.setdefault(each, group) == group for group in groups for each in group)
 
     def _failure(self) -> StartOver:
         return self.flow.tensors.tape.lessons.give_up(self.site)
@@ -199,4 +221,4 @@ class _Join:
                 code = placeholder(known[0]) if leaf is ABSENT else code_of(leaf, tensors)
                 way.block.append(Assignment(target, code, tape.line))
             leaves.append(variable_like(tensors, target, known))
-        return filled(form, iter(leaves))
+        return filled(form, iter(leaves), self.made)

@@ -10,18 +10,22 @@ from typing import Any
 
 import torch
 
+from scriptref.save.heap import HeapState
 from scriptref.save.specialiser import creation, interception, sequences, symbols
 from scriptref.save.specialiser.chance import Chance
 from scriptref.save.specialiser.lessons import Unrepeatable
 from scriptref.save.specialiser.lifts import Lifts
 from scriptref.save.specialiser.lists import OpenList, type_name
-from scriptref.save.specialiser.operators import any_varies
+from scriptref.save.specialiser.operators import any_varies, parts_of
 from scriptref.save.specialiser.program import SourceLine
 from scriptref.save.specialiser.strays import Strays
 from scriptref.save.specialiser.symbols import Symbol, is_number
 from scriptref.save.specialiser.tape import ENTRANCE, calling_frames, is_plumbing
+from scriptref.save.specialiser.tensors import memory
 from scriptref.usercode.evidence import function_behind
 from scriptref.usercode.sources import is_installed
+
+_CACHED = type(cache(len))
 
 
 @cache
@@ -88,6 +92,8 @@ class Callees:
             return partial(self._mode, function)
         if getattr(function, "__module__", None) == "_heapq":
             return partial(self._on_heap, function)
+        if isinstance(getattr(function, "__func__", function), _CACHED):
+            return partial(self._from_cache, function)
         self._meet(function)
         self._strays.will_call(function)
         if function is isinstance:
@@ -153,6 +159,8 @@ class Callees:
         """A caller may give an int where the file takes a float, and torch would convert it unseen."""
         if id(value) in self._tensors.floats and isinstance(0, classes) != isinstance(0.0, classes):
             self._type(value)
+        if isinstance(value, torch.Tensor) and type(torch.FloatTensor) in map(type, parts_of(classes)):
+            self._tensors.ask(value, "dtype")
         return isinstance(value, classes)
 
     def _seed(self, seed: Any) -> torch.Generator:
@@ -168,6 +176,11 @@ class Callees:
             message = "a file can't tell whether inference mode is on"
             raise Unrepeatable(message, self._tape.line, "Pass a flag to say so.")
         return question() and symbols.symbol(self._tape, self._tape.computed("_aten.is_grad_enabled()"), True)
+
+    def _from_cache(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        result = function(*arguments, **keywords)
+        self._tensors.outliving.update(map(memory, HeapState([result]).tensors))
+        return result
 
     def _on_heap(self, function: Any, heap: Any, /, *arguments: Any) -> Any:
         """Its C code would go straight to the example's items."""

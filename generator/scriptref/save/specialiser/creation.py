@@ -15,6 +15,8 @@ def fresh(tensors: Tensors, made: torch.Tensor) -> torch.Tensor:
     """A tensor that Python has just made from constants. The code may write to it, so the file copies it."""
     with unrecorded():
         statement = tensors.tape.assign(f"_aten.clone({tensors.holdings.of_constant(made)})")
+        if any(0 <= made.data_ptr() - each.ctypes.data < each.nbytes for each in tensors.arrays):
+            tensors.outliving.add(memory(made))
     tracked = Tracked(made, statement.target, False, made_of=frozenset({memory(made)}))
     tensors.may_fold(statement, tracked)
     return tensors.track(tracked)

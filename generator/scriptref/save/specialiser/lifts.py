@@ -10,15 +10,18 @@ from torch import nn
 from scriptref.save.specialiser import creation, interception, sequences, symbols
 from scriptref.save.specialiser.branching import Flow, fork
 from scriptref.save.specialiser.chance import Chance
+from scriptref.save.specialiser.holdings import Holding
 from scriptref.save.specialiser.lessons import Site
 from scriptref.save.specialiser.lists import OpenList, common_sample, type_name
 from scriptref.save.specialiser.looping import repeat
 from scriptref.save.specialiser.operators import any_varies
 from scriptref.save.specialiser.strays import Strays
-from scriptref.save.specialiser.symbols import Symbol, is_number, negated
+from scriptref.save.specialiser.symbols import IntSymbol, Symbol, is_number, negated
 from scriptref.save.specialiser.tape import is_torchs
 
 _SEQUENCES = (list, tuple, nn.ModuleList, nn.Sequential, nn.ParameterList)
+_MOST_COMPARED = 32
+"""A test for one of so many numbers is written as comparisons, which every runtime has."""
 
 
 class Lifts:
@@ -108,6 +111,8 @@ class Lifts:
             return first == second if len(flags) == 2 and Symbol in map(type, flags) else first is second
         is_plain = type(second) in (list, tuple, torch.Size, set, frozenset, range)
         if name == "In":
+            if type(first) is IntSymbol and is_plain and len(second) > _MOST_COMPARED:
+                return self._is_among(first, second)
             if is_plain and is_number(first) and any_varies([first, list(second)[:99]], self.tensors):
                 return self.any_or_all(False, operator.or_, [first == each for each in second])
             return first in second
@@ -121,6 +126,15 @@ class Lifts:
             same = len(first) == len(second) and self.any_or_all(True, operator.and_, pairs)
             return same if name == "Eq" else negated(same)
         return first == second if name == "Eq" else first != second
+
+    def _is_among(self, number: Any, items: Any) -> Any:
+        if isinstance(items, range):
+            low, high = sorted((items[0], items[-1]))
+            return (number >= low) & (number <= high) & ((number - low) % abs(items.step) == 0)
+        if any(type(each) is not int for each in items):
+            return self.any_or_all(False, operator.or_, [number == each for each in items])
+        held = self.tensors.holdings.of_state(tuple(items), Holding(list(items), "List[int]"))
+        return symbols.computed(items.__contains__, f"{{}} in {held}", number)
 
     def _may_be_one(self, first: Any, second: Any) -> bool:
         """Two tensors that are one on some inputs. torch's own layers ask that only to save time."""

@@ -115,6 +115,7 @@ class OpenList(list[Any]):
         if isinstance(value, torch.Tensor):
             self.origins = None
             self.tensors.may_escape(value)
+            self.tensors.may_share(self.tensors[value].tensor, self.sample)
         return code_of(value, self.tensors)
 
     def _number(self, index: Any) -> Any:

@@ -108,8 +108,7 @@ class _Loop:
     def _try(self, entry: HeapState) -> bool:
         """Write the loop as it is known so far. False if its body shows that more of it changes."""
         flow, tensors, tape = self.flow, self.flow.tensors, self.flow.tensors.tape
-        for cell, sample in self.growing.items():
-            open_up(cell, sample, tensors)
+        open_up(self.growing, tensors)
         for cell, each in self.carried.items():
             self._enter(cell, each, entry)
         going, line = tape.assign(literal(self.first)).target, tape.line
@@ -118,6 +117,7 @@ class _Loop:
             with replaced(tape, "loops", [*tape.loops, self.site]):
                 self.body()
                 again = self.test()
+            flow.require_none_advanced(start)
             news = [self._learn(cell, start, entry) for cell in changed_cells(start)]
             if any(news) or not settled.isdisjoint(tensors.written):
                 return False
@@ -210,8 +210,9 @@ class _Loop:
             while example(going) and not tape.is_imagining:
                 self.body()
                 going = self.test()
-        for cell, each in self.carried.items():
-            form, leaves = flatten(cell.get(), objects_in(entry))
+        made: dict[int, Any] = {}
+        values = [flatten(cell.get(), objects_in(entry)) for cell in self.carried]
+        for (cell, each), (form, leaves) in zip(self.carried.items(), values, strict=True):
             if form != each.form:
                 raise tape.lessons.give_up(self.site)
             for place, name in each.variables.items():
@@ -219,6 +220,6 @@ class _Loop:
                 leaves[place] = variable_like(
                     tensors, name, [n for n in like if type_name(n)], counts=bool(tape.loops)
                 )
-            cell.set(filled(form, iter(leaves)))
+            cell.set(filled(form, iter(leaves), made))
         for cell in self.unjoined:
             cell.set(Unjoined(self.site))

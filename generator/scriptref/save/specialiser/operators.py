@@ -48,8 +48,8 @@ _SCALES = {
     **dict.fromkeys(("addcmul", "addcdiv"), ("value",)),
     **dict.fromkeys(("addmm", "addmv", "addr", "addbmm", "baddbmm"), ("beta", "alpha")),
 }
-_GIVING_BACK = ("to", "type_as", "contiguous", "flatten")
-"""For some inputs, they give the very tensor that they were given."""
+_GIVING_BACK = ("to", "type_as", "contiguous", "flatten", "reshape", "reshape_as")
+"""For some inputs, they give the very tensor that they were given, or a view of it."""
 _SMALL = 4096
 
 
@@ -188,7 +188,7 @@ class _Results:
         self._origins = frozenset(each for each in self._origins if each[1] not in stated)
         self._unsure -= stated
         # torch's own layers squeeze only a dimension that they have added.
-        caller = next(calling_frames(), None) if varies and name == "squeeze" else None
+        caller = next(calling_frames(), None) if varies and name in ("squeeze", "squeeze_") else None
         if caller and not is_torchs(caller.f_code.co_filename):
             self._unsure |= {"rank"}
 
@@ -196,8 +196,11 @@ class _Results:
         tensors, tape, code = self._tensors, self._tensors.tape, self._bound.code
         if result is None or any(result is each for each in written):
             tape.assign(code, self._has_effect, "")
-            if self._name == "squeeze_":
-                tensors.track(self._tracked(result, tensors[result].code, is_new=False))
+            # In a branch or a loop, a tensor gets its new rank on only some inputs.
+            if self._name in _RESIZING and tensors.undo is not None:
+                self._unsure |= {"rank"}
+            if self._name in _RESIZING and written:
+                tensors.track(self._tracked(written[0], tensors[written[0]].code, is_new=False))
             return result
         if isinstance(result, torch.Tensor):
             return self._tensor(result)
@@ -248,6 +251,7 @@ class _Results:
             tensors.tape.keep_errors_of(statement.target)
             if tracked.tensor is not result or self._name in _GIVING_BACK:
                 tensors.may_be_others.add(id(tracked.tensor))
+                tensors.may_share(result, first)
         is_view = any(memory(each.tensor) == memory(result) for each in self._inputs)
         limit = max([_SMALL, *(each.tensor.numel() for each in self._inputs)])
         if tracked.made_of and not is_view and result.numel() <= limit:

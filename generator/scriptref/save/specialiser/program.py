@@ -10,7 +10,9 @@ import torch
 
 VARIABLE, ATTRIBUTE = "§", "¶"
 """In code, a variable or an attribute is one of these and a number. No literal holds either."""
-_NAME = re.compile(rf"[{VARIABLE}{ATTRIBUTE}]\d+")
+WHOLE_FLOAT = "¤"
+"""This and its digits stand for a float that has to be an attribute, since torch would save it as an int."""
+_NAME = re.compile(rf"[{VARIABLE}{ATTRIBUTE}{WHOLE_FLOAT}]\d+")
 
 GuardKind = Literal["decision", "tested kind", "kind", "check", "handler"]
 """`kind` is about an input's rank or dtype, which the code has read, and `tested kind` about one that it may
@@ -140,7 +142,7 @@ def lines_of(
 
     def spelled(mark: re.Match[str]) -> str:
         name = mark[0]
-        return attribute(name) if name[0] == ATTRIBUTE else variables.setdefault(name, f"_v{len(variables)}")
+        return attribute(name) if name[0] != VARIABLE else variables.setdefault(name, f"_v{len(variables)}")
 
     def lines(statements: Block, margin: str) -> Iterator[tuple[str, SourceLine | None]]:
         for each in statements:

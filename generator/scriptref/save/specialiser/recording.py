@@ -58,9 +58,7 @@ class Recorder:
         self.state = KeptState(dict(self.lessons.state), self.pristine, places_in(self.subject.model))
         self.phase = self.holdings.of_state("phase", Holding(0, "int"))
         tensors = Tensors(Tape(self.lessons, SourceLine(self.subject.origin, 1), False), Holdings({}))
-        self.phases.append(self.state.taken(tensors)[0])
-        tensors.holdings = self.holdings
-        list(self.state.marks(self.phases[0], tensors, is_first=True))
+        self.phases.append(self.state.first(tensors, self.holdings))
 
     def number_of(self, phase: Phase, line: SourceLine) -> int:
         keys = [[each.key for each in known] for known in self.phases]
@@ -107,6 +105,7 @@ class Recorder:
         self.pristine.restore()
         tape = Tape(lessons, method.line, self.keeps_control, forced)
         tensors = Tensors(tape, self.holdings)
+        tensors.arrays = [each for each in self.pristine.streams.values() if type(each).__name__ == "ndarray"]
         arguments = Arguments(tensors)
         try:
             with self.subject.step("writing the model as TorchScript"):

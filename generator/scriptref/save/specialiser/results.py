@@ -58,6 +58,13 @@ def spelled(value: Any, tensors: Tensors) -> tuple[str, str]:
     return f"({items})", f"Tuple[{', '.join(types) or '()'}]"
 
 
+def keys_of(code: str, value: Mapping[Any, Any], tensors: Tensors) -> tuple[str, dict[Any, str]]:
+    """The test that the dict in `code` has these keys in this order, and the code of each item."""
+    keys = {key: spelled(key, tensors)[0] for key in value}
+    test = f"{code}.keys() == [{', '.join(keys.values())}]" if keys else f"_aten.len({code}) == 0"
+    return test, {key: f"{code}[{text}]" for key, text in keys.items()}
+
+
 def _dict(value: Mapping[Any, Any], tensors: Tensors) -> tuple[str, str]:
     pairs = [(spelled(key, tensors), spelled(item, tensors)) for key, item in value.items()]
     keys = {kind for (_, kind), _ in pairs} or {"str"}

@@ -8,7 +8,7 @@ import torch
 from scriptref.save.specialiser.holdings import Holding
 from scriptref.save.specialiser.lists import OpenList
 from scriptref.save.specialiser.operators import examples_in, parts_of
-from scriptref.save.specialiser.results import spelled
+from scriptref.save.specialiser.results import keys_of, spelled
 from scriptref.save.specialiser.symbols import is_number, symbol
 from scriptref.save.specialiser.tensors import BOTH, Tensors, Tracked, twin, unrecorded
 
@@ -55,14 +55,13 @@ def _tracked(tensors: Tensors, code: str, value: Any, declared: Any) -> Any:
             return _tracked(tensors, f"torch.jit._unwrap_optional({code})", value, declared.getElementType())
         case "TupleType":
             kinds = declared.elements()
-            items = [_tracked(tensors, f"{code}[{n}]", each, kinds[n]) for n, each in enumerate(value)]
-            return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+            parts = [_tracked(tensors, f"{code}[{n}]", each, kinds[n]) for n, each in enumerate(value)]
+            return type(value)(*parts) if hasattr(value, "_fields") else tuple(parts)
         case "DictType" if all(isinstance(key, int | str) for key in value):
-            keys = {key: spelled(key, tensors)[0] for key in value}
-            test = f"{code}.keys() == [{', '.join(keys.values())}]" if keys else f"_aten.len({code}) == 0"
+            test, items = keys_of(code, value, tensors)
             tape.take_branch(tape.assign(test).target, True, "decision")
             kind = declared.getValueType()
-            return {key: _tracked(tensors, f"{code}[{text}]", value[key], kind) for key, text in keys.items()}
+            return {key: _tracked(tensors, item, value[key], kind) for key, item in items.items()}
         case "ListType" if value and (is_number(value[0]) or isinstance(value[0], torch.Tensor)):
             return OpenList(tensors, tape.assign(code).target, value, value[0])
     if is_number(value):

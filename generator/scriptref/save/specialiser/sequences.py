@@ -21,7 +21,7 @@ class Span:
     item: Callable[[Any], Any]
 
     def __iter__(self) -> Iterator[Any]:
-        count = self.length.pinned("number of items") if isinstance(self.length, Symbol) else self.length
+        count = self.length.pinned("the number of items") if isinstance(self.length, Symbol) else self.length
         return map(self.item, range(count))
 
 

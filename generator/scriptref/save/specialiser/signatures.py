@@ -1,6 +1,7 @@
 """The parameters of a method of the file, and a call of the model with a symbol for each."""
 
 import inspect
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +11,7 @@ import torch
 from scriptref.save.specialiser.lessons import Unwritable
 from scriptref.save.specialiser.lists import OpenList, common_sample
 from scriptref.save.specialiser.program import SourceLine, string_literal
+from scriptref.save.specialiser.results import keys_of
 from scriptref.save.specialiser.symbols import literal, symbol
 from scriptref.save.specialiser.tensors import BOTH, Tensors, Tracked
 from scriptref.script.types import Type
@@ -33,14 +35,13 @@ class FileParameter:
 
     def __str__(self) -> str:
         default = self.default
-        text = (
-            string_literal(default)
-            if isinstance(default, str)
-            else "None"
-            if default is None
-            else default is not _EMPTY and literal(float(default) if self.type.required == FLOAT else default)
-        )
-        return f"{self.name}: {self.type}{f' = {text}' if text else ''}"
+        if default is _EMPTY:
+            return f"{self.name}: {self.type}"
+        if isinstance(default, str):
+            return f"{self.name}: {self.type} = {string_literal(default)}"
+        default = float(default) if default is not None and self.type.required == FLOAT else default
+        is_plain = default is None or math.isfinite(default)
+        return f"{self.name}: {self.type} = {default if is_plain else literal(default)}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,16 +175,11 @@ class Arguments:
         elif isinstance(value, int | float):
             return self._number(code, float(value) if declared == FLOAT else value, declared, name)
         elif isinstance(value, dict):
-            keys = ", ".join(
-                string_literal(each) if isinstance(each, str) else literal(each) for each in value
-            )
-            self.tests.append(
-                (f"{code}.keys() == [{keys}]", f"`{name}` has the keys {list(value)}, in that order")
-            )
-            spelled = {key: string_literal(key) if isinstance(key, str) else literal(key) for key in value}
+            test, items = keys_of(code, value, self._tensors)
+            self.tests.append((test, f"`{name}` has the keys {list(value)}, in that order"))
             return {
-                key: self.symbolic(f"{code}[{text}]", value[key], declared.inner[1], f"{name}[{key!r}]")
-                for key, text in spelled.items()
+                key: self.symbolic(item, value[key], declared.inner[1], f"{name}[{key!r}]")
+                for key, item in items.items()
             }
         elif isinstance(value, list | tuple):
             return self._sequence(code, value, declared, name)

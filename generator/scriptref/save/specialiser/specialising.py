@@ -1,8 +1,11 @@
 """The methods of the file: a recording for each kind of call in each phase, and the choice between them."""
 
+import math
 import re
+import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from types import CodeType
 from typing import Any
 
@@ -83,8 +86,9 @@ def specialise(
         for cell, value in pristine.cells()
         if id(cell.container) in places and isinstance(value, torch.Tensor)
     }
+    end = time.monotonic() + (subject.seconds or math.inf)
     try:
-        for _ in range(_MOST_STARTS):
+        for _ in takewhile(lambda _: time.monotonic() < end, range(_MOST_STARTS)):
             try:
                 methods = {name: method(name) for name in homes}
                 recorder = Recorder(subject, pristine, lessons, entrances, keeps_control, Holdings(paths))
@@ -93,7 +97,8 @@ def specialise(
                 continue
     finally:
         pristine.restore()
-    raise Unwritable("its code runs otherwise each time that it is recorded", next(iter(homes.values())))
+    fix = "Give a longer --timeout." * (time.monotonic() >= end)
+    raise Unwritable("its code runs otherwise each time that it is recorded", next(iter(homes.values())), fix)
 
 
 def _kind_of(method: FileMethod, call: ModelCall) -> object:

@@ -2,7 +2,7 @@
 
 import copy
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -74,15 +74,28 @@ def objects_in(snapshot: HeapState) -> Callable[[Any], bool]:
     return lambda value: not isinstance(value, _CONTAINERS) and not type_name(value) and snapshot.has(value)
 
 
-def filled(form: Form, leaves: Iterator[Any]) -> Any:
+def mutables_in(form: Form) -> Iterator[int]:
+    """The identity of each list, dict and object, in order."""
+    if isinstance(form, Nest):
+        if not issubclass(form.cls, tuple):
+            yield id(form.sample)
+        for each in form.parts:
+            yield from mutables_in(each)
+
+
+def filled(form: Form, leaves: Iterator[Any], made: dict[int, Any] | None = None) -> Any:
+    """A container that is met twice is made once. `made` has those of earlier calls, by their samples."""
+    made = {} if made is None else made
     if isinstance(form, Blank):
         return next(leaves)
     if isinstance(form, Given):
         return form.value
-    parts = [filled(each, leaves) for each in form.parts]
+    parts = [filled(each, leaves, made) for each in form.parts]
     if issubclass(form.cls, tuple):
         return form.cls(*parts) if hasattr(form.cls, "_fields") else form.cls(parts)
-    new = copy.copy(form.sample)
+    if id(form.sample) in made:
+        return made[id(form.sample)]
+    new = made[id(form.sample)] = copy.copy(form.sample)
     if form.keys is None:
         Cell(new, WHOLE).set(parts)
         return new
@@ -131,7 +144,11 @@ def grown_lists(cell: Cell, snapshot: HeapState) -> dict[Cell, Any]:
     return dict.fromkeys(snapshot.holders(cell.container) if type(cell.container) is list else [cell], sample)
 
 
-def open_up(cell: Cell, sample: Any, tensors: Tensors) -> None:
-    """Put an open list in the place of a plain one."""
-    if type(items := cell.get()) is list and all(type_name(each) == type_name(sample) for each in items):
-        cell.set(OpenList.of(tensors, items, sample))
+def open_up(samples: Mapping[Cell, Any], tensors: Tensors) -> None:
+    """Put an open list in the place of each plain one that has a sample. Two cells may hold one list."""
+    opened: dict[int, OpenList] = {}
+    for cell, items in [(cell, cell.get()) for cell, sample in samples.items() if sample is not None]:
+        if type(items) is list and all(type_name(each) == type_name(samples[cell]) for each in items):
+            if id(items) not in opened:
+                opened[id(items)] = OpenList.of(tensors, items, samples[cell])
+            cell.set(opened[id(items)])

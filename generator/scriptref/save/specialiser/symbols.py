@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from scriptref.save.specialiser.program import WHOLE_FLOAT
 from scriptref.save.specialiser.tape import Tape, quoted
 
 Number = bool | int | float
@@ -31,6 +32,11 @@ class Symbol:
         """So that `isinstance(n, int)` holds. C code looks at the real class, and so has to ask."""
         return type(self.value)
 
+    @property
+    def is_open(self) -> bool:
+        """False once its recording has ended, or a guard has fixed its value."""
+        return self.tape.is_open and not self.tape.is_decided(f"{self.code} == {literal(self.value)}")
+
     def pinned(self, what: str = "") -> Any:
         """The example's value, with a guard that it is the same in the file."""
         tape = self.tape
@@ -43,9 +49,13 @@ class Symbol:
             raise tape.lessons.give_up(tape.loops[-1])
         if self.from_values and type(self.value) is float:
             raise tape.refusal("Python needs the value of a float that was read out of a tensor", _AS_TENSORS)
-        what = what or ("number from a tensor" if self.from_values else "size or number")
-        message = f"takes only inputs for which the {what} in {quoted(tape.line)} is {self.value}"
-        tape.require(f"{self.code} == {literal(self.value)}", "decision", message)
+        what = what or ("a number from a tensor" if self.from_values else "a size or number")
+        message = (
+            f"takes only inputs for which {what} in {quoted(tape.line)} is {self.value}, as for the example"
+        )
+        # A runtime may do without the guard of a check, so that one mustn't stand for a later one.
+        test = f"{self.code} == {literal(self.value)}"
+        tape.require(f"({test})" if tape.is_checking else test, "decision", message)
         return self.value
 
     def __bool__(self) -> bool:
@@ -164,6 +174,11 @@ def pinned(value: Any) -> Any:
     return value.pinned() if isinstance(value, Symbol) else value
 
 
+def is_saved_as_an_int(constant: object) -> bool:
+    """torch writes a large whole float into a file with no point, so that it loads as an int."""
+    return isinstance(constant, float) and 1e10 <= abs(constant) < 1e17 and constant.is_integer()
+
+
 def literal(value: Any) -> str:
     """The code of a number."""
     if isinstance(value, Symbol) and value.tape.is_open:
@@ -171,12 +186,14 @@ def literal(value: Any) -> str:
     value = example(value)
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
+    if is_saved_as_an_int(value):
+        return f"({'-' * (value < 0)}{WHOLE_FLOAT}{int(abs(value))})"
     return f"({value!r})" if repr(value).startswith("-") else repr(value)
 
 
 def computed(function: Callable[..., Any], template: str, *operands: Any) -> Any:
     """A symbol for `function` of some numbers, which `template` computes in TorchScript."""
-    symbols = [each for each in operands if isinstance(each, Symbol) and each.tape.is_open]
+    symbols = [each for each in operands if isinstance(each, Symbol) and each.is_open]
     if not symbols:
         return function(*map(example, operands))
     if any(map(_is_narrow, operands)):

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import torch
 
 from scriptref.save.specialiser.holdings import Holdings
+from scriptref.save.specialiser.lessons import Unrepeatable
 from scriptref.save.specialiser.program import Assignment, SourceLine
 from scriptref.save.specialiser.symbols import symbol
 from scriptref.save.specialiser.tape import Tape, calling_frames, quoted
@@ -79,6 +80,10 @@ class Tensors:
         """The identities of the tensors that a call, or the state, starts with."""
         self.may_be_others: set[int] = set()
         """Those of the tensors that are another one on some inputs, as `x.float()` is `x`."""
+        self.outliving: set[int] = set()
+        """The memory of those that a cached function has given, or that lie in one of `arrays`."""
+        self.arrays: list[Any] = []
+        """The model's arrays of NumPy's."""
         self.floats: dict[int, str] = {}
         """The parameter that each of some symbols stands for, by its identity."""
         self.devices: dict[int, tuple[torch.device, str]] = {}
@@ -86,6 +91,7 @@ class Tensors:
         self._known: dict[int, Tracked] = {}
         self._varying: dict[int, torch.Tensor] = {}
         self._escaping: set[int] = set()
+        self._sharing: dict[int, set[int]] = {}
         self._held: set[int] = set()
         self._foldable: list[tuple[Assignment, Tracked]] = []
 
@@ -121,6 +127,7 @@ class Tensors:
                 "dtype": {each.tensor.dtype for each in known},
             }
         self.may_escape(*(each.tensor for each in known))
+        self.may_share(sample, *(each.tensor for each in known))
         origins = frozenset[Origin]().union(*(each.origins for each in known))
         unsure = frozenset(each for each in BOTH if len(kinds[each]) > 1).union(
             *(each.unsure for each in known)
@@ -133,9 +140,12 @@ class Tensors:
 
     def will_write(self, tensor: torch.Tensor) -> None:
         self[tensor]
-        self.written.add(own := memory(tensor))
-        if own in self._held:
-            self.tape.lessons.written.add(own)
+        reached = self._sharing.get(own := memory(tensor), {own})
+        if not reached.isdisjoint(self.outliving):
+            message = "a call changes a tensor that a cached function or an array keeps for the next"
+            raise Unrepeatable(message, self.tape.line, "Change a `clone()` of it, or keep it in the model.")
+        self.written |= reached
+        self.tape.lessons.written |= reached & self._held
         if self.undo is not None:
             with unrecorded():
                 self.undo.append((tensor, tensor.data, tensor.detach().clone()))
@@ -152,6 +162,19 @@ class Tensors:
     def may_escape(self, *tensors: torch.Tensor) -> None:
         """A caller may get these, or the code may write to them under another name."""
         self._escaping.update(map(memory, tensors))
+
+    def may_share(self, *tensors: torch.Tensor) -> None:
+        """On some inputs these are one tensor, so that a write to one changes the others."""
+        groups = [self._sharing.setdefault(each, {each}) for each in map(memory, tensors)]
+        whole = max(groups, key=len)
+        for group in (each for each in groups if each is not whole):
+            whole |= group
+            self._sharing |= dict.fromkeys(group, whole)
+
+    def becomes_state(self, tensor: torch.Tensor) -> None:
+        """A later call may write to it there."""
+        self.may_escape(tensor)
+        self.tape.lessons.written |= self._sharing.get(own := memory(tensor), {own}) & self._held
 
     def is_own_constant(self, tensor: torch.Tensor) -> bool:
         """Whether this call computed it from the model's tensors alone, and has handed it to nobody."""

@@ -32,11 +32,13 @@ def own_nodes(node: ast.AST, stop: tuple[type, ...] = ()) -> Iterator[ast.AST]:
 
 
 def can_be_interpreted(function: ast.AST) -> bool:
-    """A generator can't be, nor a `match` that jumps, nor a function whose variables a generator sets."""
+    """Not if it yields, jumps out of a `match` or a `finally`, or has a generator set its variables."""
     for each in own_nodes(function):
         if isinstance(each, ast.Yield | ast.YieldFrom | ast.Await | ast.AsyncFunctionDef | ast.TryStar):
             return False
         if isinstance(each, ast.Match) and any(isinstance(part, JUMPS) for part in own_nodes(each)):
+            return False
+        if any(isinstance(part, JUMPS) for last in getattr(each, "finalbody", ()) for part in ast.walk(last)):
             return False
         is_native = isinstance(each, ast.ClassDef) or (
             isinstance(each, ast.FunctionDef) and not can_be_interpreted(each)
