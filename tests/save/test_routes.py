@@ -172,4 +172,4 @@ def test_an_export_lists_its_conditions_and_raises_on_an_empty_input(net, saved)
 @needs_export
 def test_an_export_that_would_write_to_a_transposed_argument_is_refused(net, saved):
     report = saved(net("return x.contiguous().clamp_(min=0) + x").build(), (X,), out="model.pt2")
-    assert not report.ok and "aren't contiguous" in report.findings[-1].message
+    assert not report.ok and "slices of larger tensors" in report.findings[-1].message

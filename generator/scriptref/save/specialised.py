@@ -157,7 +157,7 @@ def _left_out(written: Specialised) -> Iterator[Alteration]:
 def _unseen_changes(written: Specialised) -> Iterator[Alteration]:
     for name, line in written.changed_arguments.items():
         message = f"A caller doesn't see its changes to `{name}`, since torch copies a list or a dict."
-        yield at(message, line.file, line.number)
+        yield at(f"{message} Nothing guards that.", line.file, line.number)
 
 
 def kept_state(written: Specialised) -> list[str]:

@@ -13,20 +13,23 @@ from scriptref.usercode.calls import ModelCall, can_be_varied, seed, with_other_
 Trial = tuple[str, ModelCall]
 """How it differs from the user's call, and the call."""
 
+_Change = Callable[[torch.Tensor], torch.Tensor]
+
 OF_ANOTHER_DTYPE = {
     f"tensors of {each}": each for each in (torch.uint8, torch.bool, torch.int64, torch.float32)
 }
-OF_ANOTHER_KIND = (
-    "float64 in place of float32",
-    "tensors with one more dimension than your example's",
-    "tensors with one dimension fewer than your example's",
-    "tensors that aren't contiguous",
-    *OF_ANOTHER_DTYPE,
-)
+_RESHAPED: dict[str, _Change] = {
+    "float64 in place of float32": lambda each: each.double() if each.dtype == torch.float32 else each,
+    "slices of larger tensors": lambda each: torch.stack([each] * 2, -1)[..., 0],
+    "one more dimension than your example has": lambda each: torch.stack([each] * 2),
+    "one dimension fewer than your example has": lambda each: each[0] if each.numel() > 1 else each,
+    "transposed tensors": lambda each: each.mT.contiguous().mT if each.dim() > 1 else each,
+}
+_TWICE = "one tensor for several arguments"
+OF_ANOTHER_KIND = (_TWICE, *_RESHAPED, *OF_ANOTHER_DTYPE)
 """A file may raise on these trials, which is a limit. It may not give another result."""
 
 _LARGEST_SIZE = 100_000
-_Change = Callable[[torch.Tensor], torch.Tensor]
 _OF_FLOATS: dict[str, _Change] = {
     "large values": lambda each: torch.randn_like(each) * 100,
     "negative values": lambda each: -torch.rand_like(each) * 3,
@@ -174,22 +177,15 @@ def _resized(call: ModelCall, group: set[tuple[int, int]], size: Callable[[int],
 
 
 def _kinds(call: ModelCall) -> Iterator[Trial]:
-    if any(each.dtype == torch.float32 for each in call.tensors):
-        yield (
-            OF_ANOTHER_KIND[0],
-            call.with_tensors(lambda each: each.detach().double() if each.dtype == torch.float32 else each),
-        )
-    if call.tensors:
-        yield OF_ANOTHER_KIND[1], call.with_tensors(lambda each: torch.stack([each.detach()] * 2))
-        yield (
-            OF_ANOTHER_KIND[2],
-            call.with_tensors(lambda each: each.detach()[0] if each.numel() > 1 else each),
-        )
-    if any(each.dim() > 1 for each in call.tensors):
-        yield (
-            OF_ANOTHER_KIND[3],
-            call.with_tensors(lambda each: each.detach().mT.contiguous().mT if each.dim() > 1 else each),
-        )
+    firsts: dict[object, torch.Tensor] = {}
+    shared = call.with_tensors(lambda each: firsts.setdefault((each.shape, each.dtype), each))
+    if len(firsts) < len(call.tensors):
+        yield _TWICE, shared
+    plain = call.with_tensors(torch.Tensor.detach)
+    for what, change in _RESHAPED.items():
+        changed = plain.with_tensors(change)
+        if any(old is not new for old, new in zip(plain.tensors, changed.tensors, strict=True)):
+            yield what, changed
     for what, dtype in OF_ANOTHER_DTYPE.items():
         for tensor in (each for each in call.tensors if each.dtype != dtype):
             yield what, call.with_tensors(partial(_converted, tensor, dtype))

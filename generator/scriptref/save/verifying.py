@@ -108,7 +108,7 @@ def _limit(draft: DraftFile, expected: Expected, error: Refused) -> Alteration |
     if draft.route == "export" and draft.limits and reason.startswith(_OF_AN_EXPORTS_GUARDS):
         return draft.limits[0]
     if expected.what in OF_ANOTHER_KIND:
-        return Alteration(f"It doesn't take {expected.what}.")
+        return Alteration(f"It raised on a trial with {expected.what}, which Python takes.")
     return Alteration(f"With {expected.what}, it raises: {reason[:200]}") if draft.may_refuse else None
 
 

@@ -122,6 +122,9 @@ def record(
         is_random = not chance.equal(torch.default_generator.get_state())
         if not (varies or written or any(isinstance(each, torch.Tensor) for each in parts_of(result))):
             return result
+        if name.endswith("dropout") and result is arguments[0] and not any_varies(given[1:], tensors):
+            # Told that this is a new tensor, the executor would move other operators past a write to it.
+            return result
         if (
             type(neutral := arguments[-1] if arguments else None) in (int, float)
             and _NEUTRAL.get(name) == neutral

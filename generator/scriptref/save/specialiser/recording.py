@@ -68,7 +68,7 @@ class Recorder:
             changing = [
                 self.state.name_of(cell) for n, cell in enumerate(self.state.cells) if key[n] != keys[-1][n]
             ]
-            message = f"`{changing[0]}` has another form after each call"
+            message = f"`{changing[0]}` grows or changes its type with each call"
             raise Unwritable(message, line, "Keep that state in tensors, numbers, or a list of one of those.")
         self.phases.append(phase)
         return len(keys)
