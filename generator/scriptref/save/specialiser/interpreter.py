@@ -77,6 +77,12 @@ def _jumps(statement: ast.stmt) -> frozenset[type]:
     return frozenset(returns | {type(each) for each in own_nodes(statement, (ast.For, ast.While))} & {*JUMPS})
 
 
+@cache
+def _shared_names(function: ast.AST) -> frozenset[str]:
+    declarations = (each for each in own_nodes(function) if isinstance(each, ast.Global | ast.Nonlocal))
+    return frozenset(name for each in declarations for name in each.names)
+
+
 def _meeting_point(jumps: frozenset[type], todo: _Todo) -> int:
     """Both ways through a branch go on as far as a jump can lead, its own or one in what they go on with."""
     kind = None if ast.Return in jumps else _Rounds if ast.Break in jumps else _EndOfRound
@@ -95,13 +101,7 @@ def interpret(
     cells: Mapping[str, CellType],
 ) -> Any:
     """One call. `given` has the arguments, and `outer` and `cells` the other names that it sees."""
-    shared = {
-        name
-        for each in own_nodes(function)
-        if isinstance(each, ast.Global | ast.Nonlocal)
-        for name in each.names
-    }
-    scope = Locals(outer, cells, shared, lifts.tape.lessons)
+    scope = Locals(outer, cells, _shared_names(function), lifts.tape.lessons)
     scope.update({name: value for name, value in given.items() if name not in cells} | {ENTRANCE: None})
     body = (
         [ast.copy_location(ast.Return(function.body), function.body)]

@@ -30,7 +30,14 @@ ENTRANCE = "scriptref_interpret"
 _TORCH = Path(torch.__file__).parent
 _PASSED_THROUGH = tuple(
     _TORCH / each
-    for each in ("_tensor.py", "__init__.py", "nn/modules/container.py", "_ops.py", "overrides.py")
+    for each in (
+        "_tensor.py",
+        "__init__.py",
+        "nn/modules/container.py",
+        "nn/modules/module.py",
+        "_ops.py",
+        "overrides.py",
+    )
 )
 _RECORDING = f"{__package__}.recording"
 """Beyond its frames are those of whoever called `save`."""
