@@ -11,6 +11,8 @@ from torch import nn
 from scriptref.backend import compat, exporting
 from scriptref.models.checking import check, find_criteria
 from scriptref.save import expecting, saving
+from scriptref.save.trials import trials_like, trials_near
+from scriptref.usercode.calls import ModelCall
 from scriptref.versions import release_key
 
 X = torch.randn(3, 4)
@@ -92,6 +94,41 @@ def test_trials_go_beyond_the_numbers_that_the_code_compares_with(test, net, sav
 
 def first_attempt(attempts, *arguments):
     return [next(attempts(*arguments))]
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.int32, torch.bfloat16, torch.complex64])
+@pytest.mark.parametrize("sizes", [(), (0, 2), (2, 3)])
+def test_trials_can_be_made_of_any_example(dtype, sizes):
+    call = ModelCall((torch.ones(sizes, dtype=dtype), [torch.ones(sizes, requires_grad=True)], 0.5))
+    kinds = {what for what, _ in (*trials_like(call), *trials_near(call, [7, -1e9], 100))}
+    # These are the last of their kinds.
+    assert {
+        "tensors of torch.int64",
+        "7 everywhere",
+        "half of the values zero",
+        "-0.5 in place of 0.5",
+    } <= kinds
+
+
+@pytest.mark.pinned
+def test_a_dtype_with_no_arithmetic_gets_the_trials_that_it_can(net, saved):
+    assert saved(net("return x").build(), (torch.ones(2, 3, dtype=torch.uint16),)).verified > 3
+
+
+def test_an_int_for_a_float_is_a_limit_only_where_it_changes_the_result(net, saved):
+    scaled = saved(net("return x * gain", signature="x, gain: float").build(), (X, 0.5))
+    assert not scaled.changes and "given for a float" in scaled.limits[0].message
+    assert not saved(net("return x.sin() * gain", signature="x, gain: float").build(), (X, 0.5)).limits
+
+
+@needs_export
+def test_an_export_keeps_its_last_input_in_a_buffer(net, saved):
+    home = net(
+        "step = x - self.last\nself.last = x.clone()\nreturn step",
+        "self.register_buffer('last', torch.zeros(3))",
+    )
+    program = torch.export.load(saved(home.build(), (torch.randn(3),), out="model.pt2").out).module()
+    assert [program(torch.full((3,), each))[0].item() for each in (2.0, 5.0)] == [2, 3]
 
 
 def test_a_function_is_saved(saved):

@@ -4,7 +4,6 @@ import inspect
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 from typing import Any
 
 import torch
@@ -14,7 +13,7 @@ from scriptref.backend.compiler_state import replaced
 from scriptref.isolation.confinement import Confined, confined
 from scriptref.isolation.rations import Overdue, rationed
 from scriptref.save.heap import Pristine
-from scriptref.save.trials import OF_ANOTHER_DTYPE, Trial, trials_like, trials_near
+from scriptref.save.trials import OF_ANOTHER_DTYPE, Trial, in_turn, trials_like, trials_near
 from scriptref.usercode.calls import ModelCall, seed
 from scriptref.usercode.loading import users_code
 from scriptref.usercode.outcomes import CallOutcome, frozen
@@ -149,9 +148,8 @@ def gather(
     restore()
     growth = effort.seconds / (min(each.seconds for each in series[0]) + 1e-6)
     kinds = [*map(trials_like, examples), *(trials_near(each, thresholds, growth) for each in examples)]
-    trials = (each for found in zip_longest(*kinds) for each in found if each)
     end = time.monotonic() + effort.seconds
-    for trial in trials:
+    for trial in in_turn(kinds):
         if len(series) > _MOST_TRIALS or (len(series) > effort.least and time.monotonic() > end):
             break
         made = as_far_as_it_goes([trial])

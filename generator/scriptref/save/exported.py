@@ -91,7 +91,10 @@ class Exporter:
         subject = self.specialiser.subject
         require_one_forward(subject.calls)
         guards = self._guards
-        reads_dtypes = guards is None or any(".dtype" in each.test for each in guards)
+        # A buffer keeps its dtype in an export, where Python's takes that of what it is given.
+        reads_dtypes = (
+            guards is None or self.expectations.has_state or any(".dtype" in each.test for each in guards)
+        )
         call = (example_for(self.expectations) if sizes == "any" else subject.calls[0]).copy()
         line = line_of(subject, call.method)
         with _explained(line), subject.step("exporting the model"), redirect_stderr(StringIO()):

@@ -3,10 +3,11 @@
 It reads pickled requests from standard input, and answers each on standard output.
 """
 
+import io
 import os
 import pickle
 import warnings
-from typing import Any
+from typing import IO, Any
 
 import torch
 from torch.jit import _serialization
@@ -25,6 +26,16 @@ def plain(value: Any) -> Any:
     return value.value if hasattr(type(value), "__members__") else plain(vars(value))
 
 
+def packed(message: object) -> bytes:
+    """Plain pickle can't read back a tensor of the newer dtypes, and would stop in mid-stream."""
+    torch.save(message, buffer := io.BytesIO())
+    return pickle.dumps(buffer.getvalue())
+
+
+def received(stream: IO[bytes]) -> Any:
+    return torch.load(io.BytesIO(pickle.load(stream)), weights_only=False)
+
+
 def serve() -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
@@ -33,7 +44,7 @@ def serve() -> None:
     is_export = False
     while requests.peek(1):
         try:
-            match pickle.load(requests):
+            match received(requests):
                 case "load", path, is_export, optimises:
                     model = answer = None
                     torch._C._set_graph_executor_optimize(optimises)
@@ -44,11 +55,9 @@ def serve() -> None:
                         *arguments, **keywords
                     )
                     answer = plain([result, dict(enumerate(arguments)) | keywords])
-            data = pickle.dumps((answer, None, False))
+            data = packed((answer, None, False))
         except Exception as error:
-            data = pickle.dumps(
-                (None, str(error) or type(error).__name__, isinstance(error, torch.jit.Error))
-            )
+            data = packed((None, str(error) or type(error).__name__, isinstance(error, torch.jit.Error)))
         answers.write(data)
         answers.flush()
 

@@ -13,6 +13,7 @@ from typing import Any, Self
 import torch
 
 from scriptref.isolation.processes import describe_exit
+from scriptref.save.player_main import packed, received
 from scriptref.usercode.calls import ModelCall
 from scriptref.usercode.outcomes import CallOutcome, frozen
 
@@ -91,9 +92,9 @@ class Player:
         assert process.stdin and process.stdout
         (timer := threading.Timer(seconds, process.kill)).start()
         try:
-            process.stdin.write(pickle.dumps(request))
+            process.stdin.write(packed(request))
             process.stdin.flush()
-            answer, error, is_meant = pickle.load(process.stdout)
+            answer, error, is_meant = received(process.stdout)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             ending = describe_exit(process.wait())
             is_late = timer.finished.wait(0.1)

@@ -1,6 +1,7 @@
 """Calls like the user's own, on which a file that has fixed something would show it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice, zip_longest
@@ -26,7 +27,8 @@ _RESHAPED: dict[str, _Change] = {
     "transposed tensors": lambda each: each.mT.contiguous().mT if each.dim() > 1 else each,
 }
 _TWICE = "one tensor for several arguments"
-OF_ANOTHER_KIND = (_TWICE, *_RESHAPED, *OF_ANOTHER_DTYPE)
+INTS_FOR_FLOATS = "ints in place of floats"
+OF_ANOTHER_KIND = (_TWICE, INTS_FOR_FLOATS, *_RESHAPED, *OF_ANOTHER_DTYPE)
 """A file may raise on these trials, which is a limit. It may not give another result."""
 
 _LARGEST_SIZE = 100_000
@@ -44,7 +46,7 @@ _OF_INTS: dict[str, _Change] = {
     "the largest integer everywhere": lambda each: torch.full_like(each, int(each.max())),
     "larger integers": lambda each: each * 2,
     "the smallest integer everywhere": lambda each: torch.full_like(each, int(each.min())),
-    "negative integers": lambda each: -each,
+    "negative integers": lambda each: each * -1,
 }
 
 
@@ -54,15 +56,23 @@ def trials_like(call: ModelCall) -> Iterator[Trial]:
         sizes = _sizes(call)
         # Each dimension at 1 comes first, since an export decides for larger sizes without a word.
         yield from islice(sizes, max((each.dim() for each in call.tensors), default=0))
-        for found in zip_longest(_values(call), sizes, _numbers(call, _others_than), _kinds(call)):
-            yield from filter(None, found)
+        yield from in_turn([_values(call), sizes, _numbers(call, _others_than), _kinds(call)])
 
 
 def trials_near(call: ModelCall, thresholds: Sequence[float], growth: float) -> Iterator[Trial]:
     """Values, sizes and numbers at each threshold and beyond. A size grows at most `growth` times."""
     if can_be_varied(call):
-        for found in zip_longest(*(_near(call, each, growth) for each in thresholds)):
-            yield from filter(None, found)
+        yield from in_turn([_near(call, each, growth) for each in thresholds])
+
+
+def in_turn(kinds: Sequence[Iterator[Trial]]) -> Iterator[Trial]:
+    """A kind ends where torch can't compute a trial, as for a dtype that has no arithmetic."""
+
+    def computable(trials: Iterator[Trial]) -> Iterator[Trial]:
+        with suppress(RuntimeError, ValueError):
+            yield from trials
+
+    return (each for found in zip_longest(*map(computable, kinds)) for each in found if each)
 
 
 def _near(call: ModelCall, threshold: float, growth: float) -> Iterator[Trial]:
@@ -182,6 +192,9 @@ def _kinds(call: ModelCall) -> Iterator[Trial]:
     if len(firsts) < len(call.tensors):
         yield _TWICE, shared
     plain = call.with_tensors(torch.Tensor.detach)
+    whole = plain.with_tensors(lambda each: each.long() if each.is_floating_point() else each)
+    for _, each in _numbers(whole, lambda value: [2] * (type(value) is float)):
+        yield INTS_FOR_FLOATS, each
     for what, change in _RESHAPED.items():
         changed = plain.with_tensors(change)
         if any(old is not new for old, new in zip(plain.tensors, changed.tensors, strict=True)):
@@ -193,7 +206,9 @@ def _kinds(call: ModelCall) -> Iterator[Trial]:
 
 def _converted(chosen: torch.Tensor, dtype: torch.dtype, tensor: torch.Tensor) -> torch.Tensor:
     """One tensor alone, as when a mask comes as bytes."""
-    return tensor.detach().abs().to(dtype) if tensor is chosen else tensor
+    if tensor is not chosen:
+        return tensor
+    return (tensor.abs() if tensor.is_signed() else tensor).detach().to(dtype)
 
 
 def _numbers(call: ModelCall, others_than: Callable[[Any], list[Any]]) -> Iterator[Trial]:

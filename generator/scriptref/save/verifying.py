@@ -1,20 +1,27 @@
 """Hold a file to what the original does."""
 
 import re
-from collections.abc import Collection
+import time
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
 from scriptref.isolation.serving import step
 from scriptref.save.drafts import Blocked, DraftFile
-from scriptref.save.expecting import GIVEN, Expectations, Expected, patience
+from scriptref.save.expecting import GIVEN, THOROUGH, Expectations, Expected, patience
 from scriptref.save.playing import Player, Refused
 from scriptref.save.runtime.records import Alteration
-from scriptref.save.trials import OF_ANOTHER_KIND
+from scriptref.save.trials import INTS_FOR_FLOATS, OF_ANOTHER_KIND
 from scriptref.script.errors import parse_error
 from scriptref.text import counted
 from scriptref.usercode.outcomes import CallOutcome, differs
 
 _OF_AN_EXPORTS_GUARDS = ("Guard failed", "Expected input at", "Tensor dtype mismatch", "size ", "permute(")
+_TAKES_FLOATS = Alteration(
+    "torch turns an int that is given for a float into a float. With tensors of ints, the result then has "
+    "another dtype than Python's. Nothing guards that."
+)
+_SECONDS_OF_LOADING = 60.0
+"""A file with state is loaded again for each trial, until that has taken so long."""
 _SECONDS_TO_WARM_UP = 120.0
 """The executor optimises a large graph during its first calls."""
 
@@ -60,13 +67,7 @@ def _verify(
     optimises: bool = True,
 ) -> Verification:
     found, reasons = Verification(), set[str]()
-    for number, series in enumerate(expectations.series):
-        if not number or expectations.has_state:
-            try:
-                with step("loading the file in a process of its own", None):
-                    player.load(draft.file, optimises)
-            except Refused as error:
-                raise Blocked(f"the file doesn't load in plain torch: {error.reason}") from None
+    for number, series in _each_afresh(draft, expectations, player, optimises):
         for place, expected in enumerate(series):
             call = expected.call
             if (number, place) in passing_over or any(
@@ -83,7 +84,14 @@ def _verify(
                 reasons.add(reason)
                 break
             if difference := _difference(draft, expected.outcome, got):
+                unusual = next(
+                    (each.what for each in series[: place + 1] if each.what in OF_ANOTHER_KIND), None
+                )
+                if unusual == INTS_FOR_FLOATS and not got.error:
+                    found.limits.append(_TAKES_FLOATS)
+                    break
                 later = f", after {counted(place, 'other call')}" * (expectations.has_state and place > 0)
+                later += f", one of them with {unusual}" * (unusual not in (None, expected.what))
                 where = parse_error(str(got.error)).location if got.error else None
                 is_known = where and where.file and not where.file.startswith(("code/", "<"))
                 is_rounding = not _difference(replace(draft, rounds_otherwise=True), expected.outcome, got)
@@ -93,6 +101,25 @@ def _verify(
                 )
             found.count += 1
     return found
+
+
+def _each_afresh(
+    draft: DraftFile, expectations: Expectations, player: Player, optimises: bool
+) -> Iterator[tuple[int, list[Expected]]]:
+    """Each series with its number, once the player has the file in the state that it was saved in."""
+    seconds = 0.0
+    for number, series in enumerate(expectations.series):
+        if number > THOROUGH.least and seconds > _SECONDS_OF_LOADING:
+            return
+        if not number or expectations.has_state:
+            start = time.monotonic()
+            try:
+                with step("loading the file in a process of its own", None):
+                    player.load(draft.file, optimises)
+            except Refused as error:
+                raise Blocked(f"the file doesn't load in plain torch: {error.reason}") from None
+            seconds += (time.monotonic() - start) * bool(number)
+        yield number, series
 
 
 def _limit(draft: DraftFile, expected: Expected, error: Refused) -> Alteration | None:

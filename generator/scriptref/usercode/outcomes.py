@@ -154,7 +154,8 @@ def _frozen_tensor(tensor: torch.Tensor) -> Any:
     if nn.parameter.is_lazy(tensor):
         return None
     limit = _WHOLE_PARAMETER if tensor.is_leaf and tensor.requires_grad else _WHOLE_TENSOR
-    return sketched(tensor.detach().as_subclass(torch.Tensor), limit)
+    plain = tensor.detach()
+    return sketched(plain if type(plain) is torch.Tensor else plain.as_subclass(torch.Tensor), limit)
 
 
 def sketched(tensor: torch.Tensor, limit: int = _WHOLE_PARAMETER) -> Any:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from scriptref.backend.compiler_state import replaced
 from scriptref.isolation.confinement import Confined, confined
-from scriptref.save.heap import ABSENT, Cell, HeapState
+from scriptref.save.heap import ABSENT, WHOLE, Cell, HeapState
 from scriptref.save.specialiser.lessons import Site, StartOver, Unwritable
 from scriptref.save.specialiser.lists import OpenList, code_of, type_name
 from scriptref.save.specialiser.program import Assignment, Block, Branching, FileGuard, walk
@@ -18,7 +18,9 @@ from scriptref.save.specialiser.structures import (
     are_one,
     filled,
     flatten,
+    grown_lists,
     mutables_in,
+    open_up,
     placeholder,
     variable_like,
 )
@@ -101,6 +103,13 @@ class _Way:
     result: tuple[Form, list[Any]] | None = None
     cells: dict[Cell, tuple[Form, list[Any]]] = field(default_factory=dict)
     error: BaseException | None = None
+    grown: dict[Cell, Any] = field(default_factory=dict)
+
+    @property
+    def forms(self) -> dict[Cell, Form]:
+        return {
+            cell: form for cell, (form, _) in self.cells.items() if cell.key == WHOLE or cell in self.grown
+        }
 
     @property
     def only_raises(self) -> bool:
@@ -128,6 +137,13 @@ def fork(flow: Flow, site: Site, test: Symbol | bool, then: Callable[[], R], oth
         roll_back()
         own = _run(flow, ways[taken], snapshot) if not other.error else None
         tape.statement = statement
+        if own and not own.error and tape.loops and own.forms != other.forms and (own.grown or other.grown):
+            # As in a loop that keeps only some of its items.
+            roll_back()
+            open_up(own.grown | other.grown, flow.tensors)
+            if not changed_cells(snapshot):
+                raise tape.lessons.give_up(site)
+            return fork(flow, site, test, then, otherwise)
         if own and not own.error:
             joined: R = _Join(flow, site, snapshot, own, other).result()
             blocks = (own.block, other.block) if taken else (other.block, own.block)
@@ -155,7 +171,9 @@ def _run(flow: Flow, way: Callable[[], object], snapshot: HeapState) -> _Way:
             flow.require_none_advanced(snapshot)
         except FAILURES as error:
             return _Way(block, error=error)
-    return _Way(block, result, {each: _flat(each.get(), snapshot) for each in changed_cells(snapshot)})
+    changed = changed_cells(snapshot)
+    grown = {holder: item for each in changed for holder, item in grown_lists(each, snapshot).items()}
+    return _Way(block, result, {each: _flat(each.get(), snapshot) for each in changed}, grown=grown)
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,6 +26,11 @@ def tensor_of(tensors: Tensors, data: Any, dtype: Any = None, device: Any = None
     """`torch.tensor`."""
     if isinstance(data, torch.Tensor):
         return converted(tensors, aten(tensors, "clone", aten(tensors, "detach", data)), dtype, device)
+    if dtype is None and type_name(data) in ("List[int]", "List[bool]"):
+        # Python makes floats of an empty list.
+        with unrecorded():
+            of_items = torch.tensor(data.sample).dtype
+        dtype = of_items if data else torch.get_default_dtype()
     with unrecorded():
         made = torch.tensor(examples_in(data), dtype=dtype)
     if not any_varies(data, tensors):

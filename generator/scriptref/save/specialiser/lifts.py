@@ -20,6 +20,7 @@ from scriptref.save.specialiser.symbols import IntSymbol, Symbol, is_number, neg
 from scriptref.save.specialiser.tape import is_torchs
 
 _SEQUENCES = (list, tuple, nn.ModuleList, nn.Sequential, nn.ParameterList)
+_Over = Callable[[Iterable[Any]], Any]
 _MOST_COMPARED = 32
 """A test for one of so many numbers is written as comparisons, which every runtime has."""
 
@@ -195,11 +196,15 @@ class Lifts:
     def iterable(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         return sequences.iterable(self.tensors, function, *arguments, **keywords)
 
-    def comprehend(self, site: Site, items: Any, comprehension: Callable[[Iterable[Any]], Any]) -> Any:
-        """A list comprehension or a generator, given as a function of what its first loop goes over."""
+    def comprehend(self, site: Site, items: Any, whole: _Over, *parts: _Over) -> Any:
+        """A list comprehension or a generator, given as a function of what its first loop goes over.
+
+        If that loop has a test, `parts` are the comprehension without it, and one of the test alone.
+        """
         span = sequences.open_span(items, self.tensors)
         if not span or not self.flow.may_keep(site):
-            return comprehension(items)
+            return whole(items)
+        comprehension, tests = parts or (whole, lambda _: [True])
         with self.flow.tentatively() as (_, roll_back), self.tape.aside(), self.flow.imagining():
             try:
                 sample = common_sample(comprehension([span.item(0)]))
@@ -209,5 +214,11 @@ class Lifts:
         if sample is None:
             raise self.tape.lessons.give_up(site)
         own = {"items": OpenList.of(self.tensors, (), sample)}
-        self.loop_over(span, site, own, lambda item: own["items"].extend(comprehension([item])))
+
+        def one_round(item: Any) -> None:
+            self.choose(
+                site, tests([item])[0], lambda: own["items"].extend(comprehension([item])), lambda: None
+            )
+
+        self.loop_over(span, site, own, one_round)
         return own["items"]

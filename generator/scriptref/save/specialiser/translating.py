@@ -150,8 +150,17 @@ def _expression(source: UserFile, old: ast.expr, new: Any) -> Any:
             new.value = lift("changing", new.value)
         case ast.ListComp() | ast.GeneratorExp():
             items, new.generators[0].iter = new.generators[0].iter, ast.Name("·items", ast.Load())
-            return lift("comprehend", site, items, _later(new, "·items"))
+            parts = (new, *(_without_filter(new) if new.generators[0].ifs else ()))
+            return lift("comprehend", site, items, *(_later(each, "·items") for each in parts))
     return new
+
+
+def _without_filter(comprehension: Any) -> tuple[ast.expr, ast.expr]:
+    """One that has all the items of its first loop, and one of whether each passes that loop's test."""
+    first, *others = comprehension.generators
+    plain = ast.comprehension(first.target, first.iter, [], first.is_async)
+    test = first.ifs[0] if len(first.ifs) == 1 else ast.BoolOp(ast.And(), first.ifs)
+    return ast.ListComp(comprehension.elt, [plain, *others]), ast.ListComp(test, [plain])
 
 
 def _call(source: UserFile, old: ast.Call, new: Any) -> Any:
