@@ -147,6 +147,30 @@ def test_a_change_to_a_list_that_it_is_given_is_a_limit(net, saved):
     assert [each.line for each in report.limits if "its changes to `log`" in each.message] == [16]
 
 
+@pytest.mark.parametrize("route", ["auto", "trace"])
+def test_a_caller_may_change_a_result_that_is_made_of_constants(route, net, saved):
+    home = net("return x, torch.tensor([1.0, 2.0]), {'loss': (torch.zeros(2) + 1)[None]}")
+    file = compat.load(saved(home.build(), home.inputs(), route=route).out)
+    for _ in range(4):
+        _, anchors, others = file(torch.ones(1))
+        assert (anchors.mul_(2).tolist(), others["loss"].add_(1).tolist()) == ([2, 4], [[2, 2]])
+
+
+def test_state_that_is_reset_to_a_constant_and_changed_in_place_starts_anew(net, saved):
+    above = "def reset(self):\n    self.total = torch.zeros(4)"
+    home = net("self.total += x.sum(0)\nreturn self.total * 1.5", "self.total = torch.zeros(4)", above=above)
+    home.Net.reset = home.reset
+    file = compat.load(saved(home.build(), home.inputs(), calls=[("reset", ())]).out)
+    for _ in range(4):
+        file.reset()
+        assert file(torch.ones(2, 4)).tolist() == [3] * 4
+
+
+def test_round_gives_an_int(net, saved):
+    home = net("return round(x.size(1) / 4)")
+    assert repr(compat.load(saved(home.build(), home.inputs()).out)(torch.ones(1, 8))) == "2"
+
+
 def test_a_branch_on_whether_gradients_are_on_is_kept(net, saved):
     home = net("return (lambda t: t)(x) * (2 if torch.is_grad_enabled() else 3)")
     file = compat.load(saved(home.build(), home.inputs()).out)

@@ -44,6 +44,7 @@ def test_code_that_no_call_runs_stays_as_it_is_if_it_is_plain_or_never_runs_or_o
     forward = """\
 if self.training:
     x = x[x > 0]
+x = torch.cat([x * torch.ones(1), torch.zeros(0)]) + torch.tensor([x.dim()]) - int(round(x.dim() / 1.1))
 if x.dim() > 7:
     message = f"{x.shape[0] // 2}"
     raise ValueError(message)

@@ -26,10 +26,15 @@ _PASSING_ON = (*_PRINTING, "add", "warn", "__contains__", "__is__", "__isnot__",
 
 def require_no_rare_difference(model: Any, scripted: Any, place: Placing) -> None:
     """Raises `Blocked`."""
-    nodes = [node for graph in graphs_of(scripted) for node, *_ in walk(internals.inlined_copy(graph))]
+    graphs = [internals.inlined_copy(each) for each in graphs_of(scripted)]
+    nodes = [node for graph in graphs for node, *_ in walk(graph)]
     for node in nodes:
         if (difference := _of_pythons_values(node)) and (line := place(origin_of(node))):
             raise Blocked(f"scripted, {difference}", line.file, line.number)
+    if scripted is not model and any(_hands_out_a_constant(each.copy()) for each in graphs):
+        raise Blocked(
+            "scripted, a tensor that is made of constants is one for all calls, and a caller may change it"
+        )
     if not any(map(_may_change_state, nodes)):
         return
     for cls in {type(each) for each in python_modules(model)}:
@@ -47,6 +52,8 @@ def _of_pythons_values(node: Any) -> str | None:
     types = [str(each.type()) for each in node.inputs()]
     if name in _PRINTING and not {"str", "int", "bool"}.issuperset(types) and not _is_only_reported(node):
         return "floats, tensors and lists are turned into other text than Python's"
+    if name in ("tensor", "as_tensor") and types[0] in ("List[int]", "List[bool]") and _may_be_empty(node):
+        return "an empty list gives a tensor of another dtype than Python's"
     if not types or any("Tensor" in str(each.type()) for each in (*node.inputs(), *node.outputs())):
         return None
     if "complex" in types or name == "hash":
@@ -62,9 +69,37 @@ def _of_pythons_values(node: Any) -> str | None:
         return "`//` and `%` of floats round otherwise than Python's"
     if name in ("min", "max", "sort", "sorted") and _FLOATS.intersection(types):
         return "`min`, `max` and sorting treat NaN otherwise than Python's"
+    if name == "round" and any(each.user.kind() != "aten::Int" for each in node.output().uses()):
+        return "`round` gives a float"
     if name in ("pow", "sum", "factorial") and _INTS.issuperset(types):
         return "a power of ints is a float, and `sum` and `factorial` wrap around"
     return None
+
+
+def _may_be_empty(making: Any) -> bool:
+    """Whether a tensor is made with no dtype of a list that isn't written out."""
+    items, dtype = making.inputsAt(0), making.inputsAt(1)
+    is_written_out = items.node().kind() == "prim::Constant" or (
+        items.node().kind() == "prim::ListConstruct" and items.node().inputsSize()
+    )
+    return dtype.type().kind() != "IntType" and not is_written_out and items.node().kind() != "aten::size"
+
+
+def _hands_out_a_constant(graph: Any) -> bool:
+    """Whether the executor computes a tensor ahead that the graph returns or stores. It changes the graph."""
+    torch._C._jit_pass_constant_propagation(graph)
+    constants = [each.output() for each in graph.findAllNodes("prim::Constant")]
+    if not (
+        tensors := [
+            each
+            for each in constants
+            if "Tensor" in each.type().annotation_str and each.toIValue() is not None
+        ]
+    ):
+        return False
+    leaving = [*graph.outputs(), *(each.inputsAt(1) for each in graph.findAllNodes("prim::SetAttr"))]
+    aliases = graph.alias_db()
+    return any(aliases.may_contain_alias(each, other) for each in tensors for other in leaving)
 
 
 def _is_only_reported(node: Any) -> bool:

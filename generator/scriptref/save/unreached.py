@@ -75,10 +75,8 @@ class Unreached:
                 return all(self._is_settled(each, scope) for each in parts if _was_seen(each, scope))
             case ast.UnaryOp(_, part):
                 return self._is_settled(part, scope)
-            case ast.Compare(
-                ast.Attribute(attr=name) as part, [ast.Is() | ast.IsNot()], [ast.Constant(None)]
-            ):
-                return name not in self._state and scope.value(part) is not UNKNOWN
+            case ast.Compare(ast.Attribute() as part, [ast.Is() | ast.IsNot()], [ast.Constant(None)]):
+                return part.attr not in self._state and scope.value(part) is not UNKNOWN
             case ast.Compare(first, _, parts):
                 return all(self._is_settled(each, scope) for each in (first, *parts))
             case ast.Call(function):
@@ -145,9 +143,9 @@ def _is_literal(node: ast.expr) -> bool:
 def _is_usual_use(call: ast.AST) -> bool:
     """Most code that takes a mask calls these two, which differ only as `x.view(dtype)` and `x.to(True)`."""
     match call:
-        case ast.Call(ast.Attribute(attr="view"), [_, _, *_]) | ast.Call(
-            ast.Attribute(attr="to"), [ast.Attribute()]
-        ):
+        case ast.Call(ast.Attribute(attr="view"), sizes):
+            return len(sizes) > 1
+        case ast.Call(ast.Attribute(attr="to"), [ast.Attribute()]):
             return True
     return False
 

@@ -259,6 +259,8 @@ class _Results:
         limit = max([_SMALL, *(each.tensor.numel() for each in self._inputs)])
         if tracked.made_of and not is_view and result.numel() <= limit:
             tensors.may_fold(statement, tracked)
+        elif not (self._varies or tracked.made_of or is_view):
+            tensors.may_be_computed_ahead(statement, tracked)
         return tensors.track(tracked)
 
     def _tracked(self, result: torch.Tensor, code: str, is_new: bool = True) -> Tracked:

@@ -93,6 +93,7 @@ class Tensors:
         self._escaping: set[int] = set()
         self._sharing: dict[int, set[int]] = {}
         self._held: set[int] = set()
+        self._of_constants: list[tuple[Assignment, Tracked]] = []
         self._foldable: list[tuple[Assignment, Tracked]] = []
 
     def __getitem__(self, tensor: torch.Tensor) -> Tracked:
@@ -184,6 +185,10 @@ class Tensors:
     def may_fold(self, statement: Assignment, tracked: Tracked) -> None:
         self._foldable.append((statement, tracked))
 
+    def may_be_computed_ahead(self, statement: Assignment, tracked: Tracked) -> None:
+        """The executor makes `torch.zeros(3)` once for all calls, even if it is handed out and changed."""
+        self._of_constants.append((statement, tracked))
+
     def fold(self) -> None:
         """Put its value in the place of what is computed from the model's tensors, as a normalised weight
         is.
@@ -192,6 +197,9 @@ class Tensors:
             is_settled = self.written.isdisjoint(tracked.made_of or ())
             if is_settled and memory(tracked.tensor) not in self._escaping:
                 statement.constant = tracked.tensor
+        for statement, tracked in self._of_constants:
+            if memory(tracked.tensor) in self._escaping and memory(tracked.tensor) not in self.written:
+                statement.code = f"_aten.clone({self.holdings.of_constant(tracked.tensor)})"
 
     def ask(self, tensor: torch.Tensor, aspect: Aspect) -> None:
         """Python is about to learn a rank or a dtype, so the file has to require it."""
