@@ -166,6 +166,14 @@ def test_state_that_is_reset_to_a_constant_and_changed_in_place_starts_anew(net,
         assert file(torch.ones(2, 4)).tolist() == [3] * 4
 
 
+def test_a_list_that_is_both_returned_and_kept_is_a_limit(net, saved):
+    for result, count in (("{'all': self.frames}", 1), ("list(self.frames)", 0)):
+        home = net(f"self.frames.append(x)\nreturn x, {result}", "self.frames = []")
+        assert (
+            sum("gives a copy" in each.message for each in saved(home.build(), home.inputs()).limits) == count
+        )
+
+
 def test_round_gives_an_int(net, saved):
     home = net("return round(x.size(1) / 4)")
     assert repr(compat.load(saved(home.build(), home.inputs()).out)(torch.ones(1, 8))) == "2"

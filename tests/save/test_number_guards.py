@@ -30,6 +30,7 @@ UNBOUNDED = [
     "return 1 << len(x)",
     "return n >> len(x)",
     "return int(float(x.sum()))",
+    "return math.ceil(float(x.sum()))",
     "a = 1\nfor _ in range(len(x)):\n    a = a + a\nreturn a",
     "a = 1\nfor _ in range(len(x)):\n    if n > 0:\n        a = a + a // 100\nreturn a",
     "self.hash = self.hash * 3\nreturn self.hash",

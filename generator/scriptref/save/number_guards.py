@@ -25,7 +25,8 @@ _OF_INTS = ("int", "int")
 class _Hazard:
     """The operands are `a` and `b`, and `result` is the file's. It is Python's if `test` holds.
 
-    That needs no test if the result, or else the `operand` at this place, is known to be below `bound`.
+    With no `test`, the operator raises by itself. There is no hazard if the result, or else the `operand` at
+    this place, is known to be below `bound`.
     """
 
     test: str
@@ -47,6 +48,7 @@ _HAZARDS: dict[tuple[str, tuple[str, ...]], _Hazard] = {
     ("aten::neg", ("int",)): _unwrapped("-float(a)"),
     ("prim::abs", ("int",)): _unwrapped("abs(float(a))"),
     ("aten::Int", ("float",)): _unwrapped("a"),
+    **dict.fromkeys([("aten::floor", ("float",)), ("aten::ceil", ("float",))], _Hazard("")),
     ("aten::__rshift__", _OF_INTS): _Hazard(
         "b < 64", "takes only inputs for which an int is shifted by less than 64", 64, 1
     ),
@@ -84,7 +86,8 @@ def guard_numbers(scripted: Any, place: Placing, inlines: bool) -> dict[str, Alt
     limits: dict[str, Alteration] = {}
     errors: dict[str, Alteration] = {}
     for graph, node, guard in list(_hazards(scripted, graphs, place)):
-        _insert(graph, node, guard)
+        if guard.test:
+            _insert(graph, node, guard)
         limit = at(f"It {guard.message}.", guard.line.file, guard.line.number)
         errors[guard.error] = limits.setdefault(guard.message, limit)
     return errors

@@ -14,6 +14,7 @@ from scriptref.backend import compat
 from scriptref.errors import InputError
 from scriptref.models.criteria import criteria_for
 from scriptref.save import as_written, for_runtime, from_file
+from scriptref.save.copied_results import copied_results
 from scriptref.save.drafts import Blocked, DraftFile
 from scriptref.save.expecting import BRIEF, THOROUGH, Expectations, expectations_of, with_defaults
 from scriptref.save.exported import WAYS, Exporter
@@ -74,19 +75,22 @@ def save_code(subject: UserModel, terms: Terms, player: Player) -> SaveReport:
     pristine = None
     try:
         called: list[UserFunction] = []
+        results: list[tuple[str, Any]] = []
         with users_code("it fails in Python, in eval mode", subject.sources):
             _settle(subject)
             pristine = Pristine([subject.model])
             with noting_calls(subject, called), subject.step("running the model in Python"):
                 for call in subject.calls:
-                    call.copy().make(subject.model)
+                    results.append((call.method, call.copy().make(subject.model)))
+        copied = tuple(copied_results(subject, results))
+        del results
         pristine.restore()
         codes = {each.function.__code__ for each in called}
         specialiser = Specialiser(subject, pristine, codes, for_runtime.droppable_guards(terms))
         home = line_of(subject, subject.calls[0].method)
-        return _Saver(terms, subject.calls, player, home).first_verified(
-            _attempts(specialiser, terms, thresholds(subject, called))
-        )
+        attempts = _attempts(specialiser, terms, thresholds(subject, called))
+        report = _Saver(terms, subject.calls, player, home).first_verified(attempts)
+        return structs.replace(report, limits=report.limits + copied * report.ok)
     finally:
         if pristine:
             pristine.restore()

@@ -1,11 +1,14 @@
 """Lists of tensors or of numbers whose length the inputs decide."""
 
 import operator
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import Any
 
 import torch
 
+from scriptref.save.specialiser.program import Branching
 from scriptref.save.specialiser.symbols import example, is_number, literal, symbol
 from scriptref.save.specialiser.tape import quoted
 from scriptref.save.specialiser.tensors import BOTH, Origin, Tensors, Tracked, running_instruction, twin
@@ -39,6 +42,16 @@ def common_sample(items: Iterable[Any]) -> Any:
     if len(by_type) != 1 or None in by_type or isinstance(sample := by_type.popitem()[1], OpenList):
         return None
     return example_of(sample)
+
+
+def class_of(items: list[Any] | deque[Any]) -> type:
+    """What an open list seems to be, if it stands for these."""
+    return _deque_class(items.maxlen) if isinstance(items, deque) else list
+
+
+@cache
+def _deque_class(longest: int | None) -> type:
+    return type("deque", (deque,), {"longest": longest})
 
 
 class OpenList(list[Any]):
@@ -152,13 +165,36 @@ class OpenList(list[Any]):
     def append(self, value: Any) -> None:
         self._do(f"{self.code}.append({self._taken_in(value)})")
         super().append(example_of(value))
+        self._drop_surplus(0)
+
+    def appendleft(self, value: Any) -> None:
+        self.insert(0, value)
+        self._drop_surplus(-1)
+
+    def popleft(self) -> Any:
+        return self.pop(0)
+
+    @property
+    def maxlen(self) -> int | None:
+        return getattr(self.seems, "longest", None)
+
+    def _drop_surplus(self, end: int) -> None:
+        """As a full deque does."""
+        if self.maxlen is None:
+            return
+        tape = self.tensors.tape
+        with tape.aside() as dropping:
+            self._do(f"{self.code}.pop({end})")
+        tape.block.append(Branching(f"_aten.len({self.code}) > {self.maxlen}", dropping, [], tape.line))
+        if super().__len__() > self.maxlen:
+            super().pop(end)
 
     def insert(self, index: Any, value: Any) -> None:
         self._do(f"{self.code}.insert({literal(index)}, {self._taken_in(value)})")
         super().insert(example(index), example_of(value))
 
     def extend(self, items: Iterable[Any]) -> None:
-        if isinstance(items, OpenList) and type_name(items) == type_name(self):
+        if isinstance(items, OpenList) and type_name(items) == type_name(self) and self.maxlen is None:
             self._do(f"{self.code}.extend({items.code})")
             self.origins = None
             super().extend(items.examples)

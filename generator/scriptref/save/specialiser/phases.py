@@ -32,7 +32,7 @@ Path = tuple[str, ...]
 
 @dataclass(frozen=True, slots=True)
 class Kept:
-    """What one cell holds between two calls. For an open list, a leaf is its items and its sample.
+    """What one cell holds between two calls. For an open list, a leaf is the arguments that make it anew.
 
     `containers` numbers those in it, with the open lists last. One that has two names has one number.
     """
@@ -45,7 +45,8 @@ class Kept:
     @property
     def key(self) -> object:
         kinds = [(each.dim(), each.dtype) if isinstance(each, torch.Tensor) else None for each in self.leaves]
-        return self.form, kinds, self.containers
+        classes = [each[-1] for each in self.leaves if isinstance(each, tuple)]
+        return self.form, kinds, classes, self.containers
 
 
 Phase = tuple[Kept, ...]
@@ -168,7 +169,7 @@ class KeptState:
 
 def _example(leaf: Any) -> Any:
     if isinstance(leaf, OpenList):
-        return leaf.examples, leaf.sample
+        return leaf.examples, leaf.sample, None, leaf.seems
     return leaf.detach().clone() if isinstance(leaf, torch.Tensor) else example_of(leaf)
 
 

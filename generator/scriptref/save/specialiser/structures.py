@@ -10,12 +10,13 @@ from typing import Any
 import torch
 
 from scriptref.save.heap import WHOLE, Cell, HeapState, is_same
-from scriptref.save.specialiser.lists import OpenList, common_sample, example_of, type_name
+from scriptref.save.specialiser.lists import OpenList, class_of, common_sample, example_of, type_name
 from scriptref.save.specialiser.symbols import Symbol, symbol
 from scriptref.save.specialiser.tensors import Tensors
 
 _DEEPEST = 8
 _CONTAINERS = (tuple, list, deque, dict)
+_GROWING = (list, deque)
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,19 +137,21 @@ def placeholder(leaf: Any) -> str:
 def grown_lists(cell: Cell, snapshot: HeapState) -> dict[Cell, Any]:
     """If a list of tensors or of numbers has another length now, the cells that hold it, with one item."""
     before, after = snapshot.before(cell), cell.get()
-    is_list = type(cell.container) is list or type(before) is type(after) is list
-    if type(before) is list and isinstance(after, OpenList):
+    is_whole = type(cell.container) in _GROWING
+    is_list = is_whole or (type(before) is type(after) and type(before) in _GROWING)
+    if type(before) in _GROWING and isinstance(after, OpenList):
         return {cell: after.sample}
     if not is_list or len(before) == len(after) or (sample := common_sample([*before, *after])) is None:
         return {}
-    return dict.fromkeys(snapshot.holders(cell.container) if type(cell.container) is list else [cell], sample)
+    return dict.fromkeys(snapshot.holders(cell.container) if is_whole else [cell], sample)
 
 
 def open_up(samples: Mapping[Cell, Any], tensors: Tensors) -> None:
     """Put an open list in the place of each plain one that has a sample. Two cells may hold one list."""
     opened: dict[int, OpenList] = {}
     for cell, items in [(cell, cell.get()) for cell, sample in samples.items() if sample is not None]:
-        if type(items) is list and all(type_name(each) == type_name(samples[cell]) for each in items):
+        if type(items) in _GROWING and all(type_name(each) == type_name(samples[cell]) for each in items):
             if id(items) not in opened:
                 opened[id(items)] = OpenList.of(tensors, items, samples[cell])
+                opened[id(items)].seems = class_of(items)
             cell.set(opened[id(items)])

@@ -49,10 +49,11 @@ class Symbol:
             raise tape.lessons.give_up(tape.loops[-1])
         if self.from_values and type(self.value) is float:
             raise tape.refusal("Python needs the value of a float that was read out of a tensor", _AS_TENSORS)
-        what = what or ("a number from a tensor" if self.from_values else "a size or number")
-        message = (
-            f"takes only inputs for which {what} in {quoted(tape.line)} is {self.value}, as for the example"
-        )
+        if self.from_values and not what:
+            fixed = f"each number that {quoted(tape.line)} takes from a tensor is"
+        else:
+            fixed = f"{what or 'a size or number'} in {quoted(tape.line)} is {self.value},"
+        message = f"takes only inputs for which {fixed} as for the example"
         # A runtime may do without the guard of a check, so that one mustn't stand for a later one.
         test = f"{self.code} == {literal(self.value)}"
         tape.require(f"({test})" if tape.is_checking else test, "decision", message)
