@@ -118,8 +118,19 @@ def test_a_dtype_with_no_arithmetic_gets_the_trials_that_it_can(net, saved):
 
 def test_an_int_for_a_float_is_a_limit_only_where_it_changes_the_result(net, saved):
     scaled = saved(net("return x * gain", signature="x, gain: float").build(), (X, 0.5))
-    assert not scaled.changes and "given for a float" in scaled.limits[0].message
+    assert not scaled.changes and "an int in place of a float" in scaled.limits[0].message
     assert not saved(net("return x.sin() * gain", signature="x, gain: float").build(), (X, 0.5)).limits
+
+
+def test_a_bool_for_an_int_is_a_limit_if_the_code_tells_them_apart(net, saved):
+    home = net("return x * (3 if count is True else count)", signature="x, count, *unused")
+    assert ["a bool in place of" in each.message for each in saved(home.build(), (X, 2)).limits] == [True]
+
+
+@needs_export
+def test_an_export_lists_the_dtypes_that_a_cast_has_fixed(net, saved):
+    report = saved(net("return x.float() * 2").build(), (X,), out="model.pt2")
+    assert "It takes only your example's dtypes." in [each.message for each in report.limits]
 
 
 @needs_export

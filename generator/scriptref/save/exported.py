@@ -33,6 +33,7 @@ WAYS: dict[Sizes, str] = {
     "fixed": "exporting it with fixed sizes",
 }
 """The exporter takes a dynamic size to be at least 2, and the program doesn't check that."""
+ONLY_DTYPES = "It takes only your example's dtypes."
 _SYMBOL = r"\bs\d+"
 _UNSEEN = {
     r"^\S+ is (?!None)\S+$": "whether it is given one tensor twice",
@@ -215,7 +216,7 @@ def limits_of(
     if letters:
         yield f"A letter there stands for any size from {least_size}."
     if has_dtypes:
-        yield "It takes only your example's dtypes."
+        yield ONLY_DTYPES
     yield from (f"It takes only sizes for which `{each}`." for each in exporting.size_conditions(program))
     given = dict(zip(names, call.arguments, strict=False)) | dict(call.keywords)
     for name, value in given.items():

@@ -27,8 +27,9 @@ _RESHAPED: dict[str, _Change] = {
     "transposed tensors": lambda each: each.mT.contiguous().mT if each.dim() > 1 else each,
 }
 _TWICE = "one tensor for several arguments"
-INTS_FOR_FLOATS = "ints in place of floats"
-OF_ANOTHER_KIND = (_TWICE, INTS_FOR_FLOATS, *_RESHAPED, *OF_ANOTHER_DTYPE)
+OF_ANOTHER_TYPE = _AN_INT, _A_BOOL = ("an int in place of a float", "a bool in place of a number")
+"""torch converts such an argument, so no file can tell."""
+OF_ANOTHER_KIND = (_TWICE, *OF_ANOTHER_TYPE, *_RESHAPED, *OF_ANOTHER_DTYPE)
 """A file may raise on these trials, which is a limit. It may not give another result."""
 
 _LARGEST_SIZE = 100_000
@@ -193,8 +194,10 @@ def _kinds(call: ModelCall) -> Iterator[Trial]:
         yield _TWICE, shared
     plain = call.with_tensors(torch.Tensor.detach)
     whole = plain.with_tensors(lambda each: each.long() if each.is_floating_point() else each)
-    for _, each in _numbers(whole, lambda value: [2] * (type(value) is float)):
-        yield INTS_FOR_FLOATS, each
+    for base in (whole, call):
+        yield from ((_AN_INT, each) for _, each in _numbers(base, lambda value: [2] * (type(value) is float)))
+    flagged = _numbers(call, lambda value: [True, False] * (type(value) in (int, float)))
+    yield from ((_A_BOOL, each) for _, each in flagged)
     for what, change in _RESHAPED.items():
         changed = plain.with_tensors(change)
         if any(old is not new for old, new in zip(plain.tensors, changed.tensors, strict=True)):

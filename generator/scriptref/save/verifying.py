@@ -8,18 +8,15 @@ from dataclasses import dataclass, field, replace
 from scriptref.isolation.serving import step
 from scriptref.save.drafts import Blocked, DraftFile
 from scriptref.save.expecting import GIVEN, THOROUGH, Expectations, Expected, patience
+from scriptref.save.exported import ONLY_DTYPES
 from scriptref.save.playing import Player, Refused
 from scriptref.save.runtime.records import Alteration
-from scriptref.save.trials import INTS_FOR_FLOATS, OF_ANOTHER_KIND
+from scriptref.save.trials import OF_ANOTHER_KIND, OF_ANOTHER_TYPE
 from scriptref.script.errors import parse_error
 from scriptref.text import counted
 from scriptref.usercode.outcomes import CallOutcome, differs
 
-_OF_AN_EXPORTS_GUARDS = ("Guard failed", "Expected input at", "Tensor dtype mismatch", "size ", "permute(")
-_TAKES_FLOATS = Alteration(
-    "torch turns an int that is given for a float into a float. With tensors of ints, the result then has "
-    "another dtype than Python's. Nothing guards that."
-)
+_OF_AN_EXPORTS_GUARDS = ("Guard failed", "Expected input at", "size ", "permute(")
 _SECONDS_OF_LOADING = 60.0
 """A file with state is loaded again for each trial, until that has taken so long."""
 _SECONDS_TO_WARM_UP = 120.0
@@ -87,8 +84,9 @@ def _verify(
                 unusual = next(
                     (each.what for each in series[: place + 1] if each.what in OF_ANOTHER_KIND), None
                 )
-                if unusual == INTS_FOR_FLOATS and not got.error:
-                    found.limits.append(_TAKES_FLOATS)
+                if unusual in OF_ANOTHER_TYPE and not got.error:
+                    message = f"With {unusual}, which torch converts, it differs from Python."
+                    found.limits.append(Alteration(f"{message} Nothing guards that."))
                     break
                 later = f", after {counted(place, 'other call')}" * (expectations.has_state and place > 0)
                 later += f", one of them with {unusual}" * (unusual not in (None, expected.what))
@@ -132,6 +130,8 @@ def _limit(draft: DraftFile, expected: Expected, error: Refused) -> Alteration |
         None,
     ):
         return known
+    if draft.route == "export" and reason.startswith("Tensor dtype mismatch"):
+        return next((each for each in draft.limits if each.message == ONLY_DTYPES), Alteration(ONLY_DTYPES))
     if draft.route == "export" and draft.limits and reason.startswith(_OF_AN_EXPORTS_GUARDS):
         return draft.limits[0]
     if expected.what in OF_ANOTHER_KIND:
