@@ -174,6 +174,21 @@ def test_a_list_that_is_both_returned_and_kept_is_a_limit(net, saved):
         )
 
 
+def test_an_attribute_that_a_caller_may_set_on_an_input_is_a_limit(net, saved):
+    home = net(
+        "y = x * getattr(x, 'scale', 1.5)\nreturn -y if hasattr(y, 'mine') else y", signature="x, *unused"
+    )
+    [limit] = saved(home.build(), home.inputs()).limits
+    assert "`scale` that a caller sets" in limit.message and limit.line == 15
+    assert "__getattr__" not in vars(torch.Tensor)
+
+
+def test_a_file_that_raises_when_the_calls_are_repeated_says_so(net, saved):
+    home = net("self.seen.append(len(x))\nreturn x * len(set(self.seen))", "self.seen = []")
+    messages = [each.message for each in saved(home.build(), home.inputs()).limits]
+    assert "When your calls were repeated, it raised after 1 call." in messages
+
+
 def test_round_gives_an_int(net, saved):
     home = net("return round(x.size(1) / 4)")
     assert repr(compat.load(saved(home.build(), home.inputs()).out)(torch.ones(1, 8))) == "2"

@@ -13,8 +13,7 @@ from torch import nn
 from scriptref.backend import compat
 from scriptref.errors import InputError
 from scriptref.models.criteria import criteria_for
-from scriptref.save import as_written, for_runtime, from_file
-from scriptref.save.copied_results import copied_results
+from scriptref.save import as_written, boundary, for_runtime, from_file
 from scriptref.save.drafts import Blocked, DraftFile
 from scriptref.save.expecting import BRIEF, THOROUGH, Expectations, expectations_of, with_defaults
 from scriptref.save.exported import WAYS, Exporter
@@ -75,22 +74,18 @@ def save_code(subject: UserModel, terms: Terms, player: Player) -> SaveReport:
     pristine = None
     try:
         called: list[UserFunction] = []
-        results: list[tuple[str, Any]] = []
         with users_code("it fails in Python, in eval mode", subject.sources):
             _settle(subject)
             pristine = Pristine([subject.model])
             with noting_calls(subject, called), subject.step("running the model in Python"):
-                for call in subject.calls:
-                    results.append((call.method, call.copy().make(subject.model)))
-        copied = tuple(copied_results(subject, results))
-        del results
+                limits = boundary.run_for_limits(subject)
         pristine.restore()
         codes = {each.function.__code__ for each in called}
         specialiser = Specialiser(subject, pristine, codes, for_runtime.droppable_guards(terms))
         home = line_of(subject, subject.calls[0].method)
         attempts = _attempts(specialiser, terms, thresholds(subject, called))
         report = _Saver(terms, subject.calls, player, home).first_verified(attempts)
-        return structs.replace(report, limits=report.limits + copied * report.ok)
+        return structs.replace(report, limits=report.limits + limits * report.ok)
     finally:
         if pristine:
             pristine.restore()

@@ -116,9 +116,10 @@ class Unreached:
 
 
 def _was_seen(node: ast.AST, scope: Scope) -> bool:
-    """A run notes the values that are read, and no constant. Code with none of them counts as run."""
-    values = [each for each in ast.walk(node) if is_watched(each)]
-    return not values or any(each in scope.evidence.seen for each in values)
+    """A run notes only the values that are read. Code that reads none is plain, but for `x **= 2`."""
+    if values := [each for each in ast.walk(node) if is_watched(each)]:
+        return any(each in scope.evidence.seen for each in values)
+    return not isinstance(node, ast.AugAssign)
 
 
 def _is_left_to_python(node: ast.AST, scope: Scope) -> bool:
@@ -159,6 +160,8 @@ def _is_plain_arithmetic(left: ast.expr, operator: ast.operator, right: ast.expr
         for each in ast.walk(part)
         if isinstance(each, ast.Constant)
     ]
+    if isinstance(operator, ast.FloorDiv):
+        return isinstance(right, ast.Constant) and type(right.value) is int and right.value > 1
     is_known = type(operator) in _NEUTRAL and not isinstance(right, ast.List | ast.Tuple)
     return (
         is_known and _NEUTRAL[type(operator)] not in constants and not any(map(is_saved_as_an_int, constants))

@@ -79,6 +79,9 @@ def _verify(
                 if (reason := re.sub(r"\d+", "", got.error.reason)) not in reasons:
                     found.limits.append(limit)
                 reasons.add(reason)
+                if not number:
+                    message = f"When your calls were repeated, it raised after {counted(place, 'call')}."
+                    found.limits.append(Alteration(message))
                 break
             if difference := _difference(draft, expected.outcome, got):
                 unusual = next(

@@ -306,6 +306,17 @@ _UNARY: dict[str, tuple[Callable[[Any], Any], str]] = {
 }
 
 
+def _gives_an_int(exponent: Any) -> bool:
+    """A negative power of an int is a float, and a variable of the file has one type."""
+    gives = bool(example(exponent) >= 0)
+    if isinstance(test := computed(operator.ge, "{} >= {}", exponent, 0), Symbol):
+        message = (
+            f"takes only inputs for which the power in {quoted(test.tape.line)} is {'not ' * gives}negative"
+        )
+        test.tape.require(f"{'not ' * (not gives)}{test.code}", "tested kind", message)
+    return gives
+
+
 def _binary(name: str, sign: str, is_reflected: bool = False) -> Callable[[Symbol, Any], Any]:
     function = getattr(operator, f"__{name}__")
 
@@ -321,9 +332,7 @@ def _binary(name: str, sign: str, is_reflected: bool = False) -> Callable[[Symbo
         if name == "pow":
             # The compiler gives a float for a power of ints.
             template = "float({}) ** {}" if type(example(second)) is int else "{} ** {}"
-            if float not in (type(example(first)), type(example(second))) and computed(
-                operator.ge, "{} >= {}", second, 0
-            ):
+            if float not in (type(example(first)), type(example(second))) and _gives_an_int(second):
                 template = "int({} ** {})"
         elif name in ("eq", "ne") and all(type(each) is FloatSymbol for each in (first, second)):
             # The compiler takes a float to equal itself, even NaN.
