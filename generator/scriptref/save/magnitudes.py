@@ -105,7 +105,7 @@ _RULES = {
     **_named("__derive_index", lambda index, start, step: start + index * step),
     **_named("remainder", lambda _, divisor: divisor.settled),
     **_named("neg prim::abs", lambda value: value.settled),
-    **_named("ceil floor round sqrt", lambda value: value.settled + Magnitude(1)),
+    **_named("ceil floor round sqrt", lambda value, *_: value.settled + Magnitude(1)),
     **_named("log log10 log1p", lambda *_: Magnitude(_LARGEST_LOGARITHM)),
     **_named("dim", lambda _: Magnitude(64)),
     **_named("numel", lambda _: _count(*_EVERY_DIMENSION)),
