@@ -127,6 +127,18 @@ def test_a_bool_for_an_int_is_a_limit_if_the_code_tells_them_apart(net, saved):
     assert ["a bool in place of" in each.message for each in saved(home.build(), (X, 2)).limits] == [True]
 
 
+def test_a_parameter_for_a_tensor_is_a_limit_if_the_code_tells_them_apart(net, saved, monkeypatch):
+    monkeypatch.setattr(expecting, "_MOST_TRIALS", 150)
+    report = saved(net("return -x if isinstance(x, nn.Parameter) else x").build(), (X,))
+    assert any("a Parameter in place of" in each.message for each in report.limits)
+
+
+@needs_export
+def test_an_export_fixes_the_sizes_that_are_turned_into_text(net, saved):
+    report = saved(net("return -x if '1000' in str(x.shape) else x").build(), (X,), out="model.pt2")
+    assert "It takes `x` only with the sizes [3, 4]." in [each.message for each in report.limits]
+
+
 @needs_export
 def test_an_export_lists_the_dtypes_that_a_cast_has_fixed(net, saved):
     report = saved(net("return x.float() * 2").build(), (X,), out="model.pt2")

@@ -37,6 +37,18 @@ _IN_PLACE = [
         when="is_shared(x)",
     )
     for sign in "&|^"
+] + [
+    TrapPattern(
+        "torch.Tensor.type_as",
+        code,
+        {"x": "any", "other": "any"},
+        "Scripted, `{it}` may be dropped, since `{x}` is taken for a new tensor.",
+        when="comes_from(x, 'type_as')",
+    )
+    for code in (
+        *(f"x {sign}= other" for sign in "+-*/"),
+        *(f"x.{name}_(...)" for name in ("add", "sub", "mul", "div", "copy", "fill", "zero", "clamp")),
+    )
 ]
 """`lint` doesn't warn of these, since code seldom relies on the change."""
 

@@ -22,6 +22,7 @@ from scriptref.save.specialiser.chance import global_states
 from scriptref.save.specialiser.lessons import Unrepeatable
 from scriptref.save.specialiser.program import VARIABLE, Assignment, FileGuard, SourceLine
 from scriptref.save.specialiser.specialising import Specialised
+from scriptref.save.specialiser.symbols import AS_TEXT
 from scriptref.save.specialiser.tape import is_plumbing, is_torchs
 from scriptref.usercode.calls import ModelCall
 from scriptref.versions import release_key
@@ -96,6 +97,8 @@ class Exporter:
         reads_dtypes = (
             guards is None or self.expectations.has_state or any(".dtype" in each.test for each in guards)
         )
+        for each in (each for each in guards or () if AS_TEXT in each.message and sizes != "fixed"):
+            raise Blocked("the text of a dynamic size is its name", each.line.file, each.line.number)
         call = (example_for(self.expectations) if sizes == "any" else subject.calls[0]).copy()
         line = line_of(subject, call.method)
         with _explained(line), subject.step("exporting the model"), redirect_stderr(StringIO()):

@@ -27,7 +27,9 @@ _RESHAPED: dict[str, _Change] = {
     "transposed tensors": lambda each: each.mT.contiguous().mT if each.dim() > 1 else each,
 }
 _TWICE = "one tensor for several arguments"
-OF_ANOTHER_TYPE = _AN_INT, _A_BOOL = ("an int in place of a float", "a bool in place of a number")
+_AN_INT, _A_BOOL = "an int in place of a float", "a bool in place of a number"
+_A_PARAMETER = "a Parameter in place of a tensor"
+OF_ANOTHER_TYPE = (_AN_INT, _A_BOOL, _A_PARAMETER)
 """torch converts such an argument, so no file can tell."""
 OF_ANOTHER_KIND = (_TWICE, *OF_ANOTHER_TYPE, *_RESHAPED, *OF_ANOTHER_DTYPE)
 """A file may raise on these trials, which is a limit. It may not give another result."""
@@ -205,6 +207,7 @@ def _kinds(call: ModelCall) -> Iterator[Trial]:
     for what, dtype in OF_ANOTHER_DTYPE.items():
         for tensor in (each for each in call.tensors if each.dtype != dtype):
             yield what, call.with_tensors(partial(_converted, tensor, dtype))
+    yield _A_PARAMETER, plain.with_tensors(partial(torch.nn.Parameter, requires_grad=False))
 
 
 def _converted(chosen: torch.Tensor, dtype: torch.dtype, tensor: torch.Tensor) -> torch.Tensor:

@@ -92,6 +92,9 @@ class Unreached:
                 return scope.value(other) is None
             case ast.Compare(first, [_], [other]):
                 return ast.dump(first) != ast.dump(other)
+            case ast.UnaryOp(ast.USub(), ast.Constant(0.0)):
+                # The compiler merges this constant with 0.0.
+                return False
             case ast.BoolOp():
                 return is_condition(scope.definition.source, node)
             case ast.Subscript(_, index):

@@ -348,6 +348,10 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "__setitem__": indexing.write,
     "device": _device,
     "type": _type,
+    # The executor takes the result of `type_as` for a new tensor, and may drop a write to it.
+    "type_as": lambda tensors, tensor, other: record(
+        tensors, "aten::to", torch.Tensor.to, (tensor, other), {}
+    ),
     "new": _new,
     "new_tensor": _new_tensor,
     "tensor": creation.tensor_of,

@@ -192,6 +192,9 @@ class _Activation:
 
     def _prints(self, statement: ast.stmt) -> bool:
         """Whether a translated statement is a call that only prints, warns, logs or makes an exception."""
+        names = (each.attr for each in ast.walk(statement) if isinstance(each, ast.Attribute))
+        if any(name == "pop" or (name.endswith("_") and not name.startswith("_")) for name in names):
+            return False
         match getattr(statement, "value", None) if isinstance(statement, ast.Expr | ast.Assign) else None:
             case ast.Call(ast.Call(args=[callee])) if _is_dotted(callee):
                 if isinstance(statement, ast.Assign):

@@ -11,7 +11,9 @@ import torch
 VARIABLE, ATTRIBUTE = "§", "¶"
 """In code, a variable or an attribute is one of these and a number. No literal holds either."""
 WHOLE_FLOAT = "¤"
-"""This and its digits stand for a float that has to be an attribute, since torch would save it as an int."""
+"""This and its digits stand for a float that has to be an attribute, since torch would save it as an int,
+or merge -0.0 with 0.0.
+"""
 _NAME = re.compile(rf"[{VARIABLE}{ATTRIBUTE}{WHOLE_FLOAT}]\d+")
 
 GuardKind = Literal["decision", "tested kind", "kind", "check", "handler"]

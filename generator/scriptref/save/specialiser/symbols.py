@@ -12,6 +12,7 @@ from scriptref.save.specialiser.program import WHOLE_FLOAT
 from scriptref.save.specialiser.tape import Tape, quoted
 
 Number = bool | int | float
+AS_TEXT = "a number that is turned into text"
 _AS_TENSORS = "Compute it with torch's functions, and not with NumPy's or with text."
 
 
@@ -81,7 +82,7 @@ class Symbol:
         return float(self.pinned())
 
     def __repr__(self) -> str:
-        return repr(self.pinned())
+        return repr(self.pinned(AS_TEXT))
 
     def __format__(self, spec: str) -> str:
         return format(self.pinned(), spec)
@@ -187,8 +188,8 @@ def literal(value: Any) -> str:
     value = example(value)
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
-    if is_saved_as_an_int(value):
-        return f"({'-' * (value < 0)}{WHOLE_FLOAT}{int(abs(value))})"
+    if is_saved_as_an_int(value) or repr(value) == "-0.0":
+        return f"({'-' * repr(value).startswith('-')}{WHOLE_FLOAT}{int(abs(value))})"
     return f"({value!r})" if repr(value).startswith("-") else repr(value)
 
 
